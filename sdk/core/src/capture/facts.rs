@@ -1,0 +1,105 @@
+//! Payloads that describe the recording as a whole. Each is its fields in order, as varints and
+//! texts.
+
+use crate::bytes::{Reader, Writer};
+use crate::{Nanos, Ticks};
+
+/// One moment on both clocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClockPair {
+    /// The recording clock.
+    pub ticks: Ticks,
+    /// Monotonic time since the recording began.
+    pub time: Nanos,
+}
+
+impl ClockPair {
+    /// Appends the payload.
+    pub fn encode(&self, out: &mut Writer<'_>) {
+        out.varint(self.ticks.0);
+        out.varint(self.time.0);
+    }
+
+    /// Takes the payload.
+    pub fn decode(input: &mut Reader<'_>) -> Option<Self> {
+        Some(Self { ticks: Ticks(input.varint()?), time: Nanos(input.varint()?) })
+    }
+}
+
+/// The recorded process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process<'a> {
+    /// Ties the capture to its pool, so that a pool left by another run is never mixed in.
+    pub nonce: u64,
+    /// The process id.
+    pub pid: u32,
+    /// When the recording began, since the Unix epoch.
+    pub started: Nanos,
+    /// The recording clock at that moment.
+    pub origin: Ticks,
+    /// A second moment, which gives the clock's rate even if the process dies at once.
+    pub first_pair: ClockPair,
+    /// What one scope costs its thread, as measured when the recording began.
+    pub scope_cost: Nanos,
+    /// The program's file name.
+    pub program: &'a str,
+    /// The machine's name.
+    pub host: &'a str,
+}
+
+impl<'a> Process<'a> {
+    /// Appends the payload.
+    pub fn encode(&self, out: &mut Writer<'_>) {
+        out.varint(self.nonce);
+        out.varint(self.pid.into());
+        out.varint(self.started.0);
+        out.varint(self.origin.0);
+        self.first_pair.encode(out);
+        out.varint(self.scope_cost.0);
+        out.text(self.program);
+        out.text(self.host);
+    }
+
+    /// Takes the payload.
+    pub fn decode(input: &mut Reader<'a>) -> Option<Self> {
+        Some(Self {
+            nonce: input.varint()?,
+            pid: input.varint32()?,
+            started: Nanos(input.varint()?),
+            origin: Ticks(input.varint()?),
+            first_pair: ClockPair::decode(input)?,
+            scope_cost: Nanos(input.varint()?),
+            program: input.text()?,
+            host: input.text()?,
+        })
+    }
+}
+
+/// What the recorder could not keep, and what keeping the rest cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Losses {
+    /// Scopes, polls, markers and samples that were not recorded.
+    pub dropped: u64,
+    /// Time that threads spent waiting for room, summed.
+    pub waited: Nanos,
+    /// Field values that were cut short or left out.
+    pub cut_fields: u64,
+}
+
+impl Losses {
+    /// Appends the payload.
+    pub fn encode(&self, out: &mut Writer<'_>) {
+        out.varint(self.dropped);
+        out.varint(self.waited.0);
+        out.varint(self.cut_fields);
+    }
+
+    /// Takes the payload.
+    pub fn decode(input: &mut Reader<'_>) -> Option<Self> {
+        Some(Self {
+            dropped: input.varint()?,
+            waited: Nanos(input.varint()?),
+            cut_fields: input.varint()?,
+        })
+    }
+}

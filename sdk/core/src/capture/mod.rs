@@ -1,0 +1,23 @@
+//! The capture file: [`SIGNATURE`], a 4-byte little-endian [`VERSION`], then [`block`]s.
+//!
+//! The file is only ever appended to. Its first block describes the process. After that the
+//! collector writes in rounds: new definitions, a clock pair, the events published since the last
+//! round, the losses if they changed, and how far the recording is settled. A reader ignores bytes
+//! after the fields that it knows in any block or definition, so fields can be added.
+
+pub mod block;
+mod definition;
+mod facts;
+pub mod run;
+
+pub use definition::{Definition, Keys, SiteDefinition, TrackDefinition};
+pub use facts::{ClockPair, Losses, Process};
+
+/// Starts every capture. The first and last bytes show up a transfer in text mode.
+pub const SIGNATURE: [u8; 8] = *b"\x89TICKS\r\n";
+/// The version of the format that this crate writes.
+pub const VERSION: u32 = 1;
+/// Length of the signature and the version.
+pub const PREAMBLE_LEN: usize = SIGNATURE.len() + 4;
+/// Added to a capture's file name to name its pool.
+pub const POOL_SUFFIX: &str = ".pool";

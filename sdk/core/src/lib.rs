@@ -1,0 +1,17 @@
+//! The encodings that tickscope's recorder writes and its readers read.
+//!
+//! Nothing here allocates or needs `std`. This crate is an internal part of `tickscope`, which is
+//! the crate to depend on.
+
+#![no_std]
+
+pub mod bytes;
+pub mod capture;
+pub mod filter;
+pub mod name;
+pub mod pool;
+pub mod record;
+mod units;
+pub mod value;
+
+pub use units::{CallId, Kind, Nanos, SiteId, SpanId, Ticks, TrackId};

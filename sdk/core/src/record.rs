@@ -1,0 +1,153 @@
+//! What a thread can record, other than the plain begin and end of a scope.
+//!
+//! A record is an operation code and a payload: up to three varints, then a field list
+//! ([`crate::value`]) where the record has one. [`Record::parts`] is the table of codes.
+
+use crate::bytes::Reader;
+use crate::pool::Entry;
+use crate::value::Fields;
+use crate::{CallId, Nanos, SiteId, SpanId};
+
+/// The longest field list in one record.
+pub const MAX_FIELD_BYTES: usize = 4096;
+
+/// One entry of a track.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant's line explains its fields")]
+pub enum Record<'a> {
+    /// Fields of the innermost open scope or poll, provided that it belongs to `site`.
+    Fields { site: SiteId, fields: Fields<'a> },
+    /// Ends a scope that may not be the innermost: the one that `later_begins` scopes began after.
+    EndOf { later_begins: u64 },
+    /// The thread is exiting. Destructors may still add to the track.
+    ThreadExit,
+    /// A moment.
+    Marker { site: SiteId, fields: Fields<'a> },
+    /// A counter's new value, as the only field.
+    Counter { site: SiteId, fields: Fields<'a> },
+    /// A poll starts. `wake_delay` is the time since the wake that asked for it, or zero.
+    Poll { site: SiteId, call: CallId, wake_delay: Nanos },
+    /// A function that returns a future starts to build it. Ends as a poll does.
+    Setup { site: SiteId, call: CallId },
+    /// The innermost poll ends, and its call goes on.
+    Pending,
+    /// The innermost poll ends, and so does its call.
+    Ready,
+    /// A call ends outside any recorded poll.
+    CallEnd { call: CallId, cancelled: bool },
+    /// A span is made. `parent` is its explicit parent, or zero.
+    SpanNew { site: SiteId, span: SpanId, parent: SpanId, fields: Fields<'a> },
+    /// The thread enters a span.
+    SpanEnter { site: SiteId, span: SpanId },
+    /// The thread leaves a span.
+    SpanExit { span: SpanId },
+    /// Fields recorded after a span was made.
+    SpanFields { span: SpanId, fields: Fields<'a> },
+    /// `span` follows from `cause`.
+    SpanFollows { span: SpanId, cause: SpanId },
+    /// A span ends, and its id is free.
+    SpanClose { span: SpanId },
+}
+
+/// A record, taken apart for writing.
+#[derive(Clone, Copy, Debug)]
+pub struct Parts<'a> {
+    /// The operation code, below 64.
+    pub code: u8,
+    numbers: [u64; 3],
+    count: usize,
+    /// The end of the payload.
+    pub fields: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    #[inline(always)]
+    fn new<const N: usize>(code: u8, given: [u64; N], fields: Fields<'a>) -> Self {
+        let mut numbers = [0; 3];
+        numbers[..N].copy_from_slice(&given);
+        Self { code, numbers, count: N, fields: fields.0 }
+    }
+
+    /// The numbers that start the payload.
+    #[inline(always)]
+    pub fn numbers(&self) -> &[u64] {
+        &self.numbers[..self.count]
+    }
+
+    /// The record as a chunk's word describes it.
+    #[inline(always)]
+    pub fn entry(&self) -> Entry {
+        Entry::Record { code: self.code, numbers: self.count, field_len: self.fields.len() }
+    }
+}
+
+impl<'a> Record<'a> {
+    /// The operation code and the payload's contents.
+    #[inline(always)]
+    pub fn parts(&self) -> Parts<'a> {
+        let none = Fields(&[]);
+        match *self {
+            Self::Fields { site, fields } => Parts::new(0, [site.0.into()], fields),
+            Self::EndOf { later_begins } => Parts::new(1, [later_begins], none),
+            Self::ThreadExit => Parts::new(2, [], none),
+            Self::Marker { site, fields } => Parts::new(3, [site.0.into()], fields),
+            Self::Counter { site, fields } => Parts::new(4, [site.0.into()], fields),
+            Self::Poll { site, call, wake_delay } => {
+                Parts::new(5, [site.0.into(), call.0, wake_delay.0], none)
+            }
+            Self::Setup { site, call } => Parts::new(6, [site.0.into(), call.0], none),
+            Self::Pending => Parts::new(7, [], none),
+            Self::Ready => Parts::new(8, [], none),
+            Self::CallEnd { call, cancelled } => Parts::new(9, [call.0, cancelled.into()], none),
+            Self::SpanNew { site, span, parent, fields } => {
+                Parts::new(10, [site.0.into(), span.0, parent.0], fields)
+            }
+            Self::SpanEnter { site, span } => Parts::new(11, [site.0.into(), span.0], none),
+            Self::SpanExit { span } => Parts::new(12, [span.0], none),
+            Self::SpanFields { span, fields } => Parts::new(13, [span.0], fields),
+            Self::SpanFollows { span, cause } => Parts::new(14, [span.0, cause.0], none),
+            Self::SpanClose { span } => Parts::new(15, [span.0], none),
+        }
+    }
+
+    /// The inverse of [`Record::parts`]; `None` for an unknown code or a malformed payload.
+    pub fn decode(code: u8, payload: &'a [u8]) -> Option<Self> {
+        let input = &mut Reader(payload);
+        let site = |input: &mut Reader<'_>| input.varint32().map(SiteId);
+        let call = |input: &mut Reader<'_>| input.varint().map(CallId);
+        let span = |input: &mut Reader<'_>| input.varint().map(SpanId);
+        Some(match code {
+            0 => Self::Fields { site: site(input)?, fields: Fields(input.0) },
+            1 => Self::EndOf { later_begins: input.varint()? },
+            2 => Self::ThreadExit,
+            3 => Self::Marker { site: site(input)?, fields: Fields(input.0) },
+            4 => Self::Counter { site: site(input)?, fields: Fields(input.0) },
+            5 => Self::Poll {
+                site: site(input)?,
+                call: call(input)?,
+                wake_delay: Nanos(input.varint()?),
+            },
+            6 => Self::Setup { site: site(input)?, call: call(input)? },
+            7 => Self::Pending,
+            8 => Self::Ready,
+            9 => Self::CallEnd { call: call(input)?, cancelled: input.varint()? != 0 },
+            10 => Self::SpanNew {
+                site: site(input)?,
+                span: span(input)?,
+                parent: span(input)?,
+                fields: Fields(input.0),
+            },
+            11 => Self::SpanEnter { site: site(input)?, span: span(input)? },
+            12 => Self::SpanExit { span: span(input)? },
+            13 => Self::SpanFields { span: span(input)?, fields: Fields(input.0) },
+            14 => Self::SpanFollows { span: span(input)?, cause: span(input)? },
+            15 => Self::SpanClose { span: span(input)? },
+            _ => return None,
+        })
+    }
+
+    /// Whether losing a record with this code loses a call, marker or sample of its own.
+    pub fn starts_something(code: u8) -> bool {
+        matches!(code, 3..=6 | 11)
+    }
+}
