@@ -11,7 +11,9 @@ pub mod filter;
 pub mod name;
 pub mod pool;
 pub mod record;
+mod site;
 mod units;
 pub mod value;
 
+pub use site::{Name, SiteInfo};
 pub use units::{CallId, Kind, Nanos, SiteId, SpanId, Ticks, TrackId};

@@ -32,6 +32,8 @@ pub mod header {
     pub const RING_TAIL: usize = 3;
     /// The latest tick at which the process is known to have been alive.
     pub const ALIVE: usize = 4;
+    /// Not zero if the file could not grow, so that some chunks are not in it.
+    pub const PARTIAL: usize = 5;
     /// [`crate::capture::Losses::dropped`].
     pub const DROPPED: usize = 8;
     /// [`crate::capture::Losses::waited`].
@@ -151,4 +153,15 @@ impl Word {
     pub(crate) fn site_or_zero(self) -> u32 {
         (self.0 >> 2) as u32 & SiteId::MAX.0
     }
+}
+
+/// What a thread does when the buffer is full.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// Wait for the collector, and drop only after a second in which it made no progress.
+    #[default]
+    Wait,
+    /// Drop at once.
+    Drop,
 }

@@ -9,6 +9,8 @@
 //! | 4 | CRC-32 of the payload |
 //! | | payload |
 
+use crate::bytes::Writer;
+
 const SYNC: [u8; 2] = [0xf7, 0x7c];
 /// Length of everything before the payload.
 pub const HEADER_LEN: usize = 12;
@@ -34,6 +36,9 @@ impl BlockKind {
     pub const SETTLED: Self = Self(6);
     /// Empty. The recording was finished on purpose, and nothing is left in the pool.
     pub const END: Self = Self(7);
+    /// A varint tick, when the process was last known to be alive. It ended without finishing the
+    /// recording, and the blocks before this one include what it left in the pool.
+    pub const RECOVERED: Self = Self(8);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].
@@ -46,6 +51,17 @@ pub fn header(kind: BlockKind, payload: &[u8]) -> [u8; HEADER_LEN] {
     header[6..8].copy_from_slice(&check);
     header[8..].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
     header
+}
+
+/// Makes a block at the start of `buffer` from what `encode` writes, and gives its length.
+#[inline]
+pub fn frame(buffer: &mut [u8], kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) -> usize {
+    let Some((front, rest)) = buffer.split_first_chunk_mut() else { return 0 };
+    let mut out = Writer::new(rest);
+    encode(&mut out);
+    let payload = out.into_written();
+    *front = header(kind, payload);
+    HEADER_LEN + payload.len()
 }
 
 fn header_check(header: &[u8; HEADER_LEN]) -> [u8; 2] {

@@ -4,6 +4,8 @@
 //! collector writes in rounds: new definitions, a clock pair, the events published since the last
 //! round, the losses if they changed, and how far the recording is settled. A reader ignores bytes
 //! after the fields that it knows in any block or definition, so fields can be added.
+//!
+//! Several captures may follow each other in one file, earliest first.
 
 pub mod block;
 mod definition;

@@ -1,0 +1,18 @@
+//! The generic timer's virtual count.
+
+#![allow(unsafe_code)]
+
+#[inline(always)]
+pub(super) fn read() -> u64 {
+    let count;
+    // SAFETY: hosted systems let user code read `cntvct_el0`, and the read has no other effect.
+    unsafe {
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nostack, preserves_flags))
+    };
+    count
+}
+
+/// The architecture requires one counter, at a fixed rate, for all cores.
+pub(super) fn is_trusted() -> bool {
+    true
+}

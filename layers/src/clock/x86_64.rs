@@ -1,0 +1,31 @@
+//! The time-stamp counter.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::{__cpuid, _rdtsc};
+
+/// Unfenced: `rdtscp` or a fence would double the cost of a scope, to sharpen its edges by less.
+#[inline(always)]
+pub(super) fn read() -> u64 {
+    // SAFETY: every x86-64 processor has `rdtsc`, and it touches no memory.
+    unsafe { _rdtsc() }
+}
+
+pub(super) fn is_trusted() -> bool {
+    // Linux checks the counter across cores, and stops offering it if they disagree. It also knows
+    // better than `cpuid` where a hypervisor hides the invariant bit.
+    let offered = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    match std::fs::read_to_string(offered) {
+        Ok(sources) => sources.split_whitespace().any(|source| source == "tsc"),
+        Err(_) => is_invariant(),
+    }
+}
+
+#[allow(unused_unsafe, reason = "`__cpuid` is safe only in newer compilers")]
+fn is_invariant() -> bool {
+    const POWER_MANAGEMENT: u32 = 0x8000_0007;
+    // SAFETY: every x86-64 processor has `cpuid`, and it touches no memory.
+    unsafe {
+        __cpuid(0x8000_0000).eax >= POWER_MANAGEMENT && __cpuid(POWER_MANAGEMENT).edx & 1 << 8 != 0
+    }
+}

@@ -1,0 +1,112 @@
+//! What the instrumentation macros call. Each function inlines only its check for being off.
+
+use std::marker::PhantomData;
+
+use tickscope_core::record::Record;
+use tickscope_core::value::{Fields, Number, Value};
+
+use crate::pool::Need;
+use crate::site::{Site, State};
+use crate::thread::{self, Token};
+
+/// An open scope, which ends when this is dropped. `guard!` makes one.
+///
+/// It belongs to the thread that made it. Guards may be dropped in any order.
+#[must_use = "the scope ends when its guard is dropped"]
+#[derive(Debug)]
+pub struct Guard {
+    token: Token,
+    not_send: PhantomData<*const ()>,
+}
+
+impl Guard {
+    #[inline(always)]
+    fn new(token: Token) -> Self {
+        Self { token, not_send: PhantomData }
+    }
+}
+
+impl Drop for Guard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn end(token: Token) {
+            thread::end(token);
+        }
+        if !self.token.is_none() {
+            end(self.token);
+        }
+    }
+}
+
+/// The guard of a site that is off.
+#[inline(always)]
+pub fn no_scope() -> Guard {
+    Guard::new(Token::NONE)
+}
+
+/// Begins a scope.
+#[inline(always)]
+pub fn scope(site: &'static Site) -> Guard {
+    #[inline(never)]
+    fn begin(site: &'static Site) -> Token {
+        thread::begin(site, &[])
+    }
+    Guard::new(if site.is_off() { Token::NONE } else { begin(site) })
+}
+
+/// Begins a scope of an enabled site. Formatting the fields is not part of its time.
+#[inline(never)]
+pub fn scope_with(site: &'static Site, values: &[Value<'_>]) -> Guard {
+    thread::with_fields(
+        |writer| writer.add_all(values),
+        |fields| {
+            let token = thread::begin(site, values);
+            if token.is_recorded() {
+                record_fields(site, fields, Need::Closing);
+            }
+            Guard::new(token)
+        },
+    )
+}
+
+/// Gives fields to the call of `site` that this thread is polling.
+#[inline(never)]
+pub fn call_fields(site: &'static Site, values: &[Value<'_>]) {
+    thread::with_fields(
+        |writer| writer.add_all(values),
+        |fields| record_fields(site, fields, Need::Opening),
+    );
+    crate::emit::record_on_current(site, values);
+}
+
+#[inline(always)]
+fn record_fields(site: &'static Site, fields: Fields<'_>, need: Need) {
+    if let State::On(site) = site.state() {
+        thread::amend(Record::Fields { site, fields }, need);
+    }
+}
+
+/// Records a marker of an enabled site.
+#[inline(never)]
+pub fn marker(site: &'static Site, values: &[Value<'_>]) {
+    thread::with_fields(
+        |writer| writer.add_all(values),
+        |fields| thread::note(site, |site| Record::Marker { site, fields }),
+    );
+}
+
+/// Sets the counter of an enabled site.
+#[inline]
+pub fn counter(site: &'static Site, value: Number) {
+    sample(site, Value::Number(value));
+}
+
+/// Records any value for a counter. The reader counts those that are not numbers.
+#[inline(never)]
+pub(crate) fn sample(site: &'static Site, value: Value<'_>) {
+    thread::with_fields(
+        |writer| writer.add(0, value),
+        |fields| thread::note(site, |site| Record::Counter { site, fields }),
+    );
+}

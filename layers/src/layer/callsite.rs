@@ -1,0 +1,98 @@
+//! What each `tracing` callsite becomes, worked out once from its metadata.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use tickscope_core::{Kind, Name, SiteInfo};
+use tracing_core::Metadata;
+
+use crate::emit;
+use crate::os::PerProcess;
+use crate::site::Site;
+
+/// A field that gives the domain, in place of the target.
+const DOMAIN: &str = "domain";
+/// A field that makes a span a frame, or an event the boundary between two.
+const FRAME: &str = "tickscope.frame";
+/// Starts a field of an event that sets the counter named by the rest.
+const COUNTER: &str = "tickscope.counter.";
+/// The field that events are given for their level.
+const LEVEL: &str = "level";
+
+/// Fields are named by their index in the callsite.
+pub(super) struct Callsite {
+    /// The scope, frame or marker; none for an event that only sets counters.
+    pub(super) site: Option<Site>,
+    pub(super) domain_field: Option<usize>,
+    pub(super) frame_field: Option<usize>,
+    pub(super) counters: Vec<(usize, Site)>,
+    pub(super) level_key: Option<usize>,
+}
+
+impl Callsite {
+    fn new(metadata: &'static Metadata<'static>) -> Self {
+        let mut keys: Vec<&'static str> =
+            metadata.fields().iter().map(|field| field.name()).collect();
+        let position = |wanted| keys.iter().position(|key| *key == wanted);
+        let (domain_field, frame_field) = (position(DOMAIN), position(FRAME));
+        let level_key = (metadata.is_event() && position(LEVEL).is_none()).then_some(keys.len());
+        keys.extend(level_key.map(|_| LEVEL));
+
+        // `tracing` names an event after its line unless told otherwise. A marker with no name is
+        // shown by its message.
+        let is_unnamed = metadata.is_event() && metadata.name().starts_with("event ");
+        let (kind, name) = match (frame_field, is_unnamed) {
+            (Some(_), true) => (Kind::Frame, "frame"),
+            (Some(_), false) => (Kind::Frame, metadata.name()),
+            (None, true) => (Kind::Marker, ""),
+            (None, false) if metadata.is_event() => (Kind::Marker, metadata.name()),
+            (None, false) => (Kind::Scope, metadata.name()),
+        };
+        let info = SiteInfo {
+            kind,
+            name: Name::Given(name),
+            domain: Some(metadata.target()),
+            module: metadata.module_path().unwrap_or_default(),
+            file: metadata.file().unwrap_or_default(),
+            line: metadata.line().unwrap_or_default(),
+            keys: keys.leak(),
+        };
+        let counter = |(index, key): (usize, &&'static str)| {
+            let name = Name::Given(key.strip_prefix(COUNTER).filter(|_| metadata.is_event())?);
+            Some((index, Site::new(SiteInfo { kind: Kind::Counter, name, keys: &[], ..info })))
+        };
+        let counters: Vec<_> = info.keys.iter().enumerate().filter_map(counter).collect();
+        let is_recorded = if counters.is_empty() {
+            !emit::is_ours(metadata)
+        } else {
+            frame_field.is_some() || info.keys.contains(&"message")
+        };
+        let site = is_recorded.then(|| Site::new(info));
+        Self { site, domain_field, frame_field, counters, level_key }
+    }
+
+    /// The callsite of `metadata`.
+    #[inline]
+    pub(super) fn of(metadata: &'static Metadata<'static>) -> Option<&'static Self> {
+        const SLOTS: usize = 128;
+        type Slot = Cell<(usize, Option<&'static Callsite>)>;
+        thread_local!(static RECENT: [Slot; SLOTS] = const { [const { Cell::new((0, None)) }; SLOTS] });
+
+        let address = std::ptr::from_ref(metadata).addr();
+        RECENT.with(|recent| {
+            let slot = &recent[address / size_of::<Metadata<'_>>() % SLOTS];
+            if slot.get().0 != address {
+                slot.set((address, Self::look_up(address, metadata)));
+            }
+            slot.get().1
+        })
+    }
+
+    #[cold]
+    fn look_up(address: usize, metadata: &'static Metadata<'static>) -> Option<&'static Self> {
+        static ALL: PerProcess<HashMap<usize, &'static Callsite>> = PerProcess::empty();
+        let mut all = ALL.lock()?;
+        let entry = all.get_or_insert_default().entry(address);
+        Some(entry.or_insert_with(|| Box::leak(Box::new(Self::new(metadata)))))
+    }
+}

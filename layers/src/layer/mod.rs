@@ -1,0 +1,234 @@
+//! `tracing` spans and events on the same timeline as profiled scopes.
+//!
+//! The layer keeps nothing in the subscriber's span storage, which would cost more than recording
+//! does. It writes down what happens to each span id, and the reader puts the calls together.
+
+mod callsite;
+mod visit;
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tickscope_core::record::Record;
+use tickscope_core::value::Value;
+use tickscope_core::{Name, SpanId};
+use tracing_core::field::Visit;
+use tracing_core::span::{self, Attributes, Id};
+use tracing_core::{Event, LevelFilter, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, Identity};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::pool::Need;
+use crate::registry::{self, SessionId};
+use crate::site::Site;
+use crate::thread::{self, FieldWriter, Opened};
+use crate::{instrument, names};
+use callsite::Callsite;
+use visit::{EachField, text_of};
+
+/// The `tracing` layer that records spans and events. `tickscope::layer()` makes one.
+///
+/// It works across any number of sessions. Between them it acts as if it were not there.
+#[derive(Debug)]
+pub struct ProfileLayer {
+    /// Mixed into span ids, since every subscriber numbers its spans from the start.
+    salt: u64,
+}
+
+/// The site of a span whose `domain` field chose it. Only such spans get an extension.
+struct ChosenSite(&'static Site);
+
+/// The span that this thread dealt with last. It is usually the next, which saves a lookup.
+#[derive(Clone, Copy)]
+struct Recent {
+    session: SessionId,
+    span: SpanId,
+    site: Option<&'static Site>,
+}
+
+thread_local! {
+    static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
+    static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl ProfileLayer {
+    #[doc(hidden)]
+    pub fn new_instance() -> Self {
+        static INSTANCES: AtomicU64 = AtomicU64::new(0);
+        Self { salt: INSTANCES.fetch_add(1, Ordering::Relaxed) << 24 }
+    }
+
+    #[inline]
+    fn span(&self, id: &Id) -> SpanId {
+        // The registry counts reuses of a slot in the top 13 bits; low bits make shorter varints.
+        SpanId((id.into_u64() ^ self.salt).rotate_left(13))
+    }
+
+    /// The span's site, if a session is running and the site is enabled.
+    #[inline]
+    fn enabled_site<S>(&self, id: &Id, context: &Context<'_, S>) -> Option<&'static Site>
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let (session, span) = (registry::running()?, self.span(id));
+        let site = match RECENT.get() {
+            Some(recent) if recent.span == span && recent.session == session => recent.site,
+            _ => {
+                let stored = context.span(id)?;
+                let callsite = Callsite::of(stored.metadata())?;
+                let chosen = callsite
+                    .domain_field
+                    .and_then(|_| Some(stored.extensions().get::<ChosenSite>()?.0));
+                chosen.or(callsite.site.as_ref())
+            }
+        };
+        site.filter(|site| site.is_enabled())
+    }
+}
+
+/// `site`, or one like it with the domain and name that fields gave.
+fn renamed(site: &'static Site, domain: Option<&str>, name: Option<&str>) -> &'static Site {
+    match site.info.name {
+        Name::Given(own) if domain.is_some() || name.is_some() => {
+            let domain = domain.unwrap_or(site.info.domain());
+            names::site_named(&site.info, domain, name.unwrap_or(own)).unwrap_or(site)
+        }
+        _ => site,
+    }
+}
+
+#[inline]
+fn add_fields(writer: &mut FieldWriter<'_>, record: impl FnOnce(&mut dyn Visit)) {
+    record(&mut EachField::new(|key, value| writer.add(key, value)));
+}
+
+impl<S> Layer<S> for ProfileLayer
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let Some(session) = registry::running() else { return };
+        let Some(callsite) = Callsite::of(attributes.metadata()) else { return };
+        let mut site = callsite.site.as_ref();
+        let domain = text_of(callsite.domain_field, |visit| attributes.record(visit));
+        if let (Some(site), Some(domain)) = (&mut site, domain) {
+            *site = renamed(site, Some(&domain), None);
+            context.span(id).map(|stored| stored.extensions_mut().replace(ChosenSite(site)));
+        }
+        let span = self.span(id);
+        RECENT.set(Some(Recent { session, span, site }));
+        let Some(site) = site.filter(|site| site.is_enabled()) else { return };
+        let parent = attributes.parent().map_or(SpanId(0), |parent| self.span(parent));
+        thread::with_fields(
+            |writer| add_fields(writer, |visit| attributes.record(visit)),
+            |fields| thread::note(site, |site| Record::SpanNew { site, span, parent, fields }),
+        );
+    }
+
+    fn on_record(&self, id: &Id, values: &span::Record<'_>, context: Context<'_, S>) {
+        if self.enabled_site(id, &context).is_some() {
+            thread::with_fields(
+                |writer| add_fields(writer, |visit| values.record(visit)),
+                |fields| thread::amend_or_count(Record::SpanFields { span: self.span(id), fields }),
+            );
+        }
+    }
+
+    fn on_follows_from(&self, id: &Id, cause: &Id, context: Context<'_, S>) {
+        if self.enabled_site(id, &context).is_some() {
+            thread::amend_or_count(Record::SpanFollows {
+                span: self.span(id),
+                cause: self.span(cause),
+            });
+        }
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let Some(site) = self.enabled_site(id, &context) else { return };
+        let span = self.span(id);
+        let opened = thread::open(site, |site| Record::SpanEnter { site, span });
+        let remember = |entered: &RefCell<Vec<_>>| {
+            entered.try_borrow_mut().map(|mut entered| entered.push((span, opened))).is_ok()
+        };
+        if ENTERED.try_with(remember) != Ok(true) && opened == Opened::Muting {
+            thread::close(opened, Record::SpanExit { span });
+        }
+    }
+
+    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
+        let span = self.span(id);
+        let recall = |entered: &RefCell<Vec<(SpanId, Opened)>>| {
+            let mut entered = entered.try_borrow_mut().ok()?;
+            if let Some((_, opened)) = entered.pop_if(|(innermost, _)| *innermost == span) {
+                return Some(opened);
+            }
+            let index = entered.iter().rposition(|(outer, _)| *outer == span)?;
+            Some(entered.remove(index).1)
+        };
+        // A thread that has lost its list is exiting. The reader ignores an exit that had no entry.
+        if let Some(opened) = ENTERED.try_with(recall).unwrap_or(Some(Opened::Recorded)) {
+            thread::close(opened, Record::SpanExit { span });
+        }
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        if self.enabled_site(&id, &context).is_some() {
+            // This may be dropped, since it is not known here whether the span was. The reader then
+            // closes the span when its id is used again, or at the end.
+            thread::amend(Record::SpanClose { span: self.span(&id) }, Need::Opening);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let Some(callsite) = registry::running().and_then(|_| Callsite::of(event.metadata()))
+        else {
+            return;
+        };
+        let domain = text_of(callsite.domain_field, |visit| event.record(visit));
+        if !callsite.counters.is_empty() {
+            event.record(&mut EachField::new(|index, value| {
+                let Some((_, site)) = callsite.counters.iter().find(|(field, _)| *field == index)
+                else {
+                    return;
+                };
+                let site = renamed(site, domain.as_deref(), None);
+                if site.is_enabled() {
+                    instrument::sample(site, value);
+                }
+            }));
+        }
+        let Some(site) = &callsite.site else { return };
+        let name = text_of(callsite.frame_field, |visit| event.record(visit));
+        let site = renamed(site, domain.as_deref(), name.as_deref());
+        if site.is_enabled() {
+            let fill = |writer: &mut FieldWriter<'_>| {
+                add_fields(writer, |visit| event.record(visit));
+                if let Some(key) = callsite.level_key {
+                    writer.add(key, Value::Text(event.metadata().level().as_str()));
+                }
+            };
+            thread::with_fields(fill, |fields| {
+                thread::note(site, |site| Record::Marker { site, fields })
+            });
+        }
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        registry::running().is_none().then_some(LevelFilter::OFF)
+    }
+
+    /// Between sessions this answers as an absent layer, `None`, does. Only then does a subscriber
+    /// take the hint above as "wants nothing", and not as "let nothing through".
+    #[doc(hidden)]
+    #[allow(unsafe_code)]
+    unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
+        static ABSENT: Option<Identity> = None;
+        if id == TypeId::of::<Self>() {
+            return Some(std::ptr::from_ref(self).cast());
+        }
+        // SAFETY: the caller's contract is passed on, and whatever comes back points to a static.
+        registry::running().is_none().then(|| unsafe { Layer::<S>::downcast_raw(&ABSENT, id) })?
+    }
+}

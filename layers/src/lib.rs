@@ -1,0 +1,44 @@
+//! The recording side of tickscope: sites, the chunk pool, the collector and the `tracing` layer.
+//!
+//! This crate is an internal part of `tickscope`, which is the crate to depend on.
+
+// Loom has no thread-local statics or static atomics, so under it only the pool is built.
+#![cfg_attr(tickscope_loom, allow(dead_code, unused_imports))]
+
+mod clock;
+pub mod os;
+mod pool;
+mod sync;
+
+#[cfg(not(tickscope_loom))]
+mod collector;
+#[cfg(not(tickscope_loom))]
+mod emit;
+#[cfg(not(tickscope_loom))]
+mod front;
+#[cfg(not(tickscope_loom))]
+pub mod future;
+#[cfg(not(tickscope_loom))]
+pub mod instrument;
+#[cfg(not(tickscope_loom))]
+mod layer;
+#[cfg(not(tickscope_loom))]
+mod names;
+#[cfg(not(tickscope_loom))]
+mod recording;
+#[cfg(not(tickscope_loom))]
+mod registry;
+#[cfg(not(tickscope_loom))]
+mod site;
+#[cfg(not(tickscope_loom))]
+mod thread;
+
+#[cfg(not(tickscope_loom))]
+pub use {
+    collector::CaptureSink,
+    layer::ProfileLayer,
+    recording::{
+        Options, Outcome, PoolPlace, Recording, refresh_tracing_interest, spawn_own_thread,
+    },
+    site::Site,
+};

@@ -1,0 +1,46 @@
+//! The pool's memory from the heap. It does not outlive the process.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use crate::sync::{AtomicU64, Ordering};
+
+/// Memory of earlier sessions. It is never freed, so that no thread can hold a dangling chunk.
+static RELEASED: Mutex<Vec<&'static [AtomicU64]>> = Mutex::new(Vec::new());
+
+/// Hands out zeroed words that stay valid for ever.
+#[derive(Debug, Default)]
+pub(crate) struct Memory(());
+
+impl Memory {
+    pub(crate) fn durable(_: &Path, _: u64) -> io::Result<(Self, bool)> {
+        Err(io::Error::other("only Linux maps the pool to a file"))
+    }
+
+    pub(crate) fn extend(&mut self, words: usize) -> Option<&'static [AtomicU64]> {
+        let mut released = RELEASED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(index) = released.iter().position(|old| old.len() == words) {
+            let old = released.swap_remove(index);
+            old.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+            return Some(old);
+        }
+        let mut fresh = Vec::new();
+        fresh.try_reserve_exact(words).ok()?;
+        fresh.resize_with(words, || AtomicU64::new(0));
+        Some(fresh.leak())
+    }
+
+    pub(crate) fn take_failure(&mut self) -> Option<io::Error> {
+        None
+    }
+
+    pub(crate) fn remove_files(&mut self) {}
+
+    pub(crate) fn release(words: &'static [AtomicU64]) {
+        // Loom's atomics belong to one execution.
+        if cfg!(not(tickscope_loom)) {
+            RELEASED.lock().unwrap_or_else(PoisonError::into_inner).push(words);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Threads, signals and descriptors on Linux and macOS.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_void};
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Once, OnceLock};
+
+/// Has [`crate::thread::on_exit`] run when the calling thread ends.
+///
+/// Key destructors run after Rust's thread-local ones, which may record, and setting the key again
+/// from one of them earns another call.
+pub(crate) fn call_at_thread_exit() {
+    extern "C" fn destructor(_: *mut c_void) {
+        crate::thread::on_exit();
+    }
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let key = KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and `destructor` ignores its argument.
+        (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
+    });
+    if let Some(key) = key {
+        // SAFETY: the key is never deleted. The value only has to be non-null.
+        unsafe { libc::pthread_setspecific(*key, NonNull::<c_void>::dangling().as_ptr()) };
+    }
+}
+
+/// Has [`crate::registry::on_fork`] run in the child of every later `fork`.
+pub(crate) fn call_in_forked_child() {
+    extern "C" fn in_child() {
+        super::note_fork();
+        for slot in &CLOSED_ON_FORK {
+            let descriptor = slot.swap(-1, Ordering::Relaxed);
+            if descriptor >= 0 {
+                // SAFETY: its owner belongs to the parent's session, which the child never touches.
+                unsafe { libc::close(descriptor) };
+            }
+        }
+        crate::registry::on_fork();
+    }
+    static INSTALLED: Once = Once::new();
+    // SAFETY: `in_child` takes no lock and allocates nothing, as a child of threads must not.
+    INSTALLED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+static CLOSED_ON_FORK: [AtomicI32; 64] = [const { AtomicI32::new(-1) }; 64];
+
+/// A file of a session. A forked child closes its copy, so that a lock on it ends with the parent.
+#[derive(Debug)]
+pub struct ClosedOnFork(File);
+
+impl ClosedOnFork {
+    /// Takes charge of `file`.
+    pub fn new(file: File) -> Self {
+        Self::replace_slot(-1, file.as_raw_fd());
+        Self(file)
+    }
+
+    /// The file.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    fn replace_slot(old: i32, new: i32) {
+        let replace = |slot: &AtomicI32| {
+            slot.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        };
+        CLOSED_ON_FORK.iter().any(replace);
+    }
+}
+
+impl Drop for ClosedOnFork {
+    fn drop(&mut self) {
+        Self::replace_slot(self.0.as_raw_fd(), -1);
+    }
+}
+
+/// Runs `spawn` so that the threads it starts never take a signal meant for the program, and get
+/// errors where they would get `SIGPIPE` or `SIGXFSZ`.
+pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises `blocked`, and `pthread_sigmask` initialises `before`.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let result = spawn();
+    // SAFETY: `before` was initialised above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut()) };
+    result
+}
+
+/// Calls `describe` with the calling thread's id and name.
+#[cfg(target_os = "linux")]
+pub(crate) fn describe_thread<R>(describe: impl FnOnce(u32, &str) -> R) -> R {
+    const KEPT_BY_KERNEL: usize = 15;
+    // SAFETY: `gettid` has no arguments and cannot fail.
+    let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+    if id == std::process::id() {
+        return describe(id, "main");
+    }
+    let mut own = [0u8; KEPT_BY_KERNEL + 1];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, own.as_mut_ptr()) };
+    let own = CStr::from_bytes_until_nul(&own).map_or(&[][..], CStr::to_bytes);
+
+    // A thread that was given no name has its creator's, which is usually the program's.
+    let mut program = [0u8; KEPT_BY_KERNEL + 1];
+    let len =
+        File::open("/proc/self/comm").and_then(|mut file| io::Read::read(&mut file, &mut program));
+    if own == program[..len.unwrap_or(0)].trim_ascii_end() {
+        return describe(id, "");
+    }
+    let own = own.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    // `thread::current` panics late in a thread's exit, so ask it only for a name that was cut.
+    if own.len() + 3 >= KEPT_BY_KERNEL && !crate::thread::is_exiting() {
+        return describe(id, std::thread::current().name().unwrap_or(own));
+    }
+    describe(id, own)
+}
+
+/// Calls `describe` with the calling thread's id and name.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn describe_thread<R>(describe: impl FnOnce(u32, &str) -> R) -> R {
+    let mut name = [0u8; 64];
+    // SAFETY: the buffer is as long as stated.
+    unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };
+    describe(
+        0,
+        CStr::from_bytes_until_nul(&name).ok().and_then(|name| name.to_str().ok()).unwrap_or(""),
+    )
+}
+
+/// The machine's name.
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is longer than stated, so the name stays terminated.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name)
+        .map_or_else(|_| String::new(), |name| name.to_string_lossy().into())
+}
+
+/// The size past which writing a file raises `SIGXFSZ`, which would end the program.
+#[allow(clippy::useless_conversion, reason = "`rlim_t` differs between systems")]
+pub fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur.try_into().unwrap_or(u64::MAX)
+}
+
+/// The width of the terminal that `file` is, if it is one.
+pub fn terminal_width(file: &File) -> Option<usize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one `winsize`.
+    let status = unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    (status == 0 && size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+/// Opens `path`, failing instead of hanging if it is a pipe that nobody reads.
+pub fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.custom_flags(libc::O_NONBLOCK).open(path)?;
+    // SAFETY: both requests only read or set the flags of a descriptor that `file` owns.
+    unsafe {
+        let flags = libc::fcntl(file.as_raw_fd(), libc::F_GETFL);
+        libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags & !libc::O_NONBLOCK);
+    }
+    Ok(file)
+}
+
+/// Puts `errno` back when dropped.
+pub(crate) struct KeptErrno(Option<i32>);
+
+impl KeptErrno {
+    pub(crate) fn new() -> Self {
+        Self(io::Error::last_os_error().raw_os_error())
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        use libc::__errno_location as location;
+        #[cfg(target_os = "macos")]
+        use libc::__error as location;
+        if let Some(errno) = self.0 {
+            // SAFETY: the C library gives the address of this thread's `errno`.
+            unsafe { *location() = errno };
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The hand-off of chunks between recording threads and the collector.
+//!
+//! A thread holds one chunk, through a [`Lane`]. It seals the chunk when it is full, and takes
+//! another. The collector, through a [`Drain`], reads sealed and open chunks alike, and frees the
+//! sealed ones. The budget limits only sealed chunks, so idle threads never starve busy ones.
+
+mod chunk;
+mod drain;
+mod lane;
+#[cfg(all(test, tickscope_loom))]
+mod model;
+mod store;
+
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use tickscope_core::pool::WhenFull;
+use tickscope_core::{Nanos, TrackId};
+
+pub(crate) use chunk::{Chunk, Draft, as_words};
+pub(crate) use drain::Drain;
+pub(crate) use lane::Lane;
+use store::Store;
+
+use crate::clock;
+use crate::os::Memory;
+use crate::sync::{AtomicUsize, Condvar, Mutex, MutexGuard, Ordering};
+
+/// How much an entry needs its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// It starts something, so it can wait or be dropped.
+    Opening,
+    /// It ends something that was recorded. There are only as many as things are open, so it may
+    /// exceed the budget; it must not wait, which would lengthen what it ends.
+    Closing,
+}
+
+/// Sealed chunks that are worth waking the collector for: 256 KiB, which stays in the cache.
+const BATCH: usize = 32;
+/// A stall is counted in short waits, so that stopping the whole process does not look like one.
+const WAIT_SLICE: Duration = Duration::from_millis(100);
+const SLICES_IN_A_STALL: u32 = 10;
+
+pub(crate) struct Pool {
+    shared: Mutex<Shared>,
+    /// Sealed chunks that are not yet free. Changes only under the lock.
+    backlog: AtomicUsize,
+    budget: usize,
+    when_full: WhenFull,
+    work_arrived: Condvar,
+    progress_made: Condvar,
+}
+
+struct Shared {
+    store: Store,
+    closed: bool,
+    collector_wanted: bool,
+    /// Counts the collector's steps.
+    progress: u64,
+    /// The step after which a thread gave up on the collector.
+    stalled_at: Option<u64>,
+    waiters: usize,
+}
+
+impl Pool {
+    /// `budget` is in chunks.
+    pub(crate) fn new(memory: Memory, budget: usize, when_full: WhenFull) -> Self {
+        let mut store = Store::new(memory);
+        // Now, so that the first scope does not pay for it.
+        store.grow();
+        let shared = Shared {
+            store,
+            closed: false,
+            collector_wanted: false,
+            progress: 0,
+            stalled_at: None,
+            waiters: 0,
+        };
+        Self {
+            shared: Mutex::new(shared),
+            backlog: AtomicUsize::new(0),
+            budget: budget.max(1),
+            when_full,
+            work_arrived: Condvar::new(),
+            progress_made: Condvar::new(),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.backlog.load(Ordering::Relaxed) < self.budget
+    }
+
+    pub(crate) fn with_memory<R>(&self, action: impl FnOnce(&mut Memory) -> R) -> R {
+        action(&mut self.lock().store.memory)
+    }
+
+    /// Waits, if the policy allows, for the collector to make `ready` true. Adds to `waited`.
+    pub(crate) fn wait_until(&self, ready: impl Fn() -> bool, waited: &mut Nanos) -> bool {
+        if ready() {
+            return true;
+        }
+        if self.when_full == WhenFull::Drop {
+            return false;
+        }
+        let started = clock::monotonic();
+        let mut shared = self.lock();
+        let (mut progress, mut idle_slices) = (shared.progress, 0);
+        while !ready() && !shared.closed && shared.stalled_at != Some(shared.progress) {
+            self.want_collector(&mut shared);
+            shared.waiters += 1;
+            let woken = self.progress_made.wait_timeout(shared, WAIT_SLICE);
+            let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+            shared = guard;
+            shared.waiters -= 1;
+            if shared.progress != progress {
+                (progress, idle_slices) = (shared.progress, 0);
+            } else if wait.timed_out() {
+                idle_slices += 1;
+                if idle_slices == SLICES_IN_A_STALL {
+                    shared.stalled_at = Some(progress);
+                }
+            }
+        }
+        *waited += clock::monotonic().minus(started);
+        ready()
+    }
+
+    fn want_collector(&self, shared: &mut Shared) {
+        if !std::mem::replace(&mut shared.collector_wanted, true) {
+            self.work_arrived.notify_one();
+        }
+    }
+
+    /// Starts a round of the collector soon.
+    pub(crate) fn wake_collector(&self) {
+        self.want_collector(&mut self.lock());
+    }
+
+    fn issue(&self, track: TrackId, position: u64) -> Option<Chunk> {
+        let mut shared = self.lock();
+        let chunk = if shared.closed { None } else { shared.store.issue() }?;
+        chunk.assign(track, position);
+        Some(chunk)
+    }
+
+    /// Gives the number of words in `chunk`.
+    fn seal(&self, chunk: Chunk) -> u64 {
+        let mut shared = self.lock();
+        let backlog = self.backlog.load(Ordering::Relaxed) + 1;
+        self.backlog.store(backlog, Ordering::Relaxed);
+        let words = chunk.seal();
+        if backlog >= BATCH.min(self.budget.div_ceil(4)) {
+            self.want_collector(&mut shared);
+        }
+        words
+    }
+
+    /// Ends the recording. Threads that hold a chunk may finish the entry that they are writing.
+    pub(crate) fn close(&self) {
+        let mut shared = self.lock();
+        shared.closed = true;
+        shared.store.close_all();
+        self.want_collector(&mut shared);
+        self.progress_made.notify_all();
+    }
+
+    /// The collector's sleep: until there is work, or `period` has passed. True once closed.
+    pub(crate) fn wait_for_work(&self, period: Duration) -> bool {
+        let mut shared = self.lock();
+        if !shared.collector_wanted && !shared.closed {
+            let woken = self.work_arrived.wait_timeout(shared, period);
+            shared = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        shared.closed
+    }
+}

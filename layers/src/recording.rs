@@ -1,0 +1,166 @@
+//! Starting and stopping a recording.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::thread::JoinHandle;
+use std::time::SystemTime;
+
+use tickscope_core::Nanos;
+use tickscope_core::capture::block::BlockKind;
+use tickscope_core::capture::{self, Losses, Process};
+use tickscope_core::pool::{CHUNK_WORDS, WhenFull};
+
+use crate::collector::{CaptureSink, Collector, push_block};
+use crate::front::Front;
+use crate::os::{self, Memory};
+use crate::pool::Pool;
+use crate::registry::{self, Recorder, SessionId};
+use crate::{clock, thread};
+
+/// How to record.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Which sites record; see [`tickscope_core::filter::Filter`].
+    pub filter: String,
+    /// Bytes that may wait for the collector.
+    pub buffer: u64,
+    /// What a thread does when they are used up.
+    pub when_full: WhenFull,
+    /// The file that keeps the pool through a crash, if one should.
+    pub pool_path: Option<PathBuf>,
+    /// Whether profiled scopes are also `tracing` spans.
+    pub emit_spans: bool,
+    /// Whether polls record how long after their wake they came.
+    pub wake_delay: bool,
+    /// The program's name, for the capture.
+    pub program: String,
+}
+
+/// Where the pool is.
+#[derive(Debug)]
+pub enum PoolPlace {
+    /// In the file that was asked for.
+    File,
+    /// In shared memory, with a link in place of that file, whose file system is not safe to map.
+    SharedMemory,
+    /// In plain memory: by choice, or because of this error.
+    Memory(Option<io::Error>),
+}
+
+/// How a recording went.
+#[derive(Debug)]
+pub struct Outcome {
+    /// What was lost.
+    pub losses: Losses,
+    /// Whether anything at all was recorded.
+    pub has_events: bool,
+}
+
+/// A running recording. There is at most one in a process.
+pub struct Recording {
+    recorder: Arc<Recorder>,
+    collector: JoinHandle<bool>,
+}
+
+impl Recording {
+    /// Writes the start of the capture to `sink`, and turns the sites on.
+    pub fn start(
+        options: Options,
+        mut sink: Box<dyn CaptureSink>,
+    ) -> io::Result<(Self, PoolPlace)> {
+        static SESSIONS: AtomicU64 = AtomicU64::new(0);
+        let origin = clock::pair(Nanos::ZERO);
+        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
+        let nonce = RandomState::new().hash_one((started, std::process::id()));
+        let (mut memory, mut place) =
+            match options.pool_path.map(|path| Memory::durable(&path, nonce)) {
+                Some(Ok((memory, false))) => (memory, PoolPlace::File),
+                Some(Ok((memory, true))) => (memory, PoolPlace::SharedMemory),
+                other => (Memory::default(), PoolPlace::Memory(other.and_then(Result::err))),
+            };
+        let front = Front::new(&mut memory, nonce).ok_or(io::ErrorKind::OutOfMemory)?;
+        let budget =
+            usize::try_from(options.buffer / (8 * CHUNK_WORDS as u64)).unwrap_or(usize::MAX);
+        let recorder = Arc::new(Recorder {
+            session: SessionId(
+                NonZero::<u64>::MIN.saturating_add(SESSIONS.fetch_add(1, Ordering::Relaxed)),
+            ),
+            pool: Pool::new(memory, budget, options.when_full),
+            front,
+            highest_site: AtomicU32::new(0),
+            emit_spans: options.emit_spans,
+            wake_delay: options.wake_delay,
+        });
+        if let Some(error) = recorder.pool.with_memory(Memory::take_failure) {
+            recorder.pool.with_memory(Memory::remove_files);
+            place = PoolPlace::Memory(Some(error));
+        }
+
+        let host = os::host_name();
+        let process = Process {
+            nonce,
+            pid: std::process::id(),
+            started,
+            origin: origin.ticks,
+            scope_cost: thread::measure_scope_cost(),
+            first_pair: clock::pair(origin.time),
+            program: &options.program,
+            host: &host,
+        };
+        let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
+        let max_len = 128 + host.len() + options.program.len();
+        push_block(&mut start, BlockKind::PROCESS, max_len, |out| process.encode(out));
+        sink.append(&start);
+
+        thread::take_stray_losses();
+        let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
+        let collector = spawn_own_thread("tickscope", move || collector.run())?;
+        if !thread::own_work(|| registry::install(&recorder, options.filter)) {
+            recorder.pool.close();
+            _ = collector.join();
+            return Err(io::Error::other("a recording is already running"));
+        }
+        Ok((Self { recorder, collector }, place))
+    }
+
+    /// Whether this thread can stop a recording now. It cannot from a signal handler or an allocator
+    /// that interrupted the recorder.
+    pub fn can_stop_here() -> bool {
+        !thread::may_hold_locks()
+    }
+
+    /// Turns the sites off, completes the capture and removes the pool's file.
+    pub fn stop(self) -> Outcome {
+        thread::own_work(|| {
+            registry::uninstall();
+            self.recorder.pool.close();
+        });
+        let has_events = self.collector.join().unwrap_or(true);
+        thread::own_work(|| self.recorder.pool.with_memory(Memory::remove_files));
+        thread::detach();
+        Outcome { losses: self.recorder.front.losses(), has_events }
+    }
+}
+
+/// Has `tracing` ask its subscribers again what they want, as it must after a start or a stop.
+pub fn refresh_tracing_interest() {
+    thread::own_work(tracing_core::callsite::rebuild_interest_cache);
+}
+
+/// Starts a thread that takes no signals and is never profiled.
+pub fn spawn_own_thread<R: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> R + Send + 'static,
+) -> io::Result<JoinHandle<R>> {
+    let builder = std::thread::Builder::new().name(name.to_owned());
+    os::with_signals_blocked(|| {
+        builder.spawn(|| {
+            thread::never_record();
+            work()
+        })
+    })
+}

@@ -1,0 +1,215 @@
+//! The running recording, if any, and the numbering of its sites and tracks.
+//!
+//! Nothing here allocates once a recording is installed, because a site may first be reached inside
+//! an allocator.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use tickscope_core::bytes::{Writer, prefix};
+use tickscope_core::capture::{Definition, Keys, Losses, SiteDefinition, TrackDefinition};
+use tickscope_core::filter::Filter;
+use tickscope_core::name::FunctionPath;
+use tickscope_core::pool::RING_WORDS;
+use tickscope_core::{Name, Nanos, SiteId, TrackId};
+
+use crate::front::Front;
+use crate::os::{self, PerProcess};
+use crate::pool::Pool;
+use crate::site::{self, Site, State};
+
+/// The longest name, domain, path or list of keys in a definition, in bytes.
+const MAX_TEXT: usize = 4096;
+
+/// Tells one recording of a process from the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SessionId(pub(crate) NonZero<u64>);
+
+/// What the threads and the collector of one recording share.
+pub(crate) struct Recorder {
+    pub(crate) session: SessionId,
+    pub(crate) pool: Pool,
+    pub(crate) front: Front,
+    pub(crate) highest_site: AtomicU32,
+    pub(crate) emit_spans: bool,
+    pub(crate) wake_delay: bool,
+}
+
+impl Recorder {
+    pub(crate) fn is_running(&self) -> bool {
+        running() == Some(self.session)
+    }
+
+    /// Queues a definition for the capture; false if there was no room.
+    fn define(&self, definition: &Definition<'_>, buffer: &mut [u8]) -> bool {
+        let mut out = Writer::new(buffer);
+        definition.encode(&mut out);
+        let bytes = out.into_written();
+        let mut waited = Nanos::ZERO;
+        let has_room = self.pool.wait_until(|| self.front.has_room_for(bytes), &mut waited);
+        self.front.add(Losses { waited, ..Losses::default() });
+        if has_room {
+            self.front.define(bytes);
+        }
+        if self.front.ring_used() > RING_WORDS / 4 {
+            self.pool.wake_collector();
+        }
+        has_room
+    }
+}
+
+struct Registry {
+    recorder: Arc<Recorder>,
+    filter: String,
+    tracks: u32,
+    scratch: Vec<u8>,
+}
+
+static REGISTRY: PerProcess<Registry> = PerProcess::empty();
+/// The running recording's [`SessionId`], or zero, above [`EMIT_SPANS`] and [`WAKE_DELAY`].
+static RUNNING: AtomicU64 = AtomicU64::new(0);
+const EMIT_SPANS: u64 = 1;
+const WAKE_DELAY: u64 = 2;
+const SESSION_SHIFT: u32 = 2;
+
+#[inline]
+pub(crate) fn running() -> Option<SessionId> {
+    NonZero::new(RUNNING.load(Ordering::SeqCst) >> SESSION_SHIFT).map(SessionId)
+}
+
+#[inline]
+pub(crate) fn emits_spans() -> bool {
+    RUNNING.load(Ordering::Relaxed) & EMIT_SPANS != 0
+}
+
+#[inline]
+pub(crate) fn measures_wake_delay() -> bool {
+    RUNNING.load(Ordering::Relaxed) & WAKE_DELAY != 0
+}
+
+/// Makes `recorder` the running recording; false if there already is one.
+pub(crate) fn install(recorder: &Arc<Recorder>, filter: String) -> bool {
+    os::call_in_forked_child();
+    let scratch = vec![0; 10 * MAX_TEXT];
+    let fresh = Registry { recorder: Arc::clone(recorder), filter, tracks: 0, scratch };
+    let Some(mut registry) = REGISTRY.lock().filter(|registry| registry.is_none()) else {
+        return false;
+    };
+    *registry = Some(fresh);
+    let flags =
+        u64::from(recorder.emit_spans) * EMIT_SPANS + u64::from(recorder.wake_delay) * WAKE_DELAY;
+    RUNNING.store(recorder.session.0.get() << SESSION_SHIFT | flags, Ordering::SeqCst);
+    site::set_all(State::Undecided);
+    true
+}
+
+/// Turns every site off.
+pub(crate) fn uninstall() {
+    let Some(mut registry) = REGISTRY.lock() else { return };
+    RUNNING.store(0, Ordering::SeqCst);
+    site::set_all(State::Off);
+    let old = registry.take();
+    // Freeing under the lock could deadlock with a thread that records from its allocator.
+    drop(registry);
+    drop(old);
+}
+
+/// Runs in a forked child, which shares the pool's mapping but has no collector.
+pub(crate) fn on_fork() {
+    RUNNING.store(0, Ordering::SeqCst);
+    site::set_all(State::Off);
+    crate::thread::on_fork();
+}
+
+/// Turns `site` off if nothing is recording, without a lock. False if something is.
+pub(crate) fn settle_if_idle(site: &'static Site) -> bool {
+    if running().is_some() {
+        return false;
+    }
+    site.enlist();
+    site.flip(true);
+    // A session that began meanwhile may have passed over this site before it was turned off.
+    if running().is_some() {
+        site.flip(false);
+        return false;
+    }
+    true
+}
+
+/// Applies the filter to an undecided site and defines it. It stays undecided if that fails.
+pub(crate) fn resolve(site: &'static Site) -> State {
+    let Some(mut registry) = REGISTRY.lock() else { return State::Off };
+    let Some(Registry { recorder, filter, scratch, .. }) = registry.as_mut() else {
+        return State::Off;
+    };
+    site.enlist();
+    if site.state() != State::Undecided {
+        return site.state();
+    }
+
+    let info = &site.info;
+    let (name, rest) = scratch.split_at_mut(MAX_TEXT);
+    let (origin, rest) = rest.split_at_mut(MAX_TEXT);
+    let (keys, encoded) = rest.split_at_mut(MAX_TEXT);
+    let (name, origin) = match info.name {
+        Name::Given(name) => (prefix(name, MAX_TEXT), ""),
+        Name::Function(probe) => {
+            let path = FunctionPath::around(probe(), info.module);
+            (
+                formatted(name, |out| path.write_name(out)),
+                formatted(origin, |out| path.write_origin(out)),
+            )
+        }
+    };
+    if !Filter(filter).keeps(info.domain(), name) {
+        site.set(State::Off);
+        return State::Off;
+    }
+
+    let id = SiteId(recorder.highest_site.load(Ordering::Relaxed) + 1);
+    let mut keys = Writer::new(keys);
+    info.keys.iter().for_each(|key| keys.text(key.strip_prefix("r#").unwrap_or(key)));
+    let definition = Definition::Site(SiteDefinition {
+        id,
+        kind: info.kind,
+        domain: prefix(info.domain(), MAX_TEXT),
+        name,
+        origin,
+        file: prefix(info.file, MAX_TEXT),
+        line: info.line,
+        keys: Keys(keys.into_written()),
+    });
+    if id.0 <= SiteId::MAX.0 && recorder.define(&definition, encoded) {
+        recorder.highest_site.store(id.0, Ordering::Release);
+        site.set(State::On(id));
+    }
+    site.state()
+}
+
+fn formatted(buffer: &mut [u8], write: impl FnOnce(&mut Writer<'_>) -> std::fmt::Result) -> &str {
+    let mut out = Writer::new(buffer);
+    // An error means only that the text was cut.
+    _ = write(&mut out);
+    std::str::from_utf8(out.into_written()).unwrap_or_default()
+}
+
+/// The running recording.
+pub(crate) fn recorder() -> Option<Arc<Recorder>> {
+    REGISTRY.lock()?.as_ref().map(|registry| Arc::clone(&registry.recorder))
+}
+
+/// Defines a track in `session` for the calling thread.
+pub(crate) fn new_track(session: SessionId) -> Option<TrackId> {
+    os::describe_thread(|thread_id, name| {
+        let mut registry = REGISTRY.lock()?;
+        let Registry { recorder, tracks, scratch, .. } =
+            registry.as_mut().filter(|registry| registry.recorder.session == session)?;
+        let id = TrackId(tracks.checked_add(1)?);
+        let definition = TrackDefinition { id, thread_id, name: prefix(name, MAX_TEXT) };
+        recorder.define(&Definition::Track(definition), scratch).then(|| {
+            *tracks = id.0;
+            id
+        })
+    })
+}

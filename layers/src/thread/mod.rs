@@ -1,0 +1,343 @@
+//! A thread's recorder: the hot path, and the way out of it.
+//!
+//! The hot path writes into the *armed* chunk. Everything unusual (no session yet, a full chunk,
+//! dropping, a clock that is not the counter) is expressed by arming [`Chunk::NONE`], so that one
+//! check for room covers it all.
+
+mod attachment;
+mod fields;
+mod scope;
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering, compiler_fence};
+
+use tickscope_core::capture::Losses;
+use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
+use tickscope_core::record::Record;
+use tickscope_core::{Nanos, SiteId, Ticks};
+
+use attachment::Attachment;
+pub(crate) use fields::{FieldWriter, with_fields};
+pub(crate) use scope::{Outer, Token, begin, end, restore_scopes, set_scopes_aside};
+
+use crate::pool::{Chunk, Draft, Need};
+use crate::site::{Site, State};
+use crate::{clock, registry};
+
+/// What the thread's recorder is in the middle of. Whatever interrupts it must not record.
+mod activity {
+    pub(super) const IDLE: u8 = 0;
+    /// On the hot path.
+    pub(super) const WRITING: u8 = 1;
+    /// Off the hot path, perhaps holding a lock.
+    pub(super) const LOCKING: u8 = 2;
+    /// Doing the profiler's own work, which is no part of the profile.
+    pub(super) const OWN_WORK: u8 = 3;
+}
+
+/// Has no destructor, so that it is always there, and reached without a check.
+struct Local {
+    /// Atomic only because signal handlers read it.
+    activity: AtomicU8,
+    armed: Cell<Chunk>,
+    base: Cell<Ticks>,
+    /// How many scopes this thread has recorded; the latest one's serial number.
+    begun: Cell<u64>,
+    /// The serial number of the scope that a plain end would close, or zero.
+    innermost: Cell<u64>,
+    exiting: Cell<bool>,
+    attachment: RefCell<ManuallyDrop<Attachment>>,
+}
+
+thread_local! {
+    static LOCAL: Local = const {
+        Local {
+            activity: AtomicU8::new(activity::IDLE),
+            armed: Cell::new(Chunk::NONE),
+            base: Cell::new(Ticks(0)),
+            begun: Cell::new(0),
+            innermost: Cell::new(0),
+            exiting: Cell::new(false),
+            attachment: RefCell::new(ManuallyDrop::new(Attachment::NONE)),
+        }
+    };
+}
+
+/// Losses of code that interrupted the recorder or a field, and so could not reach the pool.
+static INTERRUPTING_DROPS: AtomicU64 = AtomicU64::new(0);
+static CUT_FIELDS: AtomicU64 = AtomicU64::new(0);
+
+/// Takes the losses that are not yet in the pool's counts.
+pub(crate) fn take_stray_losses() -> Losses {
+    Losses {
+        dropped: INTERRUPTING_DROPS.swap(0, Ordering::Relaxed),
+        cut_fields: CUT_FIELDS.swap(0, Ordering::Relaxed),
+        ..Losses::default()
+    }
+}
+
+/// What became of an entry that opens something. Its closing entry needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Opened {
+    Recorded,
+    /// It was dropped, and so is everything on the thread until it closes.
+    Muting,
+    Skipped,
+}
+
+impl Local {
+    #[inline(always)]
+    fn set_activity(&self, activity: u8) {
+        // A signal handler runs on this thread, so only the compiler could reorder this.
+        compiler_fence(Ordering::SeqCst);
+        self.activity.store(activity, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+    }
+
+    /// The hot path: writes `draft` and runs `then`, or gives `None` having done nothing.
+    #[inline(always)]
+    fn write_quickly<R>(&self, draft: Draft<'_>, then: impl FnOnce() -> R) -> Option<R> {
+        if self.activity.load(Ordering::Relaxed) != activity::IDLE {
+            return None;
+        }
+        self.set_activity(activity::WRITING);
+        let chunk = self.armed.get();
+        let mut result = None;
+        if chunk.has_room_for(draft) {
+            let offset = clock::counter().0.wrapping_sub(self.base.get().0);
+            if offset < Word::TIME_RANGE {
+                chunk.push(draft, Ticks(offset));
+                result = Some(then());
+            }
+        }
+        self.set_activity(activity::IDLE);
+        result
+    }
+
+    /// Runs `action` off the hot path, and arms the right chunk afterwards. Gives `None` if the
+    /// recorder is already at work on this thread.
+    fn slowly<R>(&self, action: impl FnOnce(&mut Attachment) -> R) -> Option<R> {
+        if self.activity.load(Ordering::Relaxed) != activity::IDLE {
+            return None;
+        }
+        self.set_activity(activity::LOCKING);
+        let result = self.attachment.try_borrow_mut().ok().map(|mut attachment| {
+            // The program may be between a failed call and its look at `errno`.
+            let _errno = crate::os::KeptErrno::new();
+            let result = action(&mut attachment);
+            let (chunk, base) = attachment.chunk_to_arm().unwrap_or((Chunk::NONE, Ticks(0)));
+            self.armed.set(chunk);
+            self.base.set(base);
+            result
+        });
+        self.set_activity(activity::IDLE);
+        result
+    }
+
+    /// The slow way to record an entry that belongs to `site`. `write` is given the site's id, and
+    /// says whether it recorded.
+    fn open_slowly(
+        &self,
+        site: &'static Site,
+        has_closing: bool,
+        write: impl FnOnce(&mut Attachment, SiteId) -> bool,
+    ) -> Opened {
+        if registry::settle_if_idle(site) {
+            return Opened::Skipped;
+        }
+        let opened = self.slowly(|attachment| {
+            if attachment.is_muted() {
+                attachment.count_drop();
+                return Opened::Skipped;
+            }
+            let state = match site.state() {
+                State::Undecided => registry::resolve(site),
+                decided => decided,
+            };
+            if state == State::Off {
+                return Opened::Skipped;
+            }
+            attachment.attach(self);
+            // Read again, in case a new session began since.
+            if matches!(site.state(), State::On(id) if write(attachment, id)) {
+                return Opened::Recorded;
+            }
+            attachment.count_drop();
+            if has_closing && attachment.mute() { Opened::Muting } else { Opened::Skipped }
+        });
+        opened.unwrap_or_else(|| {
+            if self.activity.load(Ordering::Relaxed) != activity::OWN_WORK {
+                INTERRUPTING_DROPS.fetch_add(1, Ordering::Relaxed);
+            }
+            Opened::Skipped
+        })
+    }
+}
+
+/// Decides an undecided site, and says whether it records.
+#[cold]
+#[inline(never)]
+pub(crate) fn decide(site: &'static Site) -> bool {
+    !registry::settle_if_idle(site)
+        && LOCAL.with(|local| local.slowly(|_| registry::resolve(site))) != Some(State::Off)
+}
+
+#[inline(always)]
+fn write_quickly(record: Record<'_>) -> bool {
+    LOCAL.with(|local| local.write_quickly(Draft::record(&record.parts()), || ())).is_some()
+}
+
+#[inline(always)]
+fn start<'a>(
+    site: &'static Site,
+    has_closing: bool,
+    record: impl Fn(SiteId) -> Record<'a>,
+) -> Opened {
+    #[cold]
+    #[inline(never)]
+    fn slowly<'a>(
+        site: &'static Site,
+        has_closing: bool,
+        record: &dyn Fn(SiteId) -> Record<'a>,
+    ) -> Opened {
+        LOCAL.with(|local| {
+            local.open_slowly(site, has_closing, |attachment, id| {
+                attachment.write(Draft::record(&record(id).parts()), Need::Opening)
+            })
+        })
+    }
+    match site.state() {
+        State::Off => Opened::Skipped,
+        State::On(id) if write_quickly(record(id)) => Opened::Recorded,
+        _ => slowly(site, has_closing, &record),
+    }
+}
+
+/// Records something of `site` that [`close`] will end.
+#[inline(always)]
+pub(crate) fn open<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> Opened {
+    start(site, true, record)
+}
+
+/// Records something of `site` that is complete in itself.
+#[inline(always)]
+pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) {
+    start(site, false, record);
+}
+
+/// Ends what [`open`] began on this thread.
+#[inline(always)]
+pub(crate) fn close(opened: Opened, record: Record<'_>) {
+    match opened {
+        Opened::Recorded if write_quickly(record) => {}
+        Opened::Skipped => {}
+        _ => close_slowly(opened, record),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn close_slowly(opened: Opened, record: Record<'_>) {
+    LOCAL.with(|local| {
+        local.slowly(|attachment| {
+            attachment.unmute();
+            if opened == Opened::Recorded {
+                attachment.write(Draft::record(&record.parts()), Need::Closing);
+            }
+        })
+    });
+}
+
+/// Records more about something that was recorded, perhaps by another thread.
+#[inline(always)]
+pub(crate) fn amend(record: Record<'_>, need: Need) -> bool {
+    #[cold]
+    #[inline(never)]
+    fn slowly(record: Record<'_>, need: Need) -> bool {
+        let write = |local: &Local| {
+            local.slowly(|attachment| {
+                attachment.attach(local);
+                (need == Need::Closing || !attachment.is_muted())
+                    && attachment.write(Draft::record(&record.parts()), need)
+            })
+        };
+        LOCAL.with(write) == Some(true)
+    }
+    write_quickly(record) || slowly(record, need)
+}
+
+/// Records more about something that may have been dropped, or else counts the loss.
+pub(crate) fn amend_or_count(record: Record<'_>) {
+    if !amend(record, Need::Opening) {
+        CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// Runs `work` as the profiler's own: what it reaches, such as a profiled allocator, is left out.
+pub(crate) fn own_work<R>(work: impl FnOnce() -> R) -> R {
+    let before = LOCAL.with(|local| local.activity.load(Ordering::Relaxed));
+    LOCAL.with(|local| local.set_activity(activity::OWN_WORK));
+    let result = work();
+    LOCAL.with(|local| local.set_activity(before));
+    result
+}
+
+/// Whether a signal or an allocation interrupted this thread where it may hold the recorder's locks.
+pub(crate) fn may_hold_locks() -> bool {
+    LOCAL.with(|local| local.activity.load(Ordering::Relaxed) >= activity::LOCKING)
+}
+
+/// Lets go of a recording that has ended, so that its memory is released now.
+pub(crate) fn detach() {
+    LOCAL.with(|local| local.slowly(Attachment::leave));
+}
+
+pub(crate) fn is_exiting() -> bool {
+    LOCAL.with(|local| local.exiting.get())
+}
+
+/// Hands in the thread's chunk. A destructor that records later takes another, on the same track.
+pub(crate) fn on_exit() {
+    LOCAL.with(|local| {
+        local.exiting.set(true);
+        local.slowly(|attachment| {
+            attachment.write(Draft::record(&Record::ThreadExit.parts()), Need::Closing);
+            attachment.leave();
+        })
+    });
+}
+
+/// Forgets the parent's recording without touching it.
+pub(crate) fn on_fork() {
+    LOCAL.with(|local| {
+        local.armed.set(Chunk::NONE);
+        if let Ok(mut attachment) = local.attachment.try_borrow_mut() {
+            *attachment = ManuallyDrop::new(Attachment::NONE);
+        }
+    });
+}
+
+/// Makes the rest of this thread's life the profiler's own work.
+pub(crate) fn never_record() {
+    LOCAL.with(|local| local.set_activity(activity::OWN_WORK));
+}
+
+/// Times what the hot path does for a scope, on a chunk of its own.
+pub(crate) fn measure_scope_cost() -> Nanos {
+    const SCOPES: u64 = 128;
+    static SCRATCH: [AtomicU64; CHUNK_WORDS] = [const { AtomicU64::new(0) }; CHUNK_WORDS];
+    let chunk = Chunk(&SCRATCH);
+    let read = if clock::counter_is_trusted() { clock::counter } else { clock::now };
+    let mut samples = [(); 5].map(|()| {
+        chunk.empty();
+        let started = clock::monotonic();
+        for _ in 0..SCOPES {
+            chunk.push(Draft::plain(Entry::Begin(SiteId(1))), read());
+            chunk.push(Draft::plain(Entry::End), read());
+        }
+        clock::monotonic().minus(started)
+    });
+    samples.sort_unstable();
+    Nanos(samples[samples.len() / 2].0 / SCOPES)
+}

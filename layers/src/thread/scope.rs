@@ -1,0 +1,139 @@
+//! The begin and end of a scope.
+//!
+//! An end that closes the innermost scope needs no more than its time. Any other names its scope by
+//! serial number, so guards that are dropped out of order or forgotten disturb no other scope.
+
+use tickscope_core::pool::Entry;
+use tickscope_core::record::Record;
+use tickscope_core::value::Value;
+
+use super::{LOCAL, Local, Opened};
+use crate::pool::{Draft, Need};
+use crate::site::{Site, State};
+use crate::{emit, registry};
+
+/// What a scope's guard remembers. Two words, so that it travels in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Token {
+    serial: u64,
+    /// The scope that was innermost before this one. If this one was not recorded, only a key for
+    /// the span that was emitted for it.
+    outer: u64,
+}
+
+impl Token {
+    pub(crate) const NONE: Self = Self { serial: 0, outer: 0 };
+    const MUTING: u64 = u64::MAX;
+    const ONLY_EMITTED: u64 = u64::MAX - 1;
+
+    #[inline(always)]
+    pub(crate) fn is_none(self) -> bool {
+        self.serial == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_recorded(self) -> bool {
+        (1..Self::ONLY_EMITTED).contains(&self.serial)
+    }
+}
+
+impl Local {
+    #[inline(always)]
+    fn next_token(&self) -> Token {
+        let serial = self.begun.get() + 1;
+        self.begun.set(serial);
+        Token { serial, outer: self.innermost.replace(serial) }
+    }
+}
+
+/// `values` are only for the span that may be emitted; recording them is up to the caller.
+#[inline(always)]
+pub(crate) fn begin(site: &'static Site, values: &[Value<'_>]) -> Token {
+    if let State::On(id) = site.state() {
+        let draft = Draft::plain(Entry::Begin(id));
+        if let Some(token) = LOCAL.with(|local| local.write_quickly(draft, || local.next_token())) {
+            return token;
+        }
+    }
+    begin_slowly(site, values)
+}
+
+#[cold]
+#[inline(never)]
+fn begin_slowly(site: &'static Site, values: &[Value<'_>]) -> Token {
+    let may_emit = registry::emits_spans() && !super::may_hold_locks() && site.is_enabled();
+    let span = if may_emit { emit::enter(site, values) } else { None };
+    let mut token = Token::NONE;
+    let opened = LOCAL.with(|local| {
+        local.open_slowly(site, true, |attachment, id| {
+            let written = attachment.write(Draft::plain(Entry::Begin(id)), Need::Opening);
+            if written {
+                token = local.next_token();
+            }
+            written
+        })
+    });
+    if opened == Opened::Muting {
+        token.serial = Token::MUTING;
+    }
+    if let Some(span) = span {
+        if opened != Opened::Recorded {
+            token = Token { serial: token.serial.max(Token::ONLY_EMITTED), outer: span.number() };
+        }
+        span.keep_until_end_of(token);
+    }
+    token
+}
+
+#[inline(always)]
+pub(crate) fn end(token: Token) {
+    let ended = LOCAL.with(|local| {
+        local.innermost.get() == token.serial
+            && local
+                .write_quickly(Draft::plain(Entry::End), || local.innermost.set(token.outer))
+                .is_some()
+    });
+    if !ended {
+        end_slowly(token);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn end_slowly(token: Token) {
+    LOCAL.with(|local| {
+        local.slowly(|attachment| {
+            if token.serial == Token::MUTING {
+                attachment.unmute();
+            }
+            if !token.is_recorded() || !attachment.owns(token.serial) {
+                return;
+            }
+            // If a dropped scope is still open inside this one, its guard was forgotten.
+            attachment.unmute();
+            attachment.attach(local);
+            if local.innermost.get() != token.serial {
+                let record = Record::EndOf { later_begins: local.begun.get() - token.serial };
+                attachment.write(Draft::record(&record.parts()), Need::Closing);
+            } else if attachment.write(Draft::plain(Entry::End), Need::Closing) {
+                local.innermost.set(token.outer);
+            }
+        })
+    });
+    emit::exit(token);
+}
+
+/// The scope that was innermost when a poll began.
+pub(crate) struct Outer(u64);
+
+/// Starts a poll with no scope open. A guard that an earlier poll left open then ends by name.
+#[inline(always)]
+pub(crate) fn set_scopes_aside() -> Outer {
+    Outer(LOCAL.with(|local| local.innermost.replace(0)))
+}
+
+/// Ends a poll. The guards that it leaves open are suspended, and no longer innermost.
+#[inline(always)]
+pub(crate) fn restore_scopes(outer: &Outer) {
+    LOCAL.with(|local| local.innermost.set(outer.0));
+}
