@@ -1,0 +1,16 @@
+//! The reading side of tickscope: [`read`] turns files into the events of [`model`], which
+//! [`analysis`] sums up and [`write`](mod@write) writes out. [`Export`] joins them.
+//!
+//! This crate is an internal part of `tickscope` and its command-line program.
+
+pub mod analysis;
+mod export;
+pub mod model;
+pub mod output;
+pub mod quantity;
+pub mod read;
+pub mod report;
+pub mod write;
+
+pub use export::{Destination, Export, ExportOptions, Exported, Status};
+pub use tickscope_core::Nanos;

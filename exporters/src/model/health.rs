@@ -1,0 +1,134 @@
+//! What was amiss in a recording, and how to say it.
+
+use tickscope_core::Nanos;
+
+use crate::quantity::{Bytes, Count, Time};
+
+/// Everything that makes a recording less than the whole truth, summed over its processes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    /// Scopes, polls, markers and samples that were not recorded.
+    pub dropped: u64,
+    /// Calls that were open when the recording ended.
+    pub unfinished: u64,
+    /// Time that threads spent waiting for room in the buffer.
+    pub waited: Nanos,
+    /// Field values that were cut short or left out.
+    pub cut_fields: u64,
+    /// Scopes that ended while one inside them was still open.
+    pub misnested: u64,
+    /// Counter samples that were not finite numbers.
+    pub bad_samples: u64,
+    /// Bytes of the input that were torn, damaged or not understood.
+    pub unreadable_bytes: u64,
+    /// Places where part of a thread's events is missing.
+    pub gaps: u64,
+    /// Processes that died while recording, and whose pool was found.
+    pub recovered: u64,
+    /// Captures that stop early, with no pool.
+    pub cut_short: u64,
+    /// Processes that are still recording.
+    pub still_running: u64,
+    /// Recordings that began before time zero, and are drawn as if they began at it.
+    pub misplaced: u64,
+    /// The most that one scope cost its thread in any process.
+    pub scope_cost: Nanos,
+    /// Rows whose calls are so short that this cost distorts them.
+    pub too_short: u64,
+}
+
+impl Health {
+    /// Each figure under its key in machine-readable outputs.
+    pub fn figures(&self) -> [(&'static str, u64); 14] {
+        [
+            ("dropped", self.dropped),
+            ("unfinished", self.unfinished),
+            ("waited_ns", self.waited.0),
+            ("cut_fields", self.cut_fields),
+            ("misnested", self.misnested),
+            ("bad_samples", self.bad_samples),
+            ("unreadable_bytes", self.unreadable_bytes),
+            ("gaps", self.gaps),
+            ("recovered", self.recovered),
+            ("cut_short", self.cut_short),
+            ("still_running", self.still_running),
+            ("misplaced", self.misplaced),
+            ("scope_cost_ns", self.scope_cost.0),
+            ("too_short", self.too_short),
+        ]
+    }
+
+    /// A sentence for each thing that is amiss; none for a healthy recording.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.recording_notes();
+        if self.too_short > 0 {
+            notes.push(format!(
+                "{} too short to time well: a scope itself costs {}",
+                Count(self.too_short, "row is", "rows are"),
+                Time(self.scope_cost),
+            ));
+        }
+        notes
+    }
+
+    /// Those of [`Health::notes`] that are about the recording, and not about single rows.
+    pub fn recording_notes(&self) -> Vec<String> {
+        let counted = [
+            (
+                Count(self.recovered, "process", "processes"),
+                "ended without finishing the recording; everything up to then was recovered",
+            ),
+            (
+                Count(self.cut_short, "capture stops", "captures stop"),
+                "early and no .pool file holds all the rest, so the last moments are missing",
+            ),
+            (Count(self.still_running, "process is", "processes are"), "still recording"),
+            (
+                Count(self.dropped, "event was", "events were"),
+                "dropped, so counts are too low and self times too high; if the buffer was full, \
+                 raise TICKSCOPE_BUFFER or set TICKSCOPE_WHEN_FULL=wait",
+            ),
+            (
+                Count(self.unfinished, "call is", "calls are"),
+                "unfinished: still open when the recording ended, and left out of the times",
+            ),
+            (
+                Count(self.misnested, "scope was", "scopes were"),
+                "misnested: a guard inside was dropped late, forgotten, or held across .await \
+                 outside a profiled future",
+            ),
+            (
+                Count(self.cut_fields, "field value was", "field values were"),
+                "cut short or left out",
+            ),
+            (
+                Count(self.bad_samples, "counter sample was", "counter samples were"),
+                "left out for not being a finite number",
+            ),
+            (Count(self.gaps, "gap", "gaps"), "in the capture lost an unknown number of events"),
+            (
+                Count(self.misplaced, "recording is", "recordings are"),
+                "drawn too late; join captures with `tickscope export`, which puts the earliest first",
+            ),
+        ];
+        let mut notes: Vec<String> = counted
+            .into_iter()
+            .filter(|(count, _)| count.0 > 0)
+            .map(|(count, rest)| format!("{count} {rest}"))
+            .collect();
+        if self.unreadable_bytes > 0 {
+            let size = Bytes(self.unreadable_bytes);
+            notes.push(format!(
+                "{size} of the capture could not be read: torn, damaged or from a newer version"
+            ));
+        }
+        if self.waited > Nanos::ZERO {
+            notes.push(format!(
+                "threads waited {} for room in the buffer, which lengthened the scopes that were \
+                 open; raise TICKSCOPE_BUFFER",
+                Time(self.waited),
+            ));
+        }
+        notes
+    }
+}

@@ -1,0 +1,156 @@
+//! What every reader yields and every writer and analysis takes.
+//!
+//! What is *drawn* ([`Slice`]) is kept apart from what is *counted* ([`Call`]). A call may be drawn
+//! several times, as an async one is with its polls, and is still counted once.
+
+mod calls;
+mod catalog;
+mod health;
+mod pairing;
+mod stack;
+
+use tickscope_core::Nanos;
+use tickscope_core::value::{Fields, Number};
+
+pub use catalog::{
+    Catalog, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track, TrackIndex,
+};
+pub use health::Health;
+pub(crate) use pairing::{Pairing, ThreadIndex};
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It returned, or unwound.
+    Finished,
+    /// Its future was dropped before it was ready.
+    Cancelled,
+    /// It was still open when the recording ended.
+    Unfinished,
+}
+
+/// Where a slice is drawn, and what it stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A scope, nested in the others of its track.
+    Scope {
+        /// How many are open around it.
+        depth: u32,
+    },
+    /// One poll of an async call, nested like a scope.
+    Poll {
+        /// How many slices are open around it.
+        depth: u32,
+        /// The time since the wake that asked for it, or zero.
+        wake_delay: Nanos,
+    },
+    /// A frame, on a lane of its row.
+    Frame {
+        /// Counted from 0 in each row of a process.
+        number: u64,
+    },
+    /// An async call from start to end, on a lane of its own.
+    Lifetime(Polling),
+    /// Something that outlasted a slice around it, and so needs a lane of its own.
+    Overhang,
+}
+
+/// What an async call did between its start and its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Polling {
+    /// Time inside polls.
+    pub busy: Nanos,
+    /// How often it was polled.
+    pub polls: u64,
+    /// Time from wakes to the polls that they asked for, summed.
+    pub wake_delay: Nanos,
+    /// The longest of those.
+    pub max_wake_delay: Nanos,
+}
+
+/// A moment on a track. Times count from the start of the earliest recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Point {
+    /// Where.
+    pub track: TrackIndex,
+    /// When.
+    pub time: Nanos,
+}
+
+/// A stretch of time to draw.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a> {
+    /// Gives its name and the names of its fields.
+    pub site: SiteIndex,
+    /// Where and when it starts.
+    pub start: Point,
+    /// How long it lasts.
+    pub duration: Nanos,
+    /// How it is drawn.
+    pub shape: Shape,
+    /// How its call ended.
+    pub ending: Ending,
+    /// Its fields.
+    pub fields: Fields<'a>,
+}
+
+/// A call to count.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// Where it is counted.
+    pub row: RowIndex,
+    /// How long it lasted.
+    pub duration: Nanos,
+    /// Its time outside its children.
+    pub own: Nanos,
+    /// What it adds to its row's total, in which a call inside another of the row counts once.
+    pub total: Nanos,
+    /// How it ended.
+    pub ending: Ending,
+    /// Present if it was async.
+    pub polling: Option<Polling>,
+}
+
+/// A named moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker<'a> {
+    /// Gives its row and the names of its fields.
+    pub site: SiteIndex,
+    /// Where and when.
+    pub at: Point,
+    /// What to call it, where its site has no name of its own.
+    pub message: Option<&'a str>,
+    /// Its fields.
+    pub fields: Fields<'a>,
+}
+
+/// Takes the events of a recording. Slices and calls come as they end, in no promised order; the
+/// samples of a process come in order of time.
+#[allow(unused_variables, reason = "the names document the methods")]
+pub trait Sink {
+    /// A process was added to the catalog.
+    fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {}
+    /// Something to draw.
+    fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
+    /// Something to count.
+    fn call(&mut self, call: &Call) {}
+    /// A marker.
+    fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {}
+    /// A counter's new value, which is finite.
+    fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {}
+    /// An arrow between two nested slices, forward in time.
+    fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {}
+    /// The next bytes of a capture that holds all that has been read.
+    fn capture_bytes(&mut self, bytes: &[u8]) {}
+}
+
+/// What readers read into. Several recordings may share one.
+#[derive(Debug, Default)]
+pub struct Model<S> {
+    /// The names so far.
+    pub catalog: Catalog,
+    /// What has been amiss so far.
+    pub health: Health,
+    /// Takes the events.
+    pub sink: S,
+}

@@ -1,0 +1,452 @@
+//! Pairs the begins and ends of one process, and passes on slices and calls.
+//!
+//! Each thread's entries must come in order. Records that threads share must come in order of time
+//! as well; see [`Pairing::is_shared`].
+
+use rustc_hash::FxHashMap;
+use tickscope_core::record::Record;
+use tickscope_core::value::{Fields, Stored};
+use tickscope_core::{CallId, Kind, Nanos, SiteId};
+
+use super::calls::{Calls, Enclosing, Run};
+use super::stack::{Key, Open, Stack, Times};
+use super::{
+    Call, Ending, Marker, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex,
+};
+
+/// A thread of a [`Pairing`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ThreadIndex(pub(crate) usize);
+
+#[derive(Debug)]
+struct Thread {
+    track: TrackIndex,
+    latest: Nanos,
+    has_exited: bool,
+    /// These two follow the recorder's own, which is how an end can leave its scope unnamed.
+    begun: u64,
+    innermost: u64,
+    /// Boxed, and dropped when the thread exits, because a program may start millions of threads.
+    work: Option<Box<Work>>,
+}
+
+#[derive(Debug, Default)]
+struct Work {
+    stack: Stack,
+    /// What polls left open, until the next poll of the same call.
+    suspended: FxHashMap<Key, Open>,
+    suspended_by: FxHashMap<CallId, Vec<Key>>,
+}
+
+impl Thread {
+    /// `time`, or a nanosecond after the entry before. With no two times equal, no viewer can take a
+    /// child for its parent.
+    #[inline]
+    fn advance(&mut self, time: Nanos) -> Point {
+        self.latest = time.max(self.latest + Nanos(1));
+        Point { track: self.track, time: self.latest }
+    }
+
+    #[inline]
+    fn work(&mut self) -> &mut Work {
+        self.work.get_or_insert_default()
+    }
+}
+
+#[derive(Debug, Default)]
+struct Frames {
+    next_number: u64,
+    /// The latest boundary, for frames that are marked and not scoped.
+    boundary: Option<Point>,
+}
+
+impl Frames {
+    fn number(&mut self) -> u64 {
+        self.next_number += 1;
+        self.next_number - 1
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pairing {
+    threads: Vec<Thread>,
+    calls: Calls,
+    frames: FxHashMap<RowIndex, Frames>,
+}
+
+fn shape_of(open: &Open, depth: usize) -> Shape {
+    let depth = depth as u32;
+    let rare = open.rare.as_deref();
+    match (rare.and_then(|rare| rare.frame), open.key) {
+        (Some(number), _) => Shape::Frame { number },
+        _ if open.overhangs => Shape::Overhang,
+        (_, Key::Poll(_)) => {
+            Shape::Poll { depth, wake_delay: rare.map_or(Nanos::ZERO, |rare| rare.wake_delay) }
+        }
+        _ => Shape::Scope { depth },
+    }
+}
+
+#[inline]
+fn draw(
+    open: &Open,
+    track: TrackIndex,
+    duration: Nanos,
+    depth: usize,
+    ending: Ending,
+    model: &mut Model<impl Sink>,
+) {
+    let fields = Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields));
+    let (start, shape) = (Point { track, time: open.start }, shape_of(open, depth));
+    model
+        .sink
+        .slice(&model.catalog, &Slice { site: open.site, start, duration, shape, ending, fields });
+}
+
+#[inline]
+fn count(open: &Open, times: Times, ending: Ending, model: &mut Model<impl Sink>) {
+    let Times { duration, own, total } =
+        open.rare.as_ref().map_or(times, |rare| rare.earlier + times);
+    let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
+    model.sink.call(&Call { row: open.row, duration, own, total, ending, polling: None });
+    model.health.unfinished += u64::from(ending == Ending::Unfinished);
+}
+
+impl Pairing {
+    pub(crate) fn add_thread(&mut self, track: TrackIndex) -> ThreadIndex {
+        let latest = Nanos::ZERO;
+        self.threads.push(Thread {
+            track,
+            latest,
+            has_exited: false,
+            begun: 0,
+            innermost: 0,
+            work: None,
+        });
+        ThreadIndex(self.threads.len() - 1)
+    }
+
+    /// Whether `record` reads or changes anything beyond its own thread.
+    pub(crate) fn is_shared(record: &Record<'_>) -> bool {
+        !matches!(record, Record::Fields { .. } | Record::EndOf { .. } | Record::ThreadExit)
+    }
+
+    /// Begins a scope. That of a frame is shared, since it takes the row's next number.
+    #[inline]
+    pub(crate) fn begin(
+        &mut self,
+        thread: ThreadIndex,
+        site: SiteIndex,
+        time: Nanos,
+        model: &Model<impl Sink>,
+    ) {
+        let thread = &mut self.threads[thread.0];
+        let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+        thread.begun += 1;
+        let mut open = Open::new(Key::Scope(thread.begun), site, row, thread.innermost);
+        thread.innermost = thread.begun;
+        if kind == Kind::Frame {
+            open.rare().frame = Some(self.frames.entry(row).or_default().number());
+        }
+        let start = thread.advance(time).time;
+        thread.work().stack.push(open, start);
+    }
+
+    /// Ends the innermost scope.
+    #[inline]
+    pub(crate) fn end(&mut self, index: ThreadIndex, time: Nanos, model: &mut Model<impl Sink>) {
+        let thread = &mut self.threads[index.0];
+        let (at, key) = (thread.advance(time), Key::Scope(thread.innermost));
+        let stack = &mut thread.work().stack;
+        if stack.open().last().is_some_and(|open| open.key == key) {
+            let Some((open, times)) = stack.pop(at.time) else { return };
+            draw(&open, at.track, times.duration, stack.open().len(), Ending::Finished, model);
+            count(&open, times, Ending::Finished, model);
+            thread.innermost = open.outer;
+        } else if let Some(outer) = self.end_named(index, key, at, model) {
+            self.threads[index.0].innermost = outer;
+        }
+    }
+
+    /// Ends a scope or a span's stretch wherever it is, and gives the scope that was outside it.
+    fn end_named(
+        &mut self,
+        thread: ThreadIndex,
+        key: Key,
+        at: Point,
+        model: &mut Model<impl Sink>,
+    ) -> Option<u64> {
+        let work = self.threads[thread.0].work();
+        if let Some(open) = work.suspended.remove(&key) {
+            if let Key::Scope(_) = key {
+                count(&open, Times::default(), Ending::Finished, model);
+            }
+            return Some(open.outer);
+        }
+        let (open, times, is_misnested) = work.stack.remove(key, at.time)?;
+        model.health.misnested += u64::from(is_misnested);
+        let depth = work.stack.open().len();
+        self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
+        Some(open.outer)
+    }
+
+    fn pass_on(
+        &mut self,
+        open: &Open,
+        track: TrackIndex,
+        times: Times,
+        depth: usize,
+        ending: Ending,
+        model: &mut Model<impl Sink>,
+    ) {
+        if let Key::Scope(_) = open.key {
+            draw(open, track, times.duration, depth, ending, model);
+            count(open, times, ending, model);
+        } else {
+            self.calls.ran(
+                open.key,
+                Point { track, time: open.start },
+                times,
+                shape_of(open, depth),
+                model,
+            );
+        }
+    }
+
+    /// Takes any other entry. `site_of` looks up the sites that it names.
+    pub(crate) fn record<S: Sink>(
+        &mut self,
+        index: ThreadIndex,
+        record: Record<'_>,
+        time: Nanos,
+        mut site_of: impl FnMut(SiteId, &mut Model<S>) -> SiteIndex,
+        model: &mut Model<S>,
+    ) {
+        let thread = &mut self.threads[index.0];
+        let at = thread.advance(time);
+        match record {
+            Record::Fields { site, fields } => {
+                let site = site_of(site, model);
+                match thread.work().stack.innermost().filter(|open| open.site == site) {
+                    Some(open) if matches!(open.key, Key::Scope(_)) => {
+                        open.rare().fields.extend(fields.0)
+                    }
+                    Some(open) => self.calls.add_fields(open.key, fields),
+                    None => {}
+                }
+            }
+            Record::EndOf { later_begins } => {
+                let key = Key::Scope(thread.begun.wrapping_sub(later_begins));
+                self.end_named(index, key, at, model);
+            }
+            Record::ThreadExit => {
+                thread.has_exited = true;
+                thread.work.take_if(|work| work.stack.is_empty() && work.suspended.is_empty());
+            }
+            Record::Marker { site, fields } => self.mark(site_of(site, model), at, fields, model),
+            Record::Counter { site, mut fields } => {
+                let site = site_of(site, model);
+                match fields.next() {
+                    Some((_, Stored::Number(value))) if value.to_f64().is_finite() => {
+                        model.sink.sample(&model.catalog, model.catalog[site].row, at, value);
+                    }
+                    _ => model.health.bad_samples += 1,
+                }
+            }
+            Record::Poll { site, call, wake_delay } => {
+                let site = site_of(site, model);
+                self.run(
+                    index,
+                    Run { key: Key::Poll(call), site, at, is_poll: true, wake_delay },
+                    model,
+                );
+            }
+            Record::Setup { site, call } => {
+                let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
+                self.run(
+                    index,
+                    Run { key: Key::Poll(call), site, at, is_poll: false, wake_delay },
+                    model,
+                );
+            }
+            Record::Pending => _ = self.end_poll(index, at, model),
+            Record::Ready => {
+                if let Some(call) = self.end_poll(index, at, model) {
+                    self.calls.end(Key::Poll(call), at.time, Ending::Finished, model);
+                }
+            }
+            Record::CallEnd { call, cancelled } => {
+                thread.work().suspended_by.remove(&call);
+                let ending = if cancelled { Ending::Cancelled } else { Ending::Finished };
+                self.calls.end(Key::Poll(call), at.time, ending, model);
+            }
+            Record::SpanNew { site, span, parent, fields } => {
+                let is_drawn_here =
+                    |open: &Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
+                let from = match parent.0 {
+                    0 => thread.work().stack.open().iter().rev().any(is_drawn_here).then_some(at),
+                    _ => self.calls.anchor(parent),
+                };
+                self.calls.make_span(span, site_of(site, model), at, from, fields, model);
+            }
+            Record::SpanEnter { site, span } => {
+                let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
+                self.run(
+                    index,
+                    Run { key: Key::Span(span), site, at, is_poll: true, wake_delay },
+                    model,
+                );
+            }
+            Record::SpanExit { span } => _ = self.end_named(index, Key::Span(span), at, model),
+            Record::SpanFields { span, fields } => self.calls.add_fields(Key::Span(span), fields),
+            Record::SpanFollows { span, cause } => self.calls.follow(span, cause, at, model),
+            Record::SpanClose { span } => {
+                self.calls.end(Key::Span(span), at.time, Ending::Finished, model)
+            }
+        }
+    }
+
+    fn mark(
+        &mut self,
+        site: SiteIndex,
+        at: Point,
+        fields: Fields<'_>,
+        model: &mut Model<impl Sink>,
+    ) {
+        let Model { catalog, sink, .. } = model;
+        let (row, ending) = (catalog[site].row, Ending::Finished);
+        if catalog[site].kind != Kind::Frame {
+            let message = { fields }.find_map(|(key, value)| match value {
+                Stored::Text(text) if Some(key) == catalog[site].message_key => Some(text),
+                _ => None,
+            });
+            return sink.marker(catalog, &Marker { site, at, message, fields });
+        }
+        let frames = self.frames.entry(row).or_default();
+        if let Some(start) = frames.boundary.replace(at) {
+            let (duration, shape) =
+                (at.time.minus(start.time), Shape::Frame { number: frames.number() });
+            sink.slice(catalog, &Slice { site, start, duration, shape, ending, fields });
+            sink.call(&Call {
+                row,
+                duration,
+                own: duration,
+                total: duration,
+                ending,
+                polling: None,
+            });
+        }
+    }
+
+    /// Starts a poll or a span's stretch, and resumes what the call's last poll left open.
+    fn run(&mut self, index: ThreadIndex, run: Run, model: &mut Model<impl Sink>) {
+        let Self { threads, calls, frames } = self;
+        let thread = &mut threads[index.0];
+        let Run { key, site, at, .. } = run;
+        let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+        let mut open = Open::new(key, site, row, thread.innermost);
+        let stack = &mut thread.work().stack;
+        let first = || {
+            let enclosing =
+                stack.open().iter().rfind(|open| open.row == row).map(|open| match open.key {
+                    Key::Scope(_) => Enclosing::Scope,
+                    call => Enclosing::Call(call),
+                });
+            (enclosing, (kind == Kind::Frame).then(|| frames.entry(row).or_default().number()))
+        };
+        let wake_delay = calls.run(run, first, model);
+        if wake_delay > Nanos::ZERO {
+            open.rare().wake_delay = wake_delay;
+        }
+        stack.push(open, at.time);
+
+        let Key::Poll(call) = key else { return };
+        thread.innermost = 0;
+        if thread.work().suspended_by.is_empty() {
+            return;
+        }
+        for key in thread.work().suspended_by.remove(&call).into_iter().flatten().rev() {
+            let Some(open) = thread.work().suspended.remove(&key) else { continue };
+            let at = thread.advance(at.time);
+            if let Key::Span(_) = key {
+                let run = Run { key, site: open.site, at, is_poll: true, wake_delay: Nanos::ZERO };
+                calls.run(run, || (None, None), model);
+            }
+            thread.work().stack.push(open, at.time);
+        }
+    }
+
+    /// Ends the innermost poll, suspending what it leaves open, and gives its call.
+    fn end_poll(
+        &mut self,
+        index: ThreadIndex,
+        at: Point,
+        model: &mut Model<impl Sink>,
+    ) -> Option<CallId> {
+        let call = self.threads[index.0].work().stack.open().iter().rev().find_map(|open| {
+            match open.key {
+                Key::Poll(call) => Some(call),
+                _ => None,
+            }
+        })?;
+        loop {
+            let work = self.threads[index.0].work();
+            let (mut open, times) = work.stack.pop(at.time)?;
+            let depth = work.stack.open().len();
+            if let Key::Scope(_) = open.key {
+                draw(&open, at.track, times.duration, depth, Ending::Finished, model);
+                open.rare().earlier = open.rare().earlier + times;
+            } else {
+                self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
+            }
+            let thread = &mut self.threads[index.0];
+            if open.key == Key::Poll(call) {
+                thread.innermost = open.outer;
+                return Some(call);
+            }
+            thread.work().suspended_by.entry(call).or_default().push(open.key);
+            thread.work().suspended.insert(open.key, open);
+        }
+    }
+
+    /// Ends what is open on a thread as unfinished, and gives the calls that it was running.
+    fn abandon(
+        &mut self,
+        index: ThreadIndex,
+        end: Nanos,
+        model: &mut Model<impl Sink>,
+    ) -> Vec<Key> {
+        let thread = &mut self.threads[index.0];
+        let Some(mut work) = thread.work.take() else { return Vec::new() };
+        let at = thread.advance(if thread.has_exited { Nanos::ZERO } else { end });
+        thread.innermost = 0;
+        let mut interrupted = Vec::new();
+        for (open, times, depth) in work.stack.drain(at.time) {
+            self.pass_on(&open, at.track, times, depth, Ending::Unfinished, model);
+            interrupted.extend((!matches!(open.key, Key::Scope(_))).then_some(open.key));
+        }
+        for open in work.suspended.values().filter(|open| matches!(open.key, Key::Scope(_))) {
+            count(open, Times::default(), Ending::Unfinished, model);
+        }
+        interrupted
+    }
+
+    /// Some of a thread's entries are missing, so nothing that is open on it can be trusted to end.
+    pub(crate) fn gap(&mut self, thread: ThreadIndex, model: &mut Model<impl Sink>) {
+        model.health.gaps += 1;
+        self.abandon(thread, Nanos::ZERO, model);
+    }
+
+    /// The time of the latest entry.
+    pub(crate) fn latest(&self) -> Nanos {
+        self.threads.iter().map(|thread| thread.latest).max().unwrap_or_default()
+    }
+
+    /// The recording is over.
+    pub(crate) fn finish(mut self, end: Nanos, model: &mut Model<impl Sink>) {
+        let threads = (0..self.threads.len()).map(ThreadIndex);
+        let interrupted: Vec<_> =
+            threads.flat_map(|thread| self.abandon(thread, end, model)).collect();
+        self.calls.end_all(end, &interrupted, model);
+    }
+}

@@ -1,0 +1,264 @@
+//! The blocks of one process.
+
+use rustc_hash::FxHashMap;
+use tickscope_core::bytes::Reader;
+use tickscope_core::capture::block::BlockKind;
+use tickscope_core::capture::run::{self, Entries, Item};
+use tickscope_core::capture::{
+    self, ClockPair, Definition, Keys, Losses, SiteDefinition, TrackDefinition,
+};
+use tickscope_core::record::Record;
+use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
+
+use super::clock::ClockMap;
+use super::order::{Consumer, Order};
+use crate::model::{Model, Pairing, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Ended {
+    Finished,
+    /// The process died, and was last known to be alive at this tick.
+    Recovered(Ticks),
+}
+
+/// The catalog's site for each id.
+#[derive(Debug, Default)]
+struct Sites(Vec<Option<SiteIndex>>);
+
+impl Sites {
+    fn define(
+        &mut self,
+        definition: &SiteDefinition<'_>,
+        model: &mut Model<impl Sink>,
+    ) -> SiteIndex {
+        let position = definition.id.0.min(SiteId::MAX.0) as usize;
+        if self.0.len() <= position {
+            self.0.resize(position + 1, None);
+        }
+        *self.0[position].get_or_insert_with(|| model.catalog.define_site(definition))
+    }
+
+    #[inline]
+    fn get(&mut self, id: SiteId, model: &mut Model<impl Sink>) -> SiteIndex {
+        match self.0.get(id.0 as usize) {
+            Some(Some(site)) => *site,
+            _ => self.stand_in(id, model),
+        }
+    }
+
+    /// For a site whose definition was in a damaged block.
+    #[cold]
+    fn stand_in(&mut self, id: SiteId, model: &mut Model<impl Sink>) -> SiteIndex {
+        let (domain, name, keys) = ("(unknown)", &format!("site {}", id.0), Keys::default());
+        let definition = SiteDefinition {
+            id,
+            kind: Kind::Scope,
+            domain,
+            name,
+            origin: "",
+            file: "",
+            line: 0,
+            keys,
+        };
+        self.define(&definition, model)
+    }
+}
+
+/// Turns entries into calls of [`Pairing`].
+#[derive(Debug)]
+struct Decoder {
+    clock: ClockMap,
+    sites: Sites,
+    pairing: Pairing,
+}
+
+impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
+    fn consume(
+        &mut self,
+        thread: ThreadIndex,
+        entries: &mut Entries<'_>,
+        limit: Option<Ticks>,
+    ) -> Option<Ticks> {
+        let (Decoder { clock, sites, pairing }, model) = (&mut *self.0, &mut *self.1);
+        let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
+        let mut ahead = *entries;
+        loop {
+            let before = ahead;
+            let Some((ticks, item)) = ahead.next() else {
+                model.health.unreadable_bytes += ahead.rest.0.len() as u64;
+                return None;
+            };
+            match item {
+                Item::End => pairing.end(thread, clock.time(ticks), model),
+                Item::Begin(site) => {
+                    let site = sites.get(site, model);
+                    if model.catalog[site].kind == Kind::Frame && must_wait(ticks) {
+                        *entries = before;
+                        return Some(ticks);
+                    }
+                    pairing.begin(thread, site, clock.time(ticks), model);
+                }
+                Item::Record(code, payload) => match Record::decode(code, payload) {
+                    Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {
+                        *entries = before;
+                        return Some(ticks);
+                    }
+                    Some(record) => {
+                        let site_of = |id, model: &mut Model<S>| sites.get(id, model);
+                        pairing.record(thread, record, clock.time(ticks), site_of, model);
+                    }
+                    None => model.health.unreadable_bytes += 1 + payload.len() as u64,
+                },
+            }
+        }
+    }
+
+    fn gap(&mut self, thread: ThreadIndex) {
+        self.0.pairing.gap(thread, self.1);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct ProcessReader {
+    index: ProcessIndex,
+    pub(super) nonce: u64,
+    /// Each track's thread, and how many of its words have been read.
+    tracks: FxHashMap<TrackId, (ThreadIndex, u64)>,
+    order: Order,
+    decoder: Decoder,
+    losses: Losses,
+    ended: Option<Ended>,
+}
+
+impl ProcessReader {
+    pub(super) fn new(start: &capture::Process<'_>, model: &mut Model<impl Sink>) -> Self {
+        let epoch = *model.catalog.epoch.get_or_insert(start.started);
+        let offset = start.started.minus(epoch);
+        model.health.misplaced += u64::from(start.started < epoch);
+        model.health.scope_cost = model.health.scope_cost.max(start.scope_cost);
+        let (program, host) = (start.program.to_owned(), start.host.to_owned());
+        let index = model.catalog.add_process(Process {
+            pid: start.pid,
+            program,
+            host,
+            start: offset,
+            end: offset,
+        });
+        model.sink.process(&model.catalog, index);
+        let mut clock = ClockMap::new(start.origin, offset);
+        clock.add(start.first_pair);
+        Self {
+            index,
+            nonce: start.nonce,
+            tracks: FxHashMap::default(),
+            order: Order::default(),
+            decoder: Decoder { clock, sites: Sites::default(), pairing: Pairing::default() },
+            losses: Losses::default(),
+            ended: None,
+        }
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
+    /// How many words of each track have been read.
+    pub(super) fn positions(&self) -> FxHashMap<TrackId, u64> {
+        self.tracks.iter().map(|(track, (_, position))| (*track, *position)).collect()
+    }
+
+    /// `None` if the block is malformed or of an unknown kind.
+    pub(super) fn block(
+        &mut self,
+        kind: BlockKind,
+        payload: &[u8],
+        model: &mut Model<impl Sink>,
+    ) -> Option<()> {
+        let input = &mut Reader(payload);
+        match kind {
+            BlockKind::DEFINITIONS => {
+                while !input.is_empty() {
+                    let bytes = input.sized()?;
+                    match Definition::decode(bytes) {
+                        Some(Definition::Site(site)) => _ = self.decoder.sites.define(&site, model),
+                        Some(Definition::Track(track)) => _ = self.track(track, model),
+                        None => model.health.unreadable_bytes += bytes.len() as u64,
+                    }
+                }
+            }
+            BlockKind::EVENTS => {
+                while !input.is_empty() {
+                    let (header, entries) = run::decode(input)?;
+                    let unnamed = TrackDefinition { id: header.track, thread_id: 0, name: "" };
+                    let (thread, position) = self.track(unnamed, model);
+                    if header.position < *position {
+                        model.health.unreadable_bytes += entries.rest.0.len() as u64;
+                        continue;
+                    }
+                    let (thread, after_gap) = (*thread, header.position > *position);
+                    *position = header.position.saturating_add(header.words.into());
+                    self.order.add(
+                        thread,
+                        entries,
+                        after_gap,
+                        &mut (&mut self.decoder, &mut *model),
+                    );
+                }
+            }
+            BlockKind::CLOCK => {
+                self.decoder.clock.add(ClockPair::decode(input)?);
+                model.catalog[self.index].end = self.decoder.clock.last().time;
+            }
+            BlockKind::SETTLED => {
+                self.order.release(Ticks(input.varint()?), &mut (&mut self.decoder, model))
+            }
+            BlockKind::LOSSES => {
+                let (losses, health) = (Losses::decode(input)?, &mut model.health);
+                let before = std::mem::replace(&mut self.losses, losses);
+                health.dropped =
+                    health.dropped.saturating_add(losses.dropped.saturating_sub(before.dropped));
+                health.cut_fields = health
+                    .cut_fields
+                    .saturating_add(losses.cut_fields.saturating_sub(before.cut_fields));
+                health.waited += losses.waited.minus(before.waited);
+            }
+            BlockKind::END => self.ended = Some(Ended::Finished),
+            BlockKind::RECOVERED => self.ended = Some(Ended::Recovered(Ticks(input.varint()?))),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn track(
+        &mut self,
+        definition: TrackDefinition<'_>,
+        model: &mut Model<impl Sink>,
+    ) -> &mut (ThreadIndex, u64) {
+        self.tracks.entry(definition.id).or_insert_with(|| {
+            let name = match definition.name {
+                "" => format!("thread {}", definition.id.0),
+                name => name.to_owned(),
+            };
+            let track = Track { process: self.index, thread_id: definition.thread_id, name };
+            (self.decoder.pairing.add_thread(model.catalog.add_track(track)), 0)
+        })
+    }
+
+    pub(super) fn finish(mut self, is_live: bool, model: &mut Model<impl Sink>) {
+        self.order.release(Ticks(u64::MAX), &mut (&mut self.decoder, &mut *model));
+        let Decoder { mut clock, pairing, .. } = self.decoder;
+        let mut alive = Nanos::ZERO;
+        match self.ended {
+            Some(Ended::Finished) => {}
+            Some(Ended::Recovered(ticks)) => {
+                alive = clock.time(ticks);
+                model.health.recovered += 1;
+            }
+            None if is_live => model.health.still_running += 1,
+            None => model.health.cut_short += 1,
+        }
+        let end = clock.last().time.max(pairing.latest()).max(alive);
+        model.catalog[self.index].end = end;
+        pairing.finish(end, model);
+    }
+}

@@ -1,0 +1,140 @@
+//! Input formats. A file is known by its content, never by its name.
+
+mod capture;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::{error, fmt};
+
+use tickscope_core::Nanos;
+use tickscope_core::capture::{POOL_SUFFIX, VERSION};
+
+pub use capture::{CaptureReader, Ending};
+
+use crate::model::{Model, Sink};
+
+/// How much of a file is read at a time.
+pub const READ_SIZE: usize = 256 << 10;
+
+/// Why an input cannot be read at all. Damage further in is counted in the health instead.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The system refused.
+    Io(io::Error),
+    /// There is nothing in it.
+    Empty,
+    /// It is something else; this is what it looks like, if that is known.
+    NotACapture(Option<&'static str>),
+    /// It is of this format version.
+    UnknownVersion(u32),
+    /// Its description of the process is cut off or damaged.
+    NoStart,
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const HINT: &str = "record one with TICKSCOPE=run.ticks";
+        match self {
+            Self::Io(error) => error.fmt(out),
+            Self::Empty => write!(out, "the file is empty"),
+            Self::NotACapture(None) => write!(out, "not a tickscope capture; {HINT}"),
+            Self::NotACapture(Some(what)) => write!(out, "not a tickscope capture, but {what}"),
+            Self::UnknownVersion(version) => write!(
+                out,
+                "the capture has format version {version}, and this tickscope reads version {VERSION}; \
+                 it is damaged, or needs a newer tickscope"
+            ),
+            Self::NoStart => write!(out, "the capture is cut off or damaged in its first block"),
+        }
+    }
+}
+
+impl error::Error for ReadError {}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// The pool that belongs to the capture at `path`.
+pub fn pool_path(path: &Path) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(POOL_SUFFIX);
+    name.into()
+}
+
+/// What an input says of itself before its events.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// When its recording began, since the Unix epoch.
+    pub started: Nanos,
+    /// The recorded process's id.
+    pub pid: u32,
+    /// Its program's file name.
+    pub program: String,
+    /// Its machine's name.
+    pub host: String,
+}
+
+/// A file whose start has been checked.
+#[derive(Debug)]
+pub struct Input {
+    path: PathBuf,
+    /// A pipe and what has been taken from it. A regular file is opened again when its turn comes,
+    /// so that any number can be merged.
+    pipe: Option<(File, Vec<u8>)>,
+    /// What it says of itself.
+    pub identity: Identity,
+}
+
+impl Input {
+    /// Checks that `path` can be read.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path)?;
+        let mut start = Vec::new();
+        (&file).take(16 << 10).read_to_end(&mut start)?;
+        let identity = capture::identify(&start)?;
+        let pipe = (!file.metadata()?.is_file()).then_some((file, start));
+        Ok(Self { path: path.to_owned(), pipe, identity })
+    }
+
+    /// The path that it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads it all, with the pool that a crash left beside it.
+    pub fn read(&self, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
+        let mut reader = CaptureReader::default();
+        let opened;
+        let mut file = match &self.pipe {
+            Some((pipe, start)) => {
+                reader.feed(start, model)?;
+                pipe
+            }
+            None => {
+                opened = File::open(&self.path)?;
+                &opened
+            }
+        };
+        // A recording process holds a lock on its capture, and its pool changes under a reader.
+        let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        _ = file.unlock();
+        let mut buffer = vec![0; READ_SIZE];
+        loop {
+            match file.read(&mut buffer) {
+                Ok(0) => break,
+                Ok(len) => reader.feed(&buffer[..len], model)?,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let pool = [Ok(self.path.clone()), self.path.canonicalize()]
+            .into_iter()
+            .find_map(|capture| File::open(pool_path(&capture.ok()?)).ok());
+        reader.finish(if is_live { Ending::StillRecording } else { Ending::Over(pool) }, model)
+    }
+}

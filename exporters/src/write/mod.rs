@@ -1,0 +1,30 @@
+//! Output formats.
+
+mod appender;
+pub(crate) mod chrome;
+mod json;
+pub mod streams;
+pub mod table;
+
+pub(crate) use appender::Appender;
+
+use std::borrow::Cow;
+
+/// `text` with anything that could steer a terminal or break a line spelled out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(spell).collect()
+}
+
+/// `path` as one argument of a shell command.
+pub fn shell_word(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./+,:=@%".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,47 @@
+//! `table-json`.
+
+use tickscope_core::value::{Number, Stored};
+
+use super::{FIGURE_KEYS, figures};
+use crate::analysis::Summary;
+use crate::write::json::Json;
+
+/// Adds the member `key`: an array with one item on each line.
+fn array<T>(out: &mut Vec<u8>, key: &str, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {
+    out.next_item().raw("\n").string(key).raw(":[");
+    for item in items {
+        write(out.next_item().raw("\n  "), item);
+    }
+    out.raw("]");
+}
+
+pub(super) fn render(summary: &Summary) -> Vec<u8> {
+    let mut bytes = b"{".to_vec();
+    let out = &mut bytes;
+    out.key("duration_ns").integer(summary.duration().0);
+    array(out, "processes", &summary.processes, |out, process| {
+        out.raw("{").key("program").string(&process.program).key("pid").integer(process.pid.into());
+        out.key("host").string(&process.host);
+        out.key("start_ns").integer(process.start.0).key("end_ns").integer(process.end.0).raw("}");
+    });
+    array(out, "rows", &summary.rows, |out, row| {
+        out.raw("{").key("domain").string(&row.domain).key("name").string(&row.name);
+        out.key("kind").string(row.kind.name());
+        FIGURE_KEYS
+            .into_iter()
+            .zip(figures(row))
+            .for_each(|(key, figure)| _ = out.key(key).integer(figure));
+        out.key("share").number(Number::Float(summary.share(row)));
+        out.key("too_short").value(Stored::Bool(row.too_short)).raw("}");
+    });
+    array(out, "counters", &summary.counters, |out, counter| {
+        out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);
+        out.key("samples").integer(counter.samples).key("min").number(counter.min);
+        out.key("max").number(counter.max).key("last").number(counter.last).raw("}");
+    });
+    out.raw(",\n\"health\":{");
+    summary.health.figures().into_iter().for_each(|(key, figure)| _ = out.key(key).integer(figure));
+    array(out, "notes", &summary.health.notes(), |out, note| _ = out.string(note));
+    out.raw("}}\n");
+    bytes
+}

@@ -1,0 +1,136 @@
+//! The cells of the tables that people read, before they are laid out.
+
+use tickscope_core::value::Number;
+use tickscope_core::{Kind, Nanos};
+
+use crate::analysis::{RowSummary, Summary};
+use crate::quantity::{Count, Exact, Time};
+
+pub(super) struct Line<'a> {
+    pub(super) domain: &'a str,
+    pub(super) name: &'a str,
+    /// What to know about the row, such as `2 unfinished`.
+    pub(super) remarks: Vec<String>,
+    pub(super) cells: Vec<String>,
+}
+
+pub(super) struct Section<'a> {
+    /// Heads the column of names.
+    pub(super) title: &'static str,
+    pub(super) columns: Vec<&'static str>,
+    pub(super) lines: Vec<Line<'a>>,
+}
+
+/// Columns in the order in which a narrow terminal can do without them.
+pub(super) const DISPENSABLE: [&str; 8] =
+    ["p90", "min", "p50", "p99", "share", "max", "cancelled", "mean"];
+
+fn time(nanos: Nanos) -> String {
+    Time(nanos).to_string()
+}
+
+fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
+    Line { domain: &row.domain, name: &row.name, remarks: Vec::new(), cells }
+}
+
+/// What was recorded, and for how long.
+pub(super) fn heading(summary: &Summary) -> String {
+    let who = match &summary.processes[..] {
+        [process] => format!("{} (pid {})", process.program, process.pid),
+        processes => Count(processes.len() as u64, "process", "processes").to_string(),
+    };
+    format!(
+        "{who}: {}, {}",
+        Time(summary.duration()),
+        Count(summary.threads as u64, "thread", "threads")
+    )
+}
+
+/// The sections that have lines.
+pub(super) fn sections(summary: &Summary) -> Vec<Section<'_>> {
+    let markers = summary.rows.iter().filter(|row| row.kind == Kind::Marker);
+    let markers = Section {
+        title: "markers",
+        columns: vec!["count"],
+        lines: markers.map(|row| line(row, vec![row.count.to_string()])).collect(),
+    };
+    let all = [calls(summary), polling(summary), counters(summary), markers];
+    all.into_iter().filter(|section| !section.lines.is_empty()).collect()
+}
+
+fn calls(summary: &Summary) -> Section<'_> {
+    let columns =
+        vec!["count", "total", "self", "share", "min", "mean", "p50", "p90", "p99", "max"];
+    let rows = summary.rows.iter().filter(|row| row.kind != Kind::Marker);
+    let lines = rows.map(|row| {
+        let mut cells = vec![row.count.to_string()];
+        if row.count > 0 {
+            let percent = 100.0 * summary.share(row);
+            let decimals = usize::from(percent < 99.95);
+            cells.extend([time(row.total), time(row.own), format!("{percent:.decimals$}%")]);
+            cells.extend([row.min, row.mean, row.p50, row.p90, row.p99, row.max].map(time));
+        }
+        cells.resize(columns.len(), "-".to_owned());
+        let remarks = [
+            (row.kind != Kind::Scope).then(|| row.kind.name().to_owned()),
+            (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
+            row.too_short.then(|| "too short".to_owned()),
+        ];
+        Line { remarks: remarks.into_iter().flatten().collect(), ..line(row, cells) }
+    });
+    Section { title: "calls", lines: lines.collect(), columns }
+}
+
+fn polling(summary: &Summary) -> Section<'_> {
+    let rows = || summary.rows.iter().filter_map(|row| Some((row, row.polling?)));
+    let mut columns = vec!["wall", "busy", "polls", "cancelled"];
+    if rows().any(|(_, polling)| polling.wake_delay > Nanos::ZERO) {
+        columns.extend(["wake delay", "longest"]);
+    }
+    let lines = rows().map(|(row, polling)| {
+        let mut cells = vec![time(row.total), time(polling.busy), polling.polls.to_string()];
+        cells.extend([
+            row.cancelled.to_string(),
+            time(polling.wake_delay),
+            time(polling.max_wake_delay),
+        ]);
+        cells.truncate(columns.len());
+        line(row, cells)
+    });
+    Section { title: "async", lines: lines.collect(), columns }
+}
+
+/// An integer exactly, and a double to six digits.
+fn short_number(number: Number) -> String {
+    match number {
+        Number::Float(value) => {
+            Exact(Number::Float(format!("{value:.5e}").parse().unwrap_or(value)))
+        }
+        integer => Exact(integer),
+    }
+    .to_string()
+}
+
+fn counters(summary: &Summary) -> Section<'_> {
+    let lines = summary.counters.iter().map(|counter| {
+        let mut cells = vec![counter.samples.to_string()];
+        cells.extend([counter.min, counter.max, counter.last].map(short_number));
+        Line { domain: &counter.domain, name: &counter.name, remarks: Vec::new(), cells }
+    });
+    Section {
+        title: "counters",
+        columns: vec!["samples", "min", "max", "last"],
+        lines: lines.collect(),
+    }
+}
+
+impl Line<'_> {
+    /// The remarks as they follow a name.
+    pub(super) fn remarks(&self) -> String {
+        if self.remarks.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", self.remarks.join(", "))
+        }
+    }
+}

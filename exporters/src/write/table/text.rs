@@ -1,0 +1,111 @@
+//! `table`: aligned columns for a terminal.
+//!
+//! Names are never shortened. One that does not fit beside its figures gets a line of its own, and
+//! columns are left out only if the figures alone are too wide.
+
+use std::collections::HashMap;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::sections::{DISPENSABLE, Line, Section, heading, sections};
+use crate::analysis::Summary;
+use crate::write::printable;
+
+const INDENT: &str = "  ";
+/// One very long name should not push every figure off the screen.
+const MAX_NAME_COLUMN: usize = 64;
+
+pub(super) fn render(summary: &Summary, width: usize) -> String {
+    let mut out = String::new();
+    wrap(&mut out, &printable(&heading(summary)), width);
+    let sections = sections(summary);
+    if sections.is_empty() {
+        wrap(&mut out, "nothing was recorded", width);
+    }
+    for section in &sections {
+        out.push('\n');
+        write_section(&mut out, section, width);
+    }
+    for (index, note) in summary.health.notes().iter().enumerate() {
+        out += if index == 0 { "\n" } else { "" };
+        wrap(&mut out, &format!("note: {note}"), width);
+    }
+    out
+}
+
+/// Adds `text` on as many lines as it needs, broken at spaces where it has any.
+fn wrap(out: &mut String, mut text: &str, width: usize) {
+    let mut indent = "";
+    loop {
+        let mut used = indent.len();
+        let too_far = text.char_indices().find(|(at, character)| {
+            used += character.width().unwrap_or(0);
+            used > width && *at > 0
+        });
+        let Some((end, _)) = too_far else { return out.extend([indent, text, "\n"]) };
+        let space = text[..end].rfind(' ').filter(|space| !text[..*space].trim().is_empty());
+        let (line, rest) = text.split_at(space.unwrap_or(end));
+        out.extend([indent, line, "\n"]);
+        (text, indent) = (rest.trim_start(), "    ");
+    }
+}
+
+/// The lines by domain, with domains in the order of their first lines.
+fn by_domain<'a>(lines: &'a [Line<'a>]) -> Vec<&'a Line<'a>> {
+    let mut first = HashMap::new();
+    lines
+        .iter()
+        .enumerate()
+        .for_each(|(index, line)| _ = first.entry(line.domain).or_insert(index));
+    let mut ordered: Vec<_> = lines.iter().collect();
+    ordered.sort_by_key(|line| first[line.domain]);
+    ordered
+}
+
+fn write_section(out: &mut String, section: &Section<'_>, width: usize) {
+    let label = |line: &Line<'_>| format!("{INDENT}{}{}", printable(line.name), line.remarks());
+    let longest_name =
+        section.lines.iter().map(|line| label(line).width()).chain([section.title.len()]).max();
+    let longest_name = longest_name.unwrap_or(0).min(MAX_NAME_COLUMN);
+
+    let widest = |column: usize| {
+        section.lines.iter().map(|line| line.cells[column].width()).max().unwrap_or(0)
+    };
+    let mut columns: Vec<_> = section
+        .columns
+        .iter()
+        .enumerate()
+        .map(|(index, name)| (index, widest(index).max(name.len())))
+        .collect();
+    let needed = |columns: &[(usize, usize)], gap: usize| {
+        columns.iter().map(|(_, wide)| wide + gap).sum::<usize>()
+    };
+    for name in DISPENSABLE {
+        if needed(&columns, 1) > width {
+            columns.retain(|(index, _)| section.columns[*index] != name);
+        }
+    }
+    let gap = if longest_name + needed(&columns, 2) <= width { 2 } else { 1 };
+    let name_width = longest_name.min(width.saturating_sub(needed(&columns, gap)));
+
+    let write_line = |out: &mut String, label: &str, cells: &[&str]| {
+        let fits = label.width() <= name_width;
+        if !fits {
+            wrap(out, label, width);
+        }
+        let label = if fits { label } else { "" };
+        out.extend([label, &" ".repeat(name_width - label.width())]);
+        for &(index, wide) in &columns {
+            out.extend([&" ".repeat(gap + wide - cells[index].width()), cells[index]]);
+        }
+        out.push('\n');
+    };
+    write_line(out, section.title, &section.columns);
+    let mut domain = None;
+    for line in by_domain(&section.lines) {
+        if domain.replace(line.domain) != Some(line.domain) {
+            wrap(out, &format!("[{}]", printable(line.domain)), width);
+        }
+        write_line(out, &label(line), &line.cells.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
