@@ -1,0 +1,131 @@
+//! A function's body, kept as the tokens that the compiler gave.
+//!
+//! It is never parsed. An unfinished one then still expands, errors in it stay where they were, and
+//! an `$expression` from `macro_rules!` keeps its precedence, which the compiler forgets once a
+//! macro has taken that token apart.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, Expr, Result};
+
+pub(crate) struct Body {
+    span: Span,
+    /// `#![…]`, which must stay first in the function.
+    inner_attributes: Vec<Attribute>,
+    statements: TokenStream,
+}
+
+/// `tree`, with parentheses in place of invisible ones that hold an expression with an operator.
+pub(crate) fn keeping_precedence(tree: TokenTree) -> TokenTree {
+    let TokenTree::Group(group) = &tree else { return tree };
+    let is_loose = |expression| {
+        use Expr::{Binary, Cast, Closure, Range, RawAddr, Reference, Unary};
+        matches!(
+            expression,
+            Binary(_) | Cast(_) | Closure(_) | Range(_) | RawAddr(_) | Reference(_) | Unary(_)
+        )
+    };
+    if group.delimiter() != Delimiter::None || !syn::parse2(group.stream()).is_ok_and(is_loose) {
+        return tree;
+    }
+    let mut visible = Group::new(Delimiter::Parenthesis, group.stream());
+    visible.set_span(Span::mixed_site().located_at(group.span()));
+    visible.into()
+}
+
+/// The braces that come next, looking through the invisible group of a `$block`.
+pub(crate) fn parse_braces(input: ParseStream<'_>) -> Result<Group> {
+    let mut tree: TokenTree = input.parse()?;
+    loop {
+        tree = match tree {
+            TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => return Ok(group),
+            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+                syn::parse2(group.stream())?
+            }
+            other => return Err(syn::Error::new(other.span(), "expected `{`")),
+        };
+    }
+}
+
+pub(crate) fn braces(span: Span, contents: TokenStream) -> Group {
+    let mut group = Group::new(Delimiter::Brace, contents);
+    group.set_span(span);
+    group
+}
+
+impl Parse for Body {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let group = parse_braces(input)?;
+        let split = |input: ParseStream<'_>| {
+            Ok((Attribute::parse_inner(input)?, input.parse::<TokenStream>()?))
+        };
+        let (inner_attributes, statements) = match split.parse2(group.stream()) {
+            Ok((attributes, rest)) if !attributes.is_empty() => {
+                (attributes, rest.into_iter().map(keeping_precedence).collect())
+            }
+            _ => (Vec::new(), group.stream()),
+        };
+        Ok(Self { span: group.span(), inner_attributes, statements })
+    }
+}
+
+impl Body {
+    /// The statements' outermost tokens.
+    pub(crate) fn trees(&self) -> Vec<TokenTree> {
+        self.statements.clone().into_iter().collect()
+    }
+
+    /// Whether `word` occurs anywhere in it.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        fn search(tokens: TokenStream, word: &str) -> bool {
+            tokens.into_iter().any(|tree| match tree {
+                TokenTree::Group(group) => search(group.stream(), word),
+                TokenTree::Ident(ident) => ident == word,
+                _ => false,
+            })
+        }
+        search(self.statements.clone(), word)
+    }
+
+    /// A function's body with these statements in place of the user's.
+    pub(crate) fn replaced_by(&self, statements: &TokenStream) -> Group {
+        let attributes = &self.inner_attributes;
+        braces(self.span, quote!(#(#attributes)* #statements))
+    }
+
+    fn starts_with_item(&self) -> bool {
+        let mut found = false;
+        let look = |input: ParseStream<'_>| {
+            found = !matches!(input.parse()?, syn::Item::Macro(_));
+            Ok(())
+        };
+        // An error says only that something follows the item, or that there is none.
+        _ = look.parse2(self.statements.clone());
+        found
+    }
+
+    /// The body with `first` before the user's statements.
+    pub(crate) fn starting_with(&self, first: &TokenStream) -> Group {
+        let statements = &self.statements;
+        if self.starts_with_item() {
+            // Clippy would see items after a statement.
+            let block = braces(self.span, statements.clone());
+            return self.replaced_by(&quote!(#first #block));
+        }
+        self.replaced_by(&quote!(#first #statements))
+    }
+
+    /// The user's statements as an expression, which drops its temporaries as a function's body does:
+    /// before anything that was declared outside it.
+    pub(crate) fn as_expression(&self) -> TokenStream {
+        let block = braces(self.span, self.statements.clone());
+        quote!(match () { () => #block })
+    }
+}
+
+impl ToTokens for Body {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.replaced_by(&self.statements).to_tokens(tokens);
+    }
+}

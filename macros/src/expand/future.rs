@@ -1,0 +1,96 @@
+//! Functions whose work is done in a future.
+
+use proc_macro2::{Group, TokenStream};
+use quote::quote;
+use syn::Signature;
+
+use super::returns::{Wrapping, is_only_a_future, nameable_output};
+use super::{Site, hidden, parameters};
+use crate::body::Body;
+use crate::item::Item;
+
+impl Site {
+    /// A statement that names the site, and one that gives its fields to the call being polled.
+    fn call(&self) -> (TokenStream, TokenStream) {
+        let (Self { tickscope, identity, fields }, site) = (self, hidden("site"));
+        (
+            quote!(let #site = #tickscope::__fields!(__site_only (Async #identity) [] #fields);),
+            quote!(#tickscope::__fields!(__call_fields (#site) [] #fields);),
+        )
+    }
+}
+
+/// Statements that only check the fields, for a build in which nothing records.
+pub(super) fn unrecorded(site: &Site) -> TokenStream {
+    let (name_site, add_fields) = site.call();
+    quote!({ #name_site #add_fields })
+}
+
+/// The body of an `async fn`: the user's, in a block whose polls are recorded.
+pub(super) fn async_body(
+    site: &Site,
+    item: &Item,
+    signature: &mut Signature,
+    body: &Body,
+) -> Group {
+    let (tickscope, site_name, never) = (&site.tickscope, hidden("site"), hidden("never"));
+    let (name_site, add_fields) = site.call();
+    let add_fields = (!site.fields.is_empty()).then_some(add_fields);
+    let parameters = parameters::rebind(tickscope, item, signature);
+    // A block has no return type, and `?` and coercions need one. Its first `return` sets it.
+    let fix_output = nameable_output(signature).map(|output| {
+        quote!(if let ::core::option::Option::Some(#never) = #tickscope::__private::none::<#output>() {
+            return #never;
+        })
+    });
+    let statements = body.as_expression();
+    body.replaced_by(&quote! {
+        #name_site
+        #tickscope::__private::profiled(
+            async move { #parameters #fix_output #add_fields #statements },
+            #tickscope::__private::Call::new(#site_name),
+        ).await
+    })
+}
+
+/// The body of a function that returns a future. What it does first is part of the same call.
+pub(super) fn returned_future(
+    site: &Site,
+    item: &Item,
+    signature: &mut Signature,
+    body: &Body,
+    wrapping: Wrapping,
+) -> Group {
+    let tickscope = &site.tickscope;
+    let [site_name, call, set_up, future] = ["site", "call", "_set_up", "future"].map(hidden);
+    let (name_site, add_fields) = site.call();
+    let is_lazy = is_only_a_future(body);
+    let start =
+        (!is_lazy || !site.fields.is_empty()).then(|| quote!(let #set_up = #call.set_up();));
+    let output = nameable_output(signature).map_or_else(|| quote!(_), |output| quote!(#output));
+
+    let statements = body.as_expression();
+    let tracks_caller = item.has_attribute("track_caller");
+    let make = if is_lazy || tracks_caller && !body.mentions("return") {
+        quote!(#add_fields #statements)
+    } else if tracks_caller {
+        // Only a closure could catch the early returns, and it would hide the caller.
+        return body.starting_with(&site.scope());
+    } else {
+        let parameters = parameters::rebind(tickscope, item, signature);
+        quote!(#tickscope::__private::call_once::<#output, _>(move || { #parameters #add_fields #statements }))
+    };
+    let wrap = match wrapping {
+        Wrapping::Opaque => quote!(#tickscope::__private::profiled(#future, #call)),
+        Wrapping::Boxed => quote!({
+            use #tickscope::__private::{KnownBox as _, UnknownBox as _};
+            (&#tickscope::__private::type_of(&#future)).tickscope_wrapper()(#future, #call)
+        }),
+    };
+    body.replaced_by(&quote! {
+        #name_site
+        let mut #call = #tickscope::__private::Call::new(#site_name);
+        let #future: #output = { #start #make };
+        #wrap
+    })
+}

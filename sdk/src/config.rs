@@ -1,0 +1,143 @@
+//! Settings given in code.
+
+use std::ffi::{OsStr, OsString};
+use std::string::String;
+use std::time::Duration;
+use std::vec::Vec;
+
+use crate::session::Strictness;
+use crate::{Error, Session, WhenFull};
+
+/// How to record. Each setting has an environment variable, which overrides it.
+///
+/// ```no_run
+/// let session = tickscope::Config::new().output("trace.json").filter("-noisy").start()?;
+/// // The work to profile.
+/// session.finish()?;
+/// # Ok::<(), tickscope::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "nothing is recorded until `start` is called"]
+#[cfg_attr(not(feature = "record"), allow(dead_code))]
+pub struct Config {
+    pub(crate) outputs: Vec<OsString>,
+    pub(crate) filter: String,
+    pub(crate) period: Option<Duration>,
+    pub(crate) max_json: Option<u64>,
+    pub(crate) buffer: u64,
+    pub(crate) when_full: WhenFull,
+    pub(crate) durable: bool,
+    pub(crate) emit_spans: bool,
+    pub(crate) wake_delay: bool,
+    pub(crate) quiet: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Config {
+    /// The defaults. They have no output, and so record nothing unless `TICKSCOPE` gives one.
+    pub const fn new() -> Self {
+        Self {
+            outputs: Vec::new(),
+            filter: String::new(),
+            period: Some(Duration::from_secs(1)),
+            max_json: Some(256 << 20),
+            buffer: 8 << 20,
+            when_full: WhenFull::Wait,
+            durable: true,
+            emit_spans: false,
+            wake_delay: false,
+            quiet: false,
+        }
+    }
+
+    /// Adds outputs: a comma-separated list of `[format:]path`. `TICKSCOPE` replaces them all.
+    ///
+    /// | Format | Implied by | What |
+    /// |---|---|---|
+    /// | `capture` | `.ticks` | The native recording, from which the others can be made later |
+    /// | `chrome` | `.json`, `.json.gz` | Chrome trace events |
+    /// | `table`, `table-csv`, `table-md`, `table-json` | `.txt`, `.csv`, `.md` | Aggregates |
+    ///
+    /// `table` alone prints to stderr, and the path `-` is stdout. A path may hold `{pid}`, `{rank}`,
+    /// `{host}`, `{exe}` and `{session}`.
+    pub fn output(mut self, list: impl AsRef<OsStr>) -> Self {
+        self.outputs.push(list.as_ref().into());
+        self
+    }
+
+    /// Chooses what is recorded: comma-separated globs over `domain` or `domain/name`, with `-` in
+    /// front to leave out. The last match wins. `TICKSCOPE_FILTER`; by default, everything.
+    pub fn filter(mut self, globs: impl Into<String>) -> Self {
+        self.filter = globs.into();
+        self
+    }
+
+    /// How often a Chrome trace is appended to; `None` for only at the end. `TICKSCOPE_PERIOD`; by
+    /// default, every second.
+    pub fn period(mut self, period: impl Into<Option<Duration>>) -> Self {
+        self.period = period.into();
+        self
+    }
+
+    /// The size in bytes at which a Chrome trace is closed; `None` for no limit. Tables stay exact,
+    /// and the capture is kept. `TICKSCOPE_MAX_JSON`; by default, 256 MiB.
+    pub fn max_json(mut self, bytes: impl Into<Option<u64>>) -> Self {
+        self.max_json = bytes.into();
+        self
+    }
+
+    /// How many bytes of records may wait for the collector. `TICKSCOPE_BUFFER`; by default, 8 MiB.
+    pub fn buffer(mut self, bytes: u64) -> Self {
+        self.buffer = bytes;
+        self
+    }
+
+    /// What a thread does when the buffer is full. `TICKSCOPE_WHEN_FULL`; by default, it waits.
+    pub fn when_full(mut self, policy: WhenFull) -> Self {
+        self.when_full = policy;
+        self
+    }
+
+    /// Whether the buffer is a mapped file, so that a crash loses nothing. `TICKSCOPE_DURABLE`; by
+    /// default, it is.
+    pub fn durable(mut self, durable: bool) -> Self {
+        self.durable = durable;
+        self
+    }
+
+    /// Whether profiled scopes are also `tracing` spans, for other layers. `TICKSCOPE_EMIT_SPANS`; by
+    /// default, they are not.
+    pub fn emit_spans(mut self, emit: bool) -> Self {
+        self.emit_spans = emit;
+        self
+    }
+
+    /// Whether profiled futures record the delay from each wake to its poll. They then see a waker
+    /// that forwards to their executor's. `TICKSCOPE_WAKE_DELAY`; by default, they do not.
+    pub fn wake_delay(mut self, measure: bool) -> Self {
+        self.wake_delay = measure;
+        self
+    }
+
+    /// Whether to leave out the lines on stderr at the start and the end. Problems are still
+    /// reported. `TICKSCOPE_QUIET`; by default, the lines are printed.
+    pub fn quiet(mut self, quiet: bool) -> Self {
+        self.quiet = quiet;
+        self
+    }
+
+    /// Starts recording, if there is an output.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is bad, an output cannot be opened, or a session is already running. Nothing is
+    /// then recorded, and no file is changed.
+    pub fn start(self) -> Result<Session, Error> {
+        Session::start(self, Strictness::Return)
+    }
+}

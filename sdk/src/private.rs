@@ -1,0 +1,61 @@
+//! What generated code calls. Nothing here is public API.
+
+use core::marker::PhantomData;
+
+pub use tickscope_core::value::Value;
+pub use tickscope_core::{Kind, Name, SiteInfo};
+pub use tickscope_macros::{deferred_main, inherited_profile};
+
+pub use crate::backend::hooks::*;
+pub use crate::future::profiled;
+
+/// Makes a `move` block capture the whole of a variable.
+#[inline(always)]
+pub const fn capture<T: ?Sized>(_: &T) {}
+
+/// Lets a `return` that never runs fix the type of an async block.
+#[inline(always)]
+pub const fn none<T>() -> Option<T> {
+    None
+}
+
+/// Runs a body whose `return`s must not leave the function. The bound lets it return borrows.
+#[inline(always)]
+pub fn call_once<R, F: FnOnce() -> R>(body: F) -> R {
+    body()
+}
+
+/// Stands for a type in method lookup, which prefers [`KnownBox`] to [`UnknownBox`].
+pub struct TypeOf<T>(PhantomData<T>);
+
+#[inline(always)]
+pub const fn type_of<T>(_: &T) -> TypeOf<T> {
+    TypeOf(PhantomData)
+}
+
+/// A return type that is a boxed `dyn Future`.
+pub trait KnownBox<T> {
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> T;
+}
+
+impl<T: Rebox> KnownBox<T> for TypeOf<T> {
+    #[inline(always)]
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> T {
+        T::rebox
+    }
+}
+
+/// A return type that only looked like one. Its call ends when the function returns.
+pub trait UnknownBox<T> {
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> T;
+}
+
+impl<T> UnknownBox<T> for &TypeOf<T> {
+    #[inline(always)]
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> T {
+        |value, call| {
+            call.finish();
+            value
+        }
+    }
+}

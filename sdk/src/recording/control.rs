@@ -1,0 +1,105 @@
+//! The process's one session: starting it, and ending it once, on drop or at `exit`.
+
+use std::cell::Cell;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tickscope_layers::os::{self, PerProcess};
+use tickscope_layers::{Recording, refresh_tracing_interest};
+
+use super::console::say;
+use super::plan::{self, Place};
+use super::prelude::*;
+use super::running::Running;
+use super::settings;
+use crate::session::Strictness;
+use crate::{Config, Error};
+
+/// Names a session that was started. It names nothing in a forked child, or after `exit` began.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Handle(u64);
+
+/// Locked throughout a start or an end, so that an `exit` on another thread waits for the outputs.
+static CURRENT: PerProcess<(Handle, Running)> = PerProcess::empty();
+static SESSIONS: AtomicU64 = AtomicU64::new(0);
+
+std::thread_local! {
+    static HOLDS_CURRENT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// `None` where waiting for the lock could never end: in a signal handler that interrupted us.
+fn with_current<R>(action: impl FnOnce(&mut Option<(Handle, Running)>) -> R) -> Option<R> {
+    if !Recording::can_stop_here() || HOLDS_CURRENT.replace(true) {
+        return None;
+    }
+    let result = CURRENT.lock().map(|mut current| action(&mut current));
+    HOLDS_CURRENT.set(false);
+    result
+}
+
+fn deliver(causes: Vec<String>, strictness: Strictness) -> Result<(), Error> {
+    if strictness == Strictness::Return && !causes.is_empty() {
+        return Err(Error { causes });
+    }
+    causes.iter().for_each(|cause| say(cause));
+    Ok(())
+}
+
+pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option<Handle>, Error> {
+    let mut problems = Vec::new();
+    let Some(outputs) = settings::outputs(&config, &mut problems) else { return Ok(None) };
+    let has_bad_items = !problems.is_empty();
+    settings::apply_environment(&mut config, &mut problems);
+    deliver(problems, strictness)?;
+
+    let refuse = |cause: &str| deliver(vec![cause.to_owned()], strictness).map(|()| None);
+    let started = with_current(|current| {
+        if current.is_some() {
+            return refuse("a session is already running, and goes on; this one records nothing");
+        }
+        let number = SESSIONS.load(Ordering::Relaxed) + 1;
+        let mut problems = Vec::new();
+        let (placed, notes) = plan::place_outputs(&outputs.outputs, number, &mut problems);
+        let lacks_outputs = has_bad_items || !problems.is_empty();
+        if let Err(error) = deliver(problems, strictness) {
+            for output in placed {
+                if let Place::File(claim) = output.place {
+                    claim.withdraw();
+                }
+            }
+            return Err(error);
+        }
+        notes.iter().for_each(|note| say(note));
+        match Running::start(config, placed, lacks_outputs) {
+            Ok(running) => *current = Some((Handle(number), running)),
+            Err(cause) => return refuse(&cause),
+        }
+        SESSIONS.store(number, Ordering::Relaxed);
+        static AT_EXIT: Once = Once::new();
+        AT_EXIT.call_once(|| os::call_at_exit(finish_at_exit));
+        Ok(Some(Handle(number)))
+    });
+    refresh_tracing_interest();
+    started.unwrap_or_else(|| {
+        refuse("a session cannot start inside the profiler, or below sixteen forks")
+    })
+}
+
+pub(crate) fn finish(handle: Handle, strictness: Strictness) -> Result<(), Error> {
+    let mut causes = Vec::new();
+    let finished = with_current(|current| {
+        let (_, running) = current.take_if(|(current, _)| *current == handle)?;
+        running.finish(|cause| {
+            if strictness == Strictness::Print { say(&cause) } else { causes.push(cause) }
+        });
+        Some(())
+    });
+    if finished.flatten().is_some() {
+        refresh_tracing_interest();
+    }
+    deliver(causes, strictness)
+}
+
+extern "C" fn finish_at_exit() {
+    with_current(|current| current.take().map(|(_, running)| running.finish(|cause| say(&cause))));
+}

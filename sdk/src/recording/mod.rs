@@ -1,0 +1,43 @@
+//! The back end that records: `tickscope_layers` writing a capture, and `tickscope_exporters`
+//! following it.
+
+mod claim;
+mod console;
+pub(crate) mod control;
+mod follower;
+mod plan;
+mod running;
+mod settings;
+mod spool;
+
+/// What `std`'s prelude would bring, since the crate is `no_std` for other back ends.
+mod prelude {
+    pub(super) use std::prelude::rust_2024::*;
+    pub(super) use std::{format, vec};
+}
+
+pub(crate) mod api {
+    pub use tickscope_layers::instrument::Guard;
+    pub use tickscope_layers::{ProfileLayer, Site};
+
+    /// A `tracing` layer that puts spans and events on the same timeline as profiled scopes.
+    ///
+    /// ```
+    /// use tracing_subscriber::prelude::*;
+    ///
+    /// let _session = tickscope::init();
+    /// tracing_subscriber::registry().with(tickscope::layer()).init();
+    /// ```
+    ///
+    /// It may be installed before or after a session starts. Attributes and guards do not need it.
+    pub fn layer() -> ProfileLayer {
+        ProfileLayer::new_instance()
+    }
+}
+
+pub(crate) mod hooks {
+    pub use tickscope_layers::future::{Call, Rebox};
+    pub use tickscope_layers::instrument::{
+        call_fields, counter, marker, no_scope, scope, scope_with,
+    };
+}

@@ -1,0 +1,233 @@
+//! A session between its start and its end, and what the user is told of both.
+
+use std::fs::{self, File};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use tickscope_exporters::output::Format;
+use tickscope_exporters::quantity::{Count, Time};
+use tickscope_exporters::read::{ReadError, pool_path};
+use tickscope_exporters::write::shell_word;
+use tickscope_exporters::{ExportOptions, Exported, Status, report};
+use tickscope_layers::{Options, Outcome, PoolPlace, Recording, spawn_own_thread};
+
+use super::claim::Claim;
+use super::console::{say, table_command};
+use super::follower::Follower;
+use super::plan::{self, Placed, cannot_write};
+use super::prelude::*;
+use super::spool::{CaptureFile, Spool, SpoolWriter};
+use crate::Config;
+
+/// An empty session that ends sooner than this was most likely dropped by mistake.
+const INSTANT: Duration = Duration::from_millis(50);
+
+pub(super) struct Running {
+    recording: Recording,
+    spool: Arc<Spool>,
+    follower: Option<JoinHandle<Result<Exported, ReadError>>>,
+    /// The main capture comes first, if there is one.
+    outputs: Vec<Placed>,
+    config: Config,
+    /// Some output is missing, so the capture must be kept to make it from.
+    lacks_outputs: bool,
+    started: Instant,
+}
+
+fn main_capture(outputs: &[Placed]) -> Option<&Claim> {
+    outputs.first().filter(|first| first.format == Format::Capture)?.regular_file()
+}
+
+impl Running {
+    /// `lacks_outputs` says that some which were asked for are not among `outputs`.
+    pub(super) fn start(
+        config: Config,
+        mut outputs: Vec<Placed>,
+        mut lacks_outputs: bool,
+    ) -> Result<Self, String> {
+        let no_capture = plan::put_capture_first(&mut outputs).err();
+        let (mut captures, mut destinations) = (Vec::new(), Vec::new());
+        let mut place = 0;
+        outputs.retain(|output| {
+            match output.open() {
+                Ok(opened) if output.format == Format::Capture => {
+                    captures.push(CaptureFile { place, file: opened.file, is_followed: false });
+                }
+                Ok(opened) => destinations.push(opened),
+                Err(error) => {
+                    say(&cannot_write(&output.name(), &error));
+                    lacks_outputs = true;
+                    return false;
+                }
+            }
+            place += 1;
+            true
+        });
+
+        let capture = main_capture(&outputs);
+        let spool = Arc::new(Spool::default());
+        let to_follow = capture.and_then(|capture| File::open(&capture.absolute).ok());
+        captures.iter_mut().take(1).for_each(|first| first.is_followed = to_follow.is_some());
+        let follower = (!destinations.is_empty())
+            .then(|| Follower::new(Arc::clone(&spool), to_follow, config.period));
+
+        let pool = capture.map(|capture| pool_path(&capture.absolute));
+        pool.iter().for_each(|stale| _ = fs::remove_file(stale));
+        let options = Options {
+            filter: config.filter.clone(),
+            buffer: config.buffer,
+            when_full: config.when_full,
+            pool_path: pool.filter(|_| config.durable),
+            emit_spans: config.emit_spans,
+            wake_delay: config.wake_delay,
+            program: plan::program(),
+        };
+        let sink = Box::new(SpoolWriter::new(Arc::clone(&spool), captures));
+        let (recording, pool) =
+            Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
+
+        let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
+        let follower = follower.and_then(|follower| {
+            let spawned =
+                spawn_own_thread("tickscope-out", move || follower.run(destinations, options));
+            spawned
+                .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
+                .ok()
+        });
+        match no_capture {
+            Some(error) => say(&format!(
+                "recording, but a crash will lose it all: cannot create a capture: {error}"
+            )),
+            None if config.quiet => {}
+            None => capture.into_iter().for_each(|capture| say(&start_line(capture, &pool))),
+        }
+        Ok(Self {
+            recording,
+            spool,
+            follower,
+            outputs,
+            config,
+            lacks_outputs,
+            started: Instant::now(),
+        })
+    }
+
+    /// Writes the outputs, and gives a line for each one that failed to `fail`.
+    pub(super) fn finish(self, mut fail: impl FnMut(String)) {
+        let Self { recording, spool, follower, outputs, config, lacks_outputs, started } = self;
+        let lasted = started.elapsed();
+        let outcome = recording.stop();
+        let exported = match follower.map(JoinHandle::join) {
+            Some(Ok(Ok(exported))) => Ok(exported),
+            Some(Ok(Err(error))) => Err(format!("cannot read the capture back: {error}")),
+            _ => Err("the export thread failed".to_owned()),
+        };
+
+        let (capture, capture_failures) = (main_capture(&outputs), spool.take_failures());
+        let mut statuses = exported.iter().flat_map(|exported| &exported.statuses);
+        let (mut written, mut keeps_capture) = (Vec::new(), lacks_outputs);
+        for (place, output) in outputs.iter().enumerate() {
+            let status = match capture_failures.iter().find(|(failed, _)| *failed == place) {
+                // Our own capture is only a means, and the other outputs have gone on without it.
+                Some((_, error)) if output.is_implicit => {
+                    say(&format!(
+                        "{}; the other outputs went on",
+                        cannot_write(&output.name(), error)
+                    ));
+                    continue;
+                }
+                Some((_, error)) => Err(error.to_string()),
+                None if output.format == Format::Capture => Ok(&Status::Written),
+                None => match statuses.next() {
+                    Some(Status::Failed(error)) => Err(error.to_string()),
+                    status => {
+                        status.ok_or_else(|| exported.as_ref().err().cloned().unwrap_or_default())
+                    }
+                },
+            };
+            keeps_capture |= matches!(status, Err(_) | Ok(Status::Capped));
+            match (status, &exported) {
+                (Err(cause), _) => fail(format!("cannot write {}: {cause}", output.name())),
+                (Ok(Status::Capped), Ok(exported)) => {
+                    let source =
+                        capture.map_or("CAPTURE".to_owned(), |capture| shell_word(&capture.shown));
+                    say(&report::capped(
+                        &output.name(),
+                        &source,
+                        config.max_json.unwrap_or(0),
+                        exported,
+                    ));
+                    written.push((output.format, output.name()));
+                }
+                (Ok(_), _) if output.is_implicit => {}
+                (Ok(_), _) => written.push((output.format, output.name())),
+            }
+        }
+
+        let mut line = report::written(&written);
+        if let Some(capture) = capture.filter(|_| outputs[0].is_implicit) {
+            if keeps_capture {
+                line.push(format!(
+                    "kept the capture, which {} reads",
+                    table_command(&capture.shown)
+                ));
+            } else {
+                _ = fs::remove_file(&capture.absolute);
+            }
+        }
+        if !outcome.has_events {
+            say(&why_empty(lasted));
+        }
+        let losses = losses(&outcome, exported.as_ref().ok());
+        if !config.quiet || keeps_capture || outcome.losses.dropped > 0 {
+            line.extend(losses);
+            if !line.is_empty() {
+                say(&line.join("; "));
+            }
+        }
+    }
+}
+
+fn start_line(capture: &Claim, pool: &PoolPlace) -> String {
+    let caveat = match pool {
+        PoolPlace::File => String::new(),
+        PoolPlace::SharedMemory => {
+            " (its buffer is in /dev/shm, as this file system is not safe to map)".to_owned()
+        }
+        PoolPlace::Memory(None) => {
+            " (its buffer is plain memory, so a crash loses the last moments)".to_owned()
+        }
+        PoolPlace::Memory(Some(error)) => {
+            format!(" (its buffer is plain memory, so a crash loses the last moments: {error})")
+        }
+    };
+    let (path, command) = (capture.shown.display(), table_command(&capture.shown));
+    format!("recording to {path}{caveat}; after Ctrl-C or a crash, read it with {command}")
+}
+
+fn why_empty(lasted: Duration) -> String {
+    if lasted < INSTANT {
+        format!(
+            "nothing was recorded, and the session ended after {}: `let _ = tickscope::init()` drops it at \
+             once, so write `let _session = tickscope::init()`",
+            Time(lasted.into()),
+        )
+    } else {
+        "nothing was recorded: no profiled code ran, or TICKSCOPE_FILTER left it all out".to_owned()
+    }
+}
+
+fn losses(outcome: &Outcome, exported: Option<&Exported>) -> Vec<String> {
+    let unfinished = exported.map_or(0, |exported| exported.summary.health.unfinished);
+    let counts = [
+        Count(outcome.losses.dropped, "event dropped", "events dropped"),
+        Count(unfinished, "call unfinished", "calls unfinished"),
+    ];
+    let mut parts: Vec<_> =
+        counts.iter().filter(|count| count.0 > 0).map(Count::to_string).collect();
+    if outcome.losses.waited.0 > 0 {
+        parts.push(format!("threads waited {} for the buffer", Time(outcome.losses.waited)));
+    }
+    parts
+}
