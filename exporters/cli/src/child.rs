@@ -1,0 +1,53 @@
+//! Running a command to its end, and outliving it whatever ends it.
+
+use std::io;
+use std::process::{Command, ExitStatus};
+
+/// Runs `command`. A signal that would end this program goes to the command instead.
+#[cfg(unix)]
+pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    use rustix::process::{Pid, Signal, kill_process};
+    use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    use signal_hook::iterator::SignalsInfo;
+    use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+    const ENDING: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(ENDING.into_iter().chain([SIGCHLD]))?;
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            // From here on, Ctrl-C stops a long export.
+            for signal in ENDING {
+                signal_hook::flag::register_conditional_default(
+                    signal,
+                    std::sync::Arc::new(true.into()),
+                )?;
+            }
+            return Ok(status);
+        }
+        // The kernel's own signals, which have positive codes, come from the terminal, and that
+        // signals the command too.
+        for received in
+            signals.wait().filter(|received| received.si_code <= 0 && received.si_signo != SIGCHLD)
+        {
+            if let Some(signal) = Signal::from_named_raw(received.si_signo) {
+                _ = kill_process(Pid::from_child(&child), signal);
+            }
+        }
+    }
+}
+
+/// Runs `command`.
+#[cfg(not(unix))]
+pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    command.status()
+}
+
+/// The status as a shell gives it: the exit code, or 128 plus the signal.
+pub(crate) fn shell_status(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+}

@@ -1,0 +1,185 @@
+//! `tickscope export`, whose work `record` shares.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use tickscope_exporters::model::{Model, Sink};
+use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
+use tickscope_exporters::quantity::Bytes;
+use tickscope_exporters::read::Input;
+use tickscope_exporters::write::table::{self, TableFormat};
+use tickscope_exporters::write::{shell_word, streams};
+use tickscope_exporters::{Destination, Export, ExportOptions, Status, report};
+
+use crate::say;
+use crate::staged::Staged;
+
+/// Viewers are reported to fail from about this size of JSON.
+pub(crate) const VIEWER_LIMIT: u64 = 256 << 20;
+
+/// Checks every file, and puts the earliest recording first so that it is time zero.
+pub(crate) fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    let open = |path: &PathBuf| {
+        Input::open(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
+    inputs.sort_by_key(|input| input.identity.started);
+    inputs.dedup_by(|later, earlier| {
+        let is_repeat = later
+            .path()
+            .canonicalize()
+            .is_ok_and(|path| earlier.path().canonicalize().is_ok_and(|first| path == first));
+        if is_repeat {
+            say(&format!("{} is given twice, and counted once", later.path().display()));
+        }
+        is_repeat
+    });
+    Ok(inputs)
+}
+
+pub(crate) fn read_inputs(inputs: &[Input], model: &mut Model<impl Sink>) -> Result<()> {
+    inputs.iter().try_for_each(|input| {
+        input.read(model).with_context(|| format!("cannot read {}", input.path().display()))
+    })
+}
+
+pub(crate) fn parse_outputs(lists: &[String]) -> Result<Vec<Output>> {
+    let mut outputs = Outputs::default();
+    lists.iter().for_each(|list| outputs.add(list));
+    if let Some(error) = outputs.errors.pop() {
+        return Err(error.into());
+    }
+    if outputs.off || outputs.outputs.is_empty() {
+        bail!("-o names no output; give a path such as trace.json");
+    }
+    Ok(outputs.outputs)
+}
+
+/// One pass from inputs to outputs.
+pub(crate) struct Job<'a> {
+    pub(crate) inputs: &'a [Input],
+    pub(crate) outputs: &'a [Output],
+    pub(crate) options: ExportOptions,
+    /// Whether a table with no path goes to stderr, because stdout belongs to another program.
+    pub(crate) console_is_stderr: bool,
+    /// The inputs, as a command that the user could type names them.
+    pub(crate) sources: String,
+}
+
+/// An output while it is being written.
+struct Opened {
+    name: String,
+    staged: Option<Staged>,
+}
+
+impl Job<'_> {
+    fn open(&self, output: &Output, opened: &[Opened]) -> Result<(Opened, Destination)> {
+        let stream =
+            |name: &str, file: io::Result<File>| anyhow::Ok((name.to_owned(), None, file?));
+        let (name, staged, file) = match (&output.target, self.inputs.first()) {
+            (Target::Console, _) if self.console_is_stderr => stream("stderr", streams::stderr())?,
+            (Target::File(template), Some(Input { identity, .. })) => {
+                let (pid, host, exe) = (identity.pid, &identity.host, &identity.program);
+                let path = Placeholders { pid, rank: 0, host, exe, session: 1 }.fill(template);
+                let name = path.display().to_string();
+                if opened.iter().any(|earlier| earlier.name == name) {
+                    bail!("{name} is given for two outputs");
+                }
+                let (staged, file) = Staged::create(&path, self.inputs)
+                    .with_context(|| format!("cannot write {name}"))?;
+                (name, Some(staged), file)
+            }
+            _ => stream("stdout", streams::stdout())?,
+        };
+        let can_rewind = staged.as_ref().is_some_and(Staged::is_regular);
+        let terminal = terminal_size::terminal_size_of(&file).map(|(width, _)| width.0.into());
+        let width = if can_rewind { None } else { table::width(terminal) };
+        Ok((
+            Opened { name, staged },
+            Destination { format: output.format, file, can_rewind, gzip: output.is_gzip(), width },
+        ))
+    }
+
+    /// Writes every output that can be written. True if they hold all that the inputs ever will.
+    pub(crate) fn run(&self) -> Result<bool> {
+        let (mut opened, mut destinations, mut formats, mut failures) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for output in self.outputs {
+            match self.open(output, &opened) {
+                Ok((open, destination)) => {
+                    opened.push(open);
+                    destinations.push(destination);
+                    formats.push(output.format);
+                }
+                Err(error) => failures.push(format!("{error:#}")),
+            }
+        }
+        if opened.is_empty() {
+            bail!(failures.join("; "));
+        }
+        let mut model = Export::start(destinations, self.options);
+        read_inputs(self.inputs, &mut model)?;
+        let exported = Export::finish(model);
+
+        let (mut written, mut is_whole, mut shows_table) = (Vec::new(), true, false);
+        for ((Opened { name, staged }, format), status) in
+            opened.into_iter().zip(formats).zip(&exported.statuses)
+        {
+            match status {
+                Status::Failed(error) if error.kind() == ErrorKind::BrokenPipe => continue,
+                Status::Failed(error) => {
+                    failures.push(format!("cannot write {name}: {error}"));
+                    continue;
+                }
+                Status::Capped => {
+                    is_whole = false;
+                    say(&report::capped(
+                        &name,
+                        &self.sources,
+                        self.options.max_json.unwrap_or(0),
+                        &exported,
+                    ));
+                }
+                Status::Trace(len) if *len > VIEWER_LIMIT => {
+                    let command = report::thinning_command(&self.sources, VIEWER_LIMIT, &exported);
+                    say(&format!(
+                        "{name} holds {} of JSON, which viewers may not open; try {command}",
+                        Bytes(*len)
+                    ));
+                }
+                Status::Trace(_) | Status::Written => {}
+            }
+            shows_table |= staged.is_none() && format == Format::Table(TableFormat::Text);
+            match staged.map(Staged::commit) {
+                Some(Err(error)) => failures.push(format!("cannot write {name}: {error}")),
+                Some(Ok(())) => written.push((format, name)),
+                None => {}
+            }
+        }
+        if !shows_table {
+            exported.summary.health.recording_notes().iter().for_each(|note| say(note));
+        }
+        if !written.is_empty() {
+            say(&report::written(&written).join("; "));
+        }
+        if !failures.is_empty() {
+            bail!(failures.join("; "));
+        }
+        Ok(is_whole && exported.summary.health.still_running == 0)
+    }
+}
+
+pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
+    let outputs = parse_outputs(&arguments.outputs)?;
+    let inputs = open_inputs(&arguments.files)?;
+    let options = ExportOptions {
+        min_duration: arguments.min_duration.unwrap_or_default(),
+        ..ExportOptions::default()
+    };
+    let sources = arguments.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
+    Job { inputs: &inputs, outputs: &outputs, options, console_is_stderr: false, sources }
+        .run()
+        .map(drop)
+}
