@@ -1,0 +1,85 @@
+//! One run of one contender, in a fresh process and an empty folder.
+
+use std::io::Read;
+use std::mem::MaybeUninit;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+#[derive(Clone, Copy)]
+pub struct Contender {
+    pub label: &'static str,
+    pub program: &'static str,
+    pub variant: &'static str,
+    /// The value of `TICKSCOPE`.
+    pub outputs: &'static str,
+    pub scopes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    /// What the program printed: the time of its loop.
+    pub thread_ns: f64,
+    /// User and system time of the whole process.
+    pub cpu_ns: f64,
+    pub file_bytes: f64,
+    pub peak_bytes: f64,
+}
+
+impl Contender {
+    #[allow(clippy::zombie_processes, reason = "`wait4` reaps it, and gives its usage")]
+    pub fn run(&self, scopes: u64) -> Sample {
+        let own = env::current_exe().expect("the driver has a path");
+        // Beside the programs, and so on a real disk where the temporary folder may be memory.
+        let folder = tempfile::tempdir_in(own.parent().expect("a path has a folder"))
+            .expect("a folder can be made");
+        let mut child = Command::new(own.with_file_name(self.program))
+            .args([self.variant, &scopes.to_string()])
+            .current_dir(folder.path())
+            .env_clear()
+            .envs([
+                ("TICKSCOPE", self.outputs),
+                ("TICKSCOPE_MAX_JSON", "off"),
+                ("HOTPATH_METRICS_SERVER_OFF", "1"),
+            ])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap_or_else(|error| {
+                panic!("cannot run {}: {error}; use tests/bench/run", self.program)
+            });
+        let mut printed = String::new();
+        child
+            .stdout
+            .take()
+            .expect("it is piped")
+            .read_to_string(&mut printed)
+            .expect("it prints text");
+
+        let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
+        // SAFETY: both pointers are writable, and all zeros is a valid `rusage`.
+        let usage = unsafe {
+            libc::wait4(child.id() as i32, &mut status, 0, usage.as_mut_ptr());
+            usage.assume_init()
+        };
+        assert_eq!(status, 0, "{} failed", self.label);
+        let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
+        Sample {
+            thread_ns: printed
+                .lines()
+                .next()
+                .and_then(|line| line.parse().ok())
+                .expect("it prints a number"),
+            cpu_ns: nanos(usage.ru_utime) + nanos(usage.ru_stime),
+            file_bytes: size_of_files(folder.path()) as f64,
+            peak_bytes: usage.ru_maxrss as f64 * 1024.0,
+        }
+    }
+}
+
+fn size_of_files(folder: &Path) -> u64 {
+    let entries = fs::read_dir(folder).expect("the folder is there");
+    entries
+        .map(|entry| entry.and_then(|entry| entry.metadata()).expect("a file has a size").len())
+        .sum()
+}

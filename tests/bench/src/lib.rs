@@ -1,0 +1,36 @@
+//! The workload that every contender runs. Each is a program of its own, since some peers start
+//! threads as soon as they are linked, and is called as `PROGRAM VARIANT SCOPES`.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+/// Leaf calls under each parent scope.
+pub const CALLS_PER_PARENT: u64 = 1000;
+
+/// The variant and the number of scopes that the driver asks for.
+pub fn arguments() -> (String, u64) {
+    let mut arguments = std::env::args().skip(1);
+    let variant = arguments.next().expect("a variant is given");
+    (variant, arguments.next().and_then(|scopes| scopes.parse().ok()).expect("a count is given"))
+}
+
+/// What a leaf does: enough that the call cannot be removed.
+#[inline(always)]
+pub fn work(value: u64) -> u64 {
+    black_box(value).wrapping_mul(3)
+}
+
+/// Calls `leaf` [`CALLS_PER_PARENT`] times.
+#[inline(always)]
+pub fn call_leaves(leaf: impl Fn(u64) -> u64) {
+    for value in 0..CALLS_PER_PARENT {
+        black_box(leaf(value));
+    }
+}
+
+/// Calls `parent` until about `scopes` leaves have run, and prints the nanoseconds that took.
+pub fn measure(scopes: u64, mut parent: impl FnMut()) {
+    let started = Instant::now();
+    (0..scopes / CALLS_PER_PARENT).for_each(|_| parent());
+    println!("{}", started.elapsed().as_nanos());
+}
