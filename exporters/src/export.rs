@@ -144,9 +144,11 @@ impl Sink for Export {
         self.traces.iter_mut().for_each(|(_, trace)| trace.process(catalog, process));
     }
 
-    #[inline]
+    #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        self.traces.iter_mut().for_each(|(_, trace)| trace.slice(catalog, slice));
+        for (_, trace) in &mut self.traces {
+            trace.slice(catalog, slice);
+        }
     }
 
     #[inline]

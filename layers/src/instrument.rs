@@ -34,10 +34,16 @@ impl Drop for Guard {
             thread::end(token);
         }
         if !self.token.is_none() {
+            lay_out_for_off();
             end(self.token);
         }
     }
 }
+
+/// Moves the calling branch out of line. Off, a taken jump doubles the cost; on, it is lost in it.
+#[cold]
+#[inline(always)]
+fn lay_out_for_off() {}
 
 /// The guard of a site that is off.
 #[inline(always)]
@@ -52,7 +58,11 @@ pub fn scope(site: &'static Site) -> Guard {
     fn begin(site: &'static Site) -> Token {
         thread::begin(site, &[])
     }
-    Guard::new(if site.is_off() { Token::NONE } else { begin(site) })
+    if site.is_off() {
+        return no_scope();
+    }
+    lay_out_for_off();
+    Guard::new(begin(site))
 }
 
 /// Begins a scope of an enabled site. Formatting the fields is not part of its time.

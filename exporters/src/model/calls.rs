@@ -92,7 +92,7 @@ pub(super) struct Run {
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
-    live: FxHashMap<Key, Live>,
+    live: FxHashMap<Key, Box<Live>>,
     closed_spans: Vec<Option<(SpanId, Point)>>,
 }
 
@@ -105,7 +105,7 @@ fn as_poll(shape: Shape) -> Shape {
 
 impl Calls {
     fn get(&mut self, key: Key) -> Option<&mut Live> {
-        self.live.get_mut(&key)
+        self.live.get_mut(&key).map(Box::as_mut)
     }
 
     /// Adds fields to a call. They replace those with the same keys, so that recording a field again
@@ -144,9 +144,12 @@ impl Calls {
         model: &mut Model<impl Sink>,
     ) {
         // Its id can only be in use if the close of the last span with it was dropped.
-        self.end(Key::Span(span), at.time, Ending::Finished, model);
+        if self.live.contains_key(&Key::Span(span)) {
+            self.end(Key::Span(span), at.time, Ending::Finished, model);
+        }
         let live = Live::new(site, model.catalog[site].row, at);
-        self.live.insert(Key::Span(span), Live { parent, fields: fields.0.to_vec(), ..live });
+        self.live
+            .insert(Key::Span(span), Box::new(Live { parent, fields: fields.0.to_vec(), ..live }));
     }
 
     /// Draws an arrow from `cause` to `now` if `span` is running there, or else to its next stretch.
@@ -178,7 +181,8 @@ impl Calls {
         model: &mut Model<impl Sink>,
     ) -> Nanos {
         let row = model.catalog[run.site].row;
-        let live = self.live.entry(run.key).or_insert_with(|| Live::new(run.site, row, run.at));
+        let live =
+            self.live.entry(run.key).or_insert_with(|| Live::new(run.site, row, run.at).into());
         if live.first_run.is_none() {
             live.first_run = Some(run.at);
             (live.enclosing, live.frame) = first();

@@ -41,13 +41,13 @@ struct Work {
 impl Thread {
     /// `time`, or a nanosecond after the entry before. With no two times equal, no viewer can take a
     /// child for its parent.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, time: Nanos) -> Point {
         self.latest = time.max(self.latest + Nanos(1));
         Point { track: self.track, time: self.latest }
     }
 
-    #[inline]
+    #[inline(always)]
     fn work(&mut self) -> &mut Work {
         self.work.get_or_insert_default()
     }
@@ -74,6 +74,7 @@ pub(crate) struct Pairing {
     frames: FxHashMap<RowIndex, Frames>,
 }
 
+#[inline(always)]
 fn shape_of(open: &Open, depth: usize) -> Shape {
     let depth = depth as u32;
     let rare = open.rare.as_deref();
@@ -87,7 +88,7 @@ fn shape_of(open: &Open, depth: usize) -> Shape {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn draw(
     open: &Open,
     track: TrackIndex,
@@ -103,7 +104,7 @@ fn draw(
         .slice(&model.catalog, &Slice { site: open.site, start, duration, shape, ending, fields });
 }
 
-#[inline]
+#[inline(always)]
 fn count(open: &Open, times: Times, ending: Ending, model: &mut Model<impl Sink>) {
     let Times { duration, own, total } =
         open.rare.as_ref().map_or(times, |rare| rare.earlier + times);
@@ -132,7 +133,7 @@ impl Pairing {
     }
 
     /// Begins a scope. That of a frame is shared, since it takes the row's next number.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(
         &mut self,
         thread: ThreadIndex,
@@ -143,32 +144,57 @@ impl Pairing {
         let thread = &mut self.threads[thread.0];
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
         thread.begun += 1;
-        let mut open = Open::new(Key::Scope(thread.begun), site, row, thread.innermost);
-        thread.innermost = thread.begun;
-        if kind == Kind::Frame {
-            open.rare().frame = Some(self.frames.entry(row).or_default().number());
-        }
+        let (key, outer) =
+            (Key::Scope(thread.begun), std::mem::replace(&mut thread.innermost, thread.begun));
         let start = thread.advance(time).time;
-        thread.work().stack.push(open, start);
+        let stack = &mut thread.work().stack;
+        stack.push(key, site, row, outer, start);
+        if kind == Kind::Frame {
+            stack.describe_innermost(|rare| {
+                rare.frame = Some(self.frames.entry(row).or_default().number())
+            });
+        }
+    }
+
+    /// Begins a scope that is not a frame and ends it at once, as most are.
+    #[inline(always)]
+    pub(crate) fn leaf(
+        &mut self,
+        thread: ThreadIndex,
+        site: SiteIndex,
+        start: Nanos,
+        end: Nanos,
+        model: &mut Model<impl Sink>,
+    ) {
+        let thread = &mut self.threads[thread.0];
+        thread.begun += 1;
+        let (start, end) = (thread.advance(start), thread.advance(end));
+        let stack = &mut thread.work().stack;
+        let (open, times) = stack.leaf(site, model.catalog[site].row, start.time, end.time);
+        draw(&open, start.track, times.duration, stack.open().len(), Ending::Finished, model);
+        count(&open, times, Ending::Finished, model);
     }
 
     /// Ends the innermost scope.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end(&mut self, index: ThreadIndex, time: Nanos, model: &mut Model<impl Sink>) {
         let thread = &mut self.threads[index.0];
         let (at, key) = (thread.advance(time), Key::Scope(thread.innermost));
         let stack = &mut thread.work().stack;
         if stack.open().last().is_some_and(|open| open.key == key) {
-            let Some((open, times)) = stack.pop(at.time) else { return };
-            draw(&open, at.track, times.duration, stack.open().len(), Ending::Finished, model);
-            count(&open, times, Ending::Finished, model);
-            thread.innermost = open.outer;
+            let outer = stack.pop_in_place(at.time, |open, times, depth| {
+                draw(open, at.track, times.duration, depth, Ending::Finished, model);
+                count(open, times, Ending::Finished, model);
+                open.outer
+            });
+            thread.innermost = outer.unwrap_or_default();
         } else if let Some(outer) = self.end_named(index, key, at, model) {
             self.threads[index.0].innermost = outer;
         }
     }
 
     /// Ends a scope or a span's stretch wherever it is, and gives the scope that was outside it.
+    #[inline(never)]
     fn end_named(
         &mut self,
         thread: ThreadIndex,
@@ -177,7 +203,9 @@ impl Pairing {
         model: &mut Model<impl Sink>,
     ) -> Option<u64> {
         let work = self.threads[thread.0].work();
-        if let Some(open) = work.suspended.remove(&key) {
+        if !work.suspended.is_empty()
+            && let Some(open) = work.suspended.remove(&key)
+        {
             if let Key::Scope(_) = key {
                 count(&open, Times::default(), Ending::Finished, model);
             }
@@ -214,6 +242,7 @@ impl Pairing {
     }
 
     /// Takes any other entry. `site_of` looks up the sites that it names.
+    #[inline(never)]
     pub(crate) fn record<S: Sink>(
         &mut self,
         index: ThreadIndex,
@@ -344,7 +373,7 @@ impl Pairing {
         let thread = &mut threads[index.0];
         let Run { key, site, at, .. } = run;
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
-        let mut open = Open::new(key, site, row, thread.innermost);
+        let outer = thread.innermost;
         let stack = &mut thread.work().stack;
         let first = || {
             let enclosing =
@@ -355,10 +384,10 @@ impl Pairing {
             (enclosing, (kind == Kind::Frame).then(|| frames.entry(row).or_default().number()))
         };
         let wake_delay = calls.run(run, first, model);
+        stack.push(key, site, row, outer, at.time);
         if wake_delay > Nanos::ZERO {
-            open.rare().wake_delay = wake_delay;
+            stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
         }
-        stack.push(open, at.time);
 
         let Key::Poll(call) = key else { return };
         thread.innermost = 0;
@@ -372,7 +401,7 @@ impl Pairing {
                 let run = Run { key, site: open.site, at, is_poll: true, wake_delay: Nanos::ZERO };
                 calls.run(run, || (None, None), model);
             }
-            thread.work().stack.push(open, at.time);
+            thread.work().stack.resume(open, at.time);
         }
     }
 

@@ -72,21 +72,38 @@ impl std::ops::Add for Times {
 }
 
 impl Open {
-    #[inline]
-    pub(super) fn new(key: Key, site: SiteIndex, row: RowIndex, outer: u64) -> Self {
-        let zero = Nanos::ZERO;
+    #[inline(always)]
+    fn new(key: Key, site: SiteIndex, row: RowIndex, start: Nanos) -> Self {
+        let (children, children_end, credit_before) = (Nanos::ZERO, start, Nanos::ZERO);
         Self {
             key,
             site,
             row,
-            start: zero,
-            outer,
+            start,
+            outer: 0,
             overhangs: false,
-            children: zero,
-            children_end: zero,
-            credit_before: zero,
+            children,
+            children_end,
+            credit_before,
             rare: None,
         }
+    }
+
+    /// Works out its times, and charges them to its parent and its row.
+    #[inline(always)]
+    fn settle(&self, parent: Option<&mut Self>, credit: &mut Credit, end: Nanos) -> Times {
+        if let Some(parent) = parent {
+            parent.children += end.minus(self.start.max(parent.children_end));
+            parent.children_end = end;
+        }
+        let duration = end.minus(self.start);
+        let credit = credit.of(self.row);
+        let total = duration.minus(credit.minus(self.credit_before));
+        // Polls and span entries reach the total later, as whole calls.
+        if let Key::Scope(_) = self.key {
+            *credit += total;
+        }
+        Times { duration, own: duration.minus(self.children), total }
     }
 
     pub(super) fn rare(&mut self) -> &mut Rare {
@@ -102,7 +119,35 @@ pub(super) struct Stack {
     parked: FxHashMap<Key, Open>,
     /// What each row's scopes on this thread have added to its total. A scope adds only what the
     /// calls inside it have not, so recursion counts once even if the outer call never ends.
-    credit: FxHashMap<RowIndex, Nanos>,
+    credit: Credit,
+}
+
+/// A time for each row. Most programs have few rows, which a list finds faster; but a list of every
+/// row for every thread could be huge.
+#[derive(Debug, Default)]
+struct Credit {
+    first_rows: Vec<Nanos>,
+    other_rows: FxHashMap<RowIndex, Nanos>,
+}
+
+impl Credit {
+    #[inline(always)]
+    fn of(&mut self, row: RowIndex) -> &mut Nanos {
+        if row.position() < self.first_rows.len() {
+            &mut self.first_rows[row.position()]
+        } else {
+            self.add(row)
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, row: RowIndex) -> &mut Nanos {
+        if row.position() >= 256 {
+            return self.other_rows.entry(row).or_default();
+        }
+        self.first_rows.resize(row.position() + 1, Nanos::ZERO);
+        &mut self.first_rows[row.position()]
+    }
 }
 
 impl Stack {
@@ -110,6 +155,11 @@ impl Stack {
     #[inline]
     pub(super) fn open(&self) -> &[Open] {
         &self.open
+    }
+
+    /// What the innermost has beyond the usual.
+    pub(super) fn describe_innermost(&mut self, describe: impl FnOnce(&mut Rare)) {
+        self.open.last_mut().map(Open::rare).map(describe);
     }
 
     pub(super) fn innermost(&mut self) -> Option<&mut Open> {
@@ -120,25 +170,80 @@ impl Stack {
         self.open.is_empty() && self.parked.is_empty()
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, mut open: Open, start: Nanos) {
-        (open.start, open.children, open.children_end) = (start, Nanos::ZERO, start);
-        open.credit_before = self.credit.get(&open.row).copied().unwrap_or_default();
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        key: Key,
+        site: SiteIndex,
+        row: RowIndex,
+        outer: u64,
+        start: Nanos,
+    ) {
+        let credit_before = *self.credit.of(row);
+        // Made where it will lie, since copying it there afterwards stalls.
+        let make = || Open { outer, credit_before, ..Open::new(key, site, row, start) };
+        self.open.extend(std::iter::once_with(make));
+    }
+
+    /// Opens and ends a scope that has nothing inside.
+    #[inline(always)]
+    pub(super) fn leaf(
+        &mut self,
+        site: SiteIndex,
+        row: RowIndex,
+        start: Nanos,
+        end: Nanos,
+    ) -> (Open, Times) {
+        let open = Open {
+            credit_before: *self.credit.of(row),
+            ..Open::new(Key::Scope(0), site, row, start)
+        };
+        let times = open.settle(self.open.last_mut(), &mut self.credit, end);
+        (open, times)
+    }
+
+    /// Opens again what a poll suspended.
+    pub(super) fn resume(&mut self, open: Open, start: Nanos) {
+        let credit_before = *self.credit.of(open.row);
         self.overhanging += usize::from(open.overhangs);
-        self.open.push(open);
+        self.open.push(Open {
+            start,
+            children: Nanos::ZERO,
+            children_end: start,
+            credit_before,
+            ..open
+        });
+    }
+
+    /// Ends the innermost, and shows it to `visit` with its times and depth.
+    #[inline(always)]
+    pub(super) fn pop_in_place<R>(
+        &mut self,
+        end: Nanos,
+        visit: impl FnOnce(&Open, Times, usize) -> R,
+    ) -> Option<R> {
+        let (open, outside) = self.open.split_last_mut()?;
+        let depth = outside.len();
+        self.overhanging -= usize::from(open.overhangs);
+        let result = visit(open, open.settle(outside.last_mut(), &mut self.credit, end), depth);
+        self.open.truncate(depth);
+        Some(result)
     }
 
     /// Ends the innermost.
-    #[inline]
     pub(super) fn pop(&mut self, end: Nanos) -> Option<(Open, Times)> {
         let open = self.open.pop()?;
-        let times = self.settle(&open, self.open.len(), end);
+        self.overhanging -= usize::from(open.overhangs);
+        let times = open.settle(self.open.last_mut(), &mut self.credit, end);
         Some((open, times))
     }
 
     /// Ends what `key` names, wherever it is. The flag says whether that left anything overhanging
     /// that was not before.
     pub(super) fn remove(&mut self, key: Key, end: Nanos) -> Option<(Open, Times, bool)> {
+        if self.open.last().is_some_and(|open| open.key == key) {
+            return self.pop(end).map(|(open, times)| (open, times, false));
+        }
         if let Some(open) = self.parked.remove(&key) {
             let times = Self::parked_times(&open, end);
             return Some((open, times, false));
@@ -154,7 +259,8 @@ impl Stack {
             self.overhanging += usize::from(!std::mem::replace(&mut inner.overhangs, true));
         }
         let is_misnested = self.overhanging > overhanging_before;
-        let times = self.settle(&open, index, end);
+        self.overhanging -= usize::from(open.overhangs);
+        let times = open.settle(self.open[..index].last_mut(), &mut self.credit, end);
         for inner in self.open[index..].iter_mut().filter(|inner| inner.row == open.row) {
             inner.credit_before += times.total;
         }
@@ -162,24 +268,6 @@ impl Stack {
             self.park_overhanging();
         }
         Some((open, times, is_misnested))
-    }
-
-    /// Works out the times of `open`, which was at `index`, and charges them to its parent and row.
-    #[inline]
-    fn settle(&mut self, open: &Open, index: usize, end: Nanos) -> Times {
-        self.overhanging -= usize::from(open.overhangs);
-        if let Some(parent) = index.checked_sub(1).and_then(|parent| self.open.get_mut(parent)) {
-            parent.children += end.minus(open.start.max(parent.children_end));
-            parent.children_end = end;
-        }
-        let duration = end.minus(open.start);
-        let credit = self.credit.entry(open.row).or_default();
-        let total = duration.minus(credit.minus(open.credit_before));
-        // Polls and span entries reach the total later, as whole calls.
-        if let Key::Scope(_) = open.key {
-            *credit += total;
-        }
-        Times { duration, own: duration.minus(open.children), total }
     }
 
     fn parked_times(open: &Open, end: Nanos) -> Times {

@@ -8,6 +8,37 @@ use tickscope_core::value::{Number, Stored};
 
 use crate::quantity::Exact;
 
+/// The digits of each number below 1000, with leading zeros, as little-endian text.
+const THREE_DIGITS: &[u32; 1000] = &{
+    let (mut table, mut number) = ([0; 1000], 0);
+    while number < 1000 {
+        table[number as usize] =
+            0x0030_3030 + number / 100 + ((number / 10 % 10) << 8) + ((number % 10) << 16);
+        number += 1;
+    }
+    table
+};
+
+/// Appends the first `len` bytes of `text`. Copying a fixed four is far cheaper than copying `len`.
+#[inline(always)]
+fn push_some(out: &mut Vec<u8>, text: u32, len: usize) {
+    out.extend_from_slice(&text.to_le_bytes());
+    out.truncate(out.len() - 4 + len);
+}
+
+/// Appends the last three digits of `number`.
+#[inline(always)]
+fn push_group(out: &mut Vec<u8>, number: u64) {
+    push_some(out, THREE_DIGITS[(number % 1000) as usize], 3);
+}
+
+/// Appends `number`, which is below 1000.
+#[inline(always)]
+fn push_leading(out: &mut Vec<u8>, number: u64) {
+    let zeros = usize::from(number < 100) + usize::from(number < 10);
+    push_some(out, THREE_DIGITS[number as usize] >> (8 * zeros), 3 - zeros);
+}
+
 /// Appends JSON to bytes.
 pub(super) trait Json {
     /// Text that is already JSON.
@@ -52,11 +83,23 @@ impl Json for Vec<u8> {
         self.raw(itoa::Buffer::new().format(value))
     }
 
-    #[inline]
+    #[inline(always)]
     fn micros(&mut self, time: Nanos) -> &mut Self {
-        let fraction = (time.0 % 1000) as u32;
-        let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-        self.integer(time.0 / 1000).extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+        let (whole, fraction) = (time.0 / 1000, THREE_DIGITS[(time.0 % 1000) as usize]);
+        match whole {
+            ..1000 => push_leading(self, whole),
+            1000..1_000_000 => {
+                push_leading(self, whole / 1000);
+                push_group(self, whole);
+            }
+            1_000_000..1_000_000_000 => {
+                push_leading(self, whole / 1_000_000);
+                push_group(self, whole / 1000);
+                push_group(self, whole);
+            }
+            _ => _ = self.integer(whole),
+        }
+        self.extend_from_slice(&(fraction << 8 | u32::from(b'.')).to_le_bytes());
         self
     }
 
@@ -81,5 +124,28 @@ impl Json for Vec<u8> {
 
     fn next_item(&mut self) -> &mut Self {
         if matches!(self.last(), Some(b'{' | b'[')) { self } else { self.raw(",") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn micros_are_exact(bits: u64, shift in 0..64) {
+            let (nanos, mut out) = (bits >> shift, Vec::new());
+            out.micros(Nanos(nanos));
+            prop_assert_eq!(String::from_utf8(out)?, format!("{}.{:03}", nanos / 1000, nanos % 1000));
+        }
+
+        #[test]
+        fn strings_read_back_unchanged(text in any::<String>(), controls in "[\\x00-\\x7f]{0,20}") {
+            let (text, mut out) = (text + &controls, Vec::new());
+            out.string(&text);
+            prop_assert_eq!(serde_json::from_slice::<String>(&out)?, text);
+        }
     }
 }

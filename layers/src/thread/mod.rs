@@ -64,6 +64,16 @@ thread_local! {
     };
 }
 
+/// This thread's recorder. `LOCAL.with` would do, but the compiler declines to inline it around the
+/// hot path, and then also looks the thread-local up through a call.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn local() -> &'static Local {
+    // SAFETY: `Local` has no destructor, so it lasts as long as its thread. It is not `Sync`, so the
+    // reference cannot leave that thread.
+    unsafe { &*LOCAL.with(std::ptr::from_ref) }
+}
+
 /// Losses of code that interrupted the recorder or a field, and so could not reach the pool.
 static INTERRUPTING_DROPS: AtomicU64 = AtomicU64::new(0);
 static CUT_FIELDS: AtomicU64 = AtomicU64::new(0);
@@ -180,12 +190,12 @@ impl Local {
 #[inline(never)]
 pub(crate) fn decide(site: &'static Site) -> bool {
     !registry::settle_if_idle(site)
-        && LOCAL.with(|local| local.slowly(|_| registry::resolve(site))) != Some(State::Off)
+        && local().slowly(|_| registry::resolve(site)) != Some(State::Off)
 }
 
 #[inline(always)]
 fn write_quickly(record: Record<'_>) -> bool {
-    LOCAL.with(|local| local.write_quickly(Draft::record(&record.parts()), || ())).is_some()
+    local().write_quickly(Draft::record(&record.parts()), || ()).is_some()
 }
 
 #[inline(always)]
@@ -201,10 +211,8 @@ fn start<'a>(
         has_closing: bool,
         record: &dyn Fn(SiteId) -> Record<'a>,
     ) -> Opened {
-        LOCAL.with(|local| {
-            local.open_slowly(site, has_closing, |attachment, id| {
-                attachment.write(Draft::record(&record(id).parts()), Need::Opening)
-            })
+        local().open_slowly(site, has_closing, |attachment, id| {
+            attachment.write(Draft::record(&record(id).parts()), Need::Opening)
         })
     }
     match site.state() {
@@ -239,13 +247,11 @@ pub(crate) fn close(opened: Opened, record: Record<'_>) {
 #[cold]
 #[inline(never)]
 fn close_slowly(opened: Opened, record: Record<'_>) {
-    LOCAL.with(|local| {
-        local.slowly(|attachment| {
-            attachment.unmute();
-            if opened == Opened::Recorded {
-                attachment.write(Draft::record(&record.parts()), Need::Closing);
-            }
-        })
+    local().slowly(|attachment| {
+        attachment.unmute();
+        if opened == Opened::Recorded {
+            attachment.write(Draft::record(&record.parts()), Need::Closing);
+        }
     });
 }
 
@@ -255,14 +261,12 @@ pub(crate) fn amend(record: Record<'_>, need: Need) -> bool {
     #[cold]
     #[inline(never)]
     fn slowly(record: Record<'_>, need: Need) -> bool {
-        let write = |local: &Local| {
-            local.slowly(|attachment| {
-                attachment.attach(local);
-                (need == Need::Closing || !attachment.is_muted())
-                    && attachment.write(Draft::record(&record.parts()), need)
-            })
-        };
-        LOCAL.with(write) == Some(true)
+        let written = local().slowly(|attachment| {
+            attachment.attach(local());
+            (need == Need::Closing || !attachment.is_muted())
+                && attachment.write(Draft::record(&record.parts()), need)
+        });
+        written == Some(true)
     }
     write_quickly(record) || slowly(record, need)
 }
@@ -276,51 +280,47 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
 
 /// Runs `work` as the profiler's own: what it reaches, such as a profiled allocator, is left out.
 pub(crate) fn own_work<R>(work: impl FnOnce() -> R) -> R {
-    let before = LOCAL.with(|local| local.activity.load(Ordering::Relaxed));
-    LOCAL.with(|local| local.set_activity(activity::OWN_WORK));
+    let before = local().activity.load(Ordering::Relaxed);
+    local().set_activity(activity::OWN_WORK);
     let result = work();
-    LOCAL.with(|local| local.set_activity(before));
+    local().set_activity(before);
     result
 }
 
 /// Whether a signal or an allocation interrupted this thread where it may hold the recorder's locks.
 pub(crate) fn may_hold_locks() -> bool {
-    LOCAL.with(|local| local.activity.load(Ordering::Relaxed) >= activity::LOCKING)
+    local().activity.load(Ordering::Relaxed) >= activity::LOCKING
 }
 
 /// Lets go of a recording that has ended, so that its memory is released now.
 pub(crate) fn detach() {
-    LOCAL.with(|local| local.slowly(Attachment::leave));
+    local().slowly(Attachment::leave);
 }
 
 pub(crate) fn is_exiting() -> bool {
-    LOCAL.with(|local| local.exiting.get())
+    local().exiting.get()
 }
 
 /// Hands in the thread's chunk. A destructor that records later takes another, on the same track.
 pub(crate) fn on_exit() {
-    LOCAL.with(|local| {
-        local.exiting.set(true);
-        local.slowly(|attachment| {
-            attachment.write(Draft::record(&Record::ThreadExit.parts()), Need::Closing);
-            attachment.leave();
-        })
+    local().exiting.set(true);
+    local().slowly(|attachment| {
+        attachment.write(Draft::record(&Record::ThreadExit.parts()), Need::Closing);
+        attachment.leave();
     });
 }
 
 /// Forgets the parent's recording without touching it.
 pub(crate) fn on_fork() {
-    LOCAL.with(|local| {
-        local.armed.set(Chunk::NONE);
-        if let Ok(mut attachment) = local.attachment.try_borrow_mut() {
-            *attachment = ManuallyDrop::new(Attachment::NONE);
-        }
-    });
+    local().armed.set(Chunk::NONE);
+    if let Ok(mut attachment) = local().attachment.try_borrow_mut() {
+        *attachment = ManuallyDrop::new(Attachment::NONE);
+    }
 }
 
 /// Makes the rest of this thread's life the profiler's own work.
 pub(crate) fn never_record() {
-    LOCAL.with(|local| local.set_activity(activity::OWN_WORK));
+    local().set_activity(activity::OWN_WORK);
 }
 
 /// Times what the hot path does for a scope, on a chunk of its own.

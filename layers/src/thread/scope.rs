@@ -7,7 +7,7 @@ use tickscope_core::pool::Entry;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
 
-use super::{LOCAL, Local, Opened};
+use super::{Local, Opened, local};
 use crate::pool::{Draft, Need};
 use crate::site::{Site, State};
 use crate::{emit, registry};
@@ -51,7 +51,7 @@ impl Local {
 pub(crate) fn begin(site: &'static Site, values: &[Value<'_>]) -> Token {
     if let State::On(id) = site.state() {
         let draft = Draft::plain(Entry::Begin(id));
-        if let Some(token) = LOCAL.with(|local| local.write_quickly(draft, || local.next_token())) {
+        if let Some(token) = local().write_quickly(draft, || local().next_token()) {
             return token;
         }
     }
@@ -64,14 +64,12 @@ fn begin_slowly(site: &'static Site, values: &[Value<'_>]) -> Token {
     let may_emit = registry::emits_spans() && !super::may_hold_locks() && site.is_enabled();
     let span = if may_emit { emit::enter(site, values) } else { None };
     let mut token = Token::NONE;
-    let opened = LOCAL.with(|local| {
-        local.open_slowly(site, true, |attachment, id| {
-            let written = attachment.write(Draft::plain(Entry::Begin(id)), Need::Opening);
-            if written {
-                token = local.next_token();
-            }
-            written
-        })
+    let opened = local().open_slowly(site, true, |attachment, id| {
+        let written = attachment.write(Draft::plain(Entry::Begin(id)), Need::Opening);
+        if written {
+            token = local().next_token();
+        }
+        written
     });
     if opened == Opened::Muting {
         token.serial = Token::MUTING;
@@ -87,12 +85,10 @@ fn begin_slowly(site: &'static Site, values: &[Value<'_>]) -> Token {
 
 #[inline(always)]
 pub(crate) fn end(token: Token) {
-    let ended = LOCAL.with(|local| {
-        local.innermost.get() == token.serial
-            && local
-                .write_quickly(Draft::plain(Entry::End), || local.innermost.set(token.outer))
-                .is_some()
-    });
+    let ended = local().innermost.get() == token.serial
+        && local()
+            .write_quickly(Draft::plain(Entry::End), || local().innermost.set(token.outer))
+            .is_some();
     if !ended {
         end_slowly(token);
     }
@@ -101,24 +97,22 @@ pub(crate) fn end(token: Token) {
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {
-    LOCAL.with(|local| {
-        local.slowly(|attachment| {
-            if token.serial == Token::MUTING {
-                attachment.unmute();
-            }
-            if !token.is_recorded() || !attachment.owns(token.serial) {
-                return;
-            }
-            // If a dropped scope is still open inside this one, its guard was forgotten.
+    local().slowly(|attachment| {
+        if token.serial == Token::MUTING {
             attachment.unmute();
-            attachment.attach(local);
-            if local.innermost.get() != token.serial {
-                let record = Record::EndOf { later_begins: local.begun.get() - token.serial };
-                attachment.write(Draft::record(&record.parts()), Need::Closing);
-            } else if attachment.write(Draft::plain(Entry::End), Need::Closing) {
-                local.innermost.set(token.outer);
-            }
-        })
+        }
+        if !token.is_recorded() || !attachment.owns(token.serial) {
+            return;
+        }
+        // If a dropped scope is still open inside this one, its guard was forgotten.
+        attachment.unmute();
+        attachment.attach(local());
+        if local().innermost.get() != token.serial {
+            let record = Record::EndOf { later_begins: local().begun.get() - token.serial };
+            attachment.write(Draft::record(&record.parts()), Need::Closing);
+        } else if attachment.write(Draft::plain(Entry::End), Need::Closing) {
+            local().innermost.set(token.outer);
+        }
     });
     emit::exit(token);
 }
@@ -129,11 +123,11 @@ pub(crate) struct Outer(u64);
 /// Starts a poll with no scope open. A guard that an earlier poll left open then ends by name.
 #[inline(always)]
 pub(crate) fn set_scopes_aside() -> Outer {
-    Outer(LOCAL.with(|local| local.innermost.replace(0)))
+    Outer(local().innermost.replace(0))
 }
 
 /// Ends a poll. The guards that it leaves open are suspended, and no longer innermost.
 #[inline(always)]
 pub(crate) fn restore_scopes(outer: &Outer) {
-    LOCAL.with(|local| local.innermost.set(outer.0));
+    local().innermost.set(outer.0);
 }

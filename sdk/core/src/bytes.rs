@@ -5,12 +5,6 @@
 /// The longest varint.
 pub const MAX_VARINT: usize = 10;
 
-/// How many bytes `value` takes as a varint.
-#[inline]
-pub fn varint_len(value: u64) -> usize {
-    (value | 1).ilog2() as usize / 7 + 1
-}
-
 /// Fills a fixed buffer. What does not fit is left out, and [`Writer::overflowed`] says so.
 #[derive(Debug)]
 pub struct Writer<'a> {
@@ -51,7 +45,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends `bytes`, all or none.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         match self.buffer.get_mut(self.len..self.len + bytes.len()) {
             Some(place) => {
@@ -60,6 +54,20 @@ impl<'a> Writer<'a> {
             }
             None => self.overflowed = true,
         }
+    }
+
+    /// Forgets what was written past `position`.
+    #[inline]
+    pub fn truncate(&mut self, position: usize) {
+        self.len = self.len.min(position);
+    }
+
+    /// Runs `write` on a copy of this cursor that can stay in registers, for a long loop.
+    #[inline(always)]
+    pub fn locally(&mut self, write: impl FnOnce(&mut Writer<'_>)) {
+        let mut copy = Writer { buffer: self.buffer, len: self.len, overflowed: self.overflowed };
+        write(&mut copy);
+        (self.len, self.overflowed) = (copy.len, copy.overflowed);
     }
 
     /// Replaces bytes that were written at `position`, such as a length that is known only later.
@@ -71,31 +79,21 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends a varint.
-    #[inline]
-    pub fn varint(&mut self, value: u64) {
-        // The lengths of time deltas are unpredictable, so up to four bytes take no branch on them.
-        let place = self.buffer.get_mut(self.len..).and_then(|rest| rest.first_chunk_mut::<4>());
-        match place {
-            Some(place) if value < 1 << 28 => {
-                let value = value as u32;
-                let halves = (value & 0x3fff) | (value & 0x0fff_c000) << 2;
-                let groups = (halves & 0x007f_007f) | (halves & 0x3f80_3f80) << 1;
-                let extra_bytes = (groups | 1).ilog2() / 8;
-                let continuations = 0x0080_8080 & ((1 << (8 * extra_bytes)) - 1);
-                *place = (groups | continuations).to_le_bytes();
-                self.len += extra_bytes as usize + 1;
-            }
-            _ => self.long_varint(value),
-        }
-    }
-
-    #[inline]
-    fn long_varint(&mut self, mut value: u64) {
+    #[inline(always)]
+    pub fn varint(&mut self, mut value: u64) {
         while value >= 0x80 {
-            self.bytes(&[value as u8 | 0x80]);
+            self.byte(value as u8 | 0x80);
             value >>= 7;
         }
-        self.bytes(&[value as u8]);
+        self.byte(value as u8);
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        match self.buffer.get_mut(self.len) {
+            Some(place) => (*place, self.len) = (byte, self.len + 1),
+            None => self.overflowed = true,
+        }
     }
 
     /// Appends a text.
@@ -149,29 +147,25 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes a varint.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
-        if let Some(front) = self.0.first_chunk::<4>() {
-            let front = u32::from_le_bytes(*front);
-            let stops = !front & 0x8080_8080;
-            if stops != 0 {
-                let groups = front & (stops ^ (stops - 1));
-                let halves = (groups & 0x007f_007f) | (groups & 0x7f00_7f00) >> 1;
-                self.0 = &self.0[stops.trailing_zeros() as usize / 8 + 1..];
-                return Some(u64::from((halves & 0x3fff) | (halves & 0x3fff_0000) >> 2));
-            }
-        }
-        self.long_varint()
+        let (value, len) = match *self.0 {
+            [low @ ..0x80, ..] => (low.into(), 1),
+            [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+            _ => Self::long_varint(self.0)?,
+        };
+        self.0 = &self.0[len..];
+        Some(value)
     }
 
+    /// A varint and its length. It takes no cursor, so that the caller's can stay in registers.
     #[inline]
-    fn long_varint(&mut self) -> Option<u64> {
+    fn long_varint(bytes: &[u8]) -> Option<(u64, usize)> {
         let mut value = 0;
-        for (index, byte) in self.0.iter().take(MAX_VARINT).enumerate() {
+        for (index, byte) in bytes.iter().take(MAX_VARINT).enumerate() {
             value |= u64::from(byte & 0x7f) << (7 * index);
             if byte & 0x80 == 0 {
-                self.0 = &self.0[index + 1..];
-                return Some(value);
+                return Some((value, index + 1));
             }
         }
         None

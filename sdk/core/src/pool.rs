@@ -130,28 +130,17 @@ impl Word {
     /// What this word starts.
     #[inline(always)]
     pub fn entry(self) -> Entry {
-        if self.is_record() {
+        if self.0 & 2 != 0 {
             Entry::Record {
                 code: self.0 as u8 >> 2,
                 numbers: (self.0 >> 8) as usize & 3,
                 field_len: (self.0 >> 10) as usize & 0x3fff,
             }
         } else if self.0 & 1 == 1 {
-            Entry::Begin(SiteId(self.site_or_zero()))
+            Entry::Begin(SiteId((self.0 >> 2) as u32 & SiteId::MAX.0))
         } else {
             Entry::End
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_record(self) -> bool {
-        self.0 & 2 != 0
-    }
-
-    /// A begin's site; zero for an end.
-    #[inline(always)]
-    pub(crate) fn site_or_zero(self) -> u32 {
-        (self.0 >> 2) as u32 & SiteId::MAX.0
     }
 }
 

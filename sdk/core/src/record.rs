@@ -111,6 +111,7 @@ impl<'a> Record<'a> {
     }
 
     /// The inverse of [`Record::parts`]; `None` for an unknown code or a malformed payload.
+    #[inline(always)]
     pub fn decode(code: u8, payload: &'a [u8]) -> Option<Self> {
         let input = &mut Reader(payload);
         let site = |input: &mut Reader<'_>| input.varint32().map(SiteId);

@@ -45,7 +45,7 @@ impl Claim {
         }
         let was_created = fs::symlink_metadata(&absolute).is_err();
         let mut options = File::options();
-        options.write(true).create(true).truncate(false).create_new(must_be_new);
+        options.append(true).create(true).create_new(must_be_new);
         let file = match os::open_without_waiting(&mut options, &absolute) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
             opened => opened?,
@@ -86,12 +86,12 @@ impl Claim {
     /// Empties the file, and gives a handle to write with. It is not the one with the lock, which a
     /// forked child must be able to let go of.
     pub(super) fn open(&self) -> io::Result<File> {
-        let mut options = File::options();
-        options.write(true).truncate(self.is_regular).append(!self.is_regular);
-        let file = os::open_without_waiting(&mut options, &self.absolute);
-        file.or_else(
-            |error| if self.is_regular { Err(error) } else { self.lock.0.file().try_clone() },
-        )
+        if !self.is_regular {
+            return self.lock.0.file().try_clone();
+        }
+        // ext4 writes a truncated file out when it is next closed. Now, that costs nothing.
+        drop(File::create(&self.absolute)?);
+        File::options().write(true).open(&self.absolute)
     }
 
     /// Leaves things as they were before the claim.

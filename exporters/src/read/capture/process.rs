@@ -92,11 +92,16 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
                 Item::End => pairing.end(thread, clock.time(ticks), model),
                 Item::Begin(site) => {
                     let site = sites.get(site, model);
-                    if model.catalog[site].kind == Kind::Frame && must_wait(ticks) {
+                    let is_frame = model.catalog[site].kind == Kind::Frame;
+                    if is_frame && must_wait(ticks) {
                         *entries = before;
                         return Some(ticks);
                     }
-                    pairing.begin(thread, site, clock.time(ticks), model);
+                    let start = clock.time(ticks);
+                    match if is_frame { None } else { ahead.next_if_end() } {
+                        Some(end) => pairing.leaf(thread, site, start, clock.time(end), model),
+                        None => pairing.begin(thread, site, start, model),
+                    }
                 }
                 Item::Record(code, payload) => match Record::decode(code, payload) {
                     Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {

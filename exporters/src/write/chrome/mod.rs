@@ -3,11 +3,11 @@
 //! The trace is a bare array, because viewers open one of those even if it is cut off. Nested slices
 //! are complete (`X`) events; what does not nest is a pair of async events with an id of its own.
 
+mod labels;
 mod lanes;
 
 use std::io;
 
-use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::value::{Fields, Number, Stored};
 
@@ -16,6 +16,7 @@ use super::json::Json;
 use crate::model::{
     Catalog, Ending, Health, Marker, Point, ProcessIndex, RowIndex, Shape, Sink, SiteIndex, Slice,
 };
+use labels::{Labels, label_of};
 use lanes::{LEVELS_PER_LANE, Lane, Lanes};
 
 const WRITE_SIZE: usize = 256 << 10;
@@ -36,10 +37,9 @@ pub(crate) struct ChromeWriter {
     error: Option<io::Error>,
     thinned: u64,
     lanes: Lanes,
-    /// `"name":…,"cat":…,` by row, for its calls and for its polls; empty until needed.
-    labels: Vec<[Box<[u8]>; 2]>,
-    /// The row that has each counter name, since viewers know counters only by name.
-    counter_names: FxHashMap<String, RowIndex>,
+    labels: Labels,
+    /// By row, how its latest plain scope began, up to the time; and on which lane.
+    starts: Vec<Option<(Lane, Vec<u8>)>>,
     ids_used: u64,
 }
 
@@ -56,8 +56,8 @@ impl ChromeWriter {
             error: None,
             thinned: 0,
             lanes: Lanes::default(),
-            labels: Vec::new(),
-            counter_names: FxHashMap::default(),
+            labels: Labels::default(),
+            starts: Vec::new(),
             ids_used: 0,
         }
     }
@@ -73,14 +73,19 @@ impl ChromeWriter {
         if self.is_open() {
             let before = self.pending.len();
             write(self);
-            if self.pending.len() > self.pending_limit {
-                self.check_size(before);
-            }
+            self.check_size(before);
+        }
+    }
+
+    #[inline(always)]
+    fn check_size(&mut self, before_latest: usize) {
+        if self.pending.len() > self.pending_limit {
+            self.write_or_stop(before_latest);
         }
     }
 
     #[cold]
-    fn check_size(&mut self, before_latest: usize) {
+    fn write_or_stop(&mut self, before_latest: usize) {
         if self.pending.len() as u64 > self.room() {
             self.pending.truncate(before_latest);
             self.is_full = true;
@@ -119,17 +124,9 @@ impl ChromeWriter {
         lane: Lane,
         time: Nanos,
     ) {
-        if self.labels.len() <= row.position() {
-            self.labels.resize_with(row.position() + 1, Default::default);
-        }
-        let label = &mut self.labels[row.position()][usize::from(is_poll)];
-        if label.is_empty() {
-            // Under another name, so that a viewer's totals by name do not add polls to lifetimes.
-            let name = format!("{}{}", catalog[row].name, if is_poll { " (poll)" } else { "" });
-            *label = label_of(&name, &catalog[row].domain).into();
-        }
         let members = self.lanes.members(catalog, lane, &mut self.pending);
-        begin_event(&mut self.pending, phase, label, members, time);
+        begin_event(&mut self.pending, phase, self.labels.of(catalog, row, is_poll), members)
+            .micros(time);
     }
 
     fn next_id(&mut self) -> u64 {
@@ -160,8 +157,44 @@ impl ChromeWriter {
         out.raw("}");
     }
 
-    #[inline]
-    fn write_slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
+    /// Writes a finished scope with no fields, if its row's last one was on the same lane. Most
+    /// scopes are like that, and then only their times are new.
+    #[inline(always)]
+    fn write_like_last(
+        &mut self,
+        row: RowIndex,
+        lane: Lane,
+        start: Nanos,
+        duration: Nanos,
+    ) -> bool {
+        match self.starts.get(row.position()) {
+            Some(Some((last, bytes))) if *last == lane => {
+                // A local, so that its length can stay in a register.
+                let mut out = std::mem::take(&mut self.pending);
+                out.extend_from_slice(bytes);
+                out.micros(start).raw(r#","dur":"#).micros(duration).push(b'}');
+                self.pending = out;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
+    fn remember_start(&mut self, catalog: &Catalog, row: RowIndex, lane: Lane) {
+        if self.starts.len() <= row.position() {
+            self.starts.resize(row.position() + 1, None);
+        }
+        let (last, bytes) = self.starts[row.position()].get_or_insert((lane, Vec::new()));
+        *last = lane;
+        bytes.clear();
+        let members = self.lanes.members(catalog, lane, &mut self.pending);
+        begin_event(bytes, "X", self.labels.of(catalog, row, false), members);
+    }
+
+    #[inline(never)]
+    fn write_slice(&mut self, catalog: &Catalog, slice: Slice<'_>) {
+        let slice = &slice;
         let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
         let (lane, is_poll) = match slice.shape {
             Shape::Scope { depth } => (Lane::Thread(track, depth / LEVELS_PER_LANE), false),
@@ -171,14 +204,7 @@ impl ChromeWriter {
         };
         self.start(catalog, "X", row, is_poll, lane, time);
         self.pending.raw(r#","dur":"#).micros(slice.duration);
-        if matches!(slice.shape, Shape::Scope { .. })
-            && slice.ending == Ending::Finished
-            && slice.fields.0.is_empty()
-        {
-            self.pending.push(b'}');
-        } else {
-            self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
-        }
+        self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
     }
 
     fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
@@ -226,18 +252,17 @@ impl ChromeWriter {
     }
 }
 
-fn label_of(name: &str, domain: &str) -> Vec<u8> {
-    let mut label = Vec::new();
-    label.raw(r#""name":"#).string(name).raw(r#","cat":"#).string(domain).raw(",");
-    label
-}
-
-#[inline]
-fn begin_event(out: &mut Vec<u8>, phase: &str, label: &[u8], members: &[u8], time: Nanos) {
+/// Starts an event, up to where its time goes.
+fn begin_event<'a>(
+    out: &'a mut Vec<u8>,
+    phase: &str,
+    label: &[u8],
+    members: &[u8],
+) -> &'a mut Vec<u8> {
     out.raw(",\n{\"ph\":\"").raw(phase).raw("\",");
     out.extend_from_slice(label);
     out.extend_from_slice(members);
-    out.raw(r#","ts":"#).micros(time);
+    out.raw(r#","ts":"#)
 }
 
 fn figures_of(slice: &Slice<'_>) -> Vec<(&'static str, Stored<'static>)> {
@@ -271,12 +296,23 @@ impl Sink for ChromeWriter {
         self.flush();
     }
 
-    #[inline]
+    #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         if slice.duration < self.min_duration {
             self.thinned += 1;
-        } else {
-            self.add(|trace| trace.write_slice(catalog, slice));
+        } else if self.is_open() {
+            let before = self.pending.len();
+            match (slice.shape, slice.ending, slice.fields.0) {
+                (Shape::Scope { depth }, Ending::Finished, []) => {
+                    let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
+                    let lane = Lane::Thread(track, depth / LEVELS_PER_LANE);
+                    while !self.write_like_last(row, lane, time, slice.duration) {
+                        self.remember_start(catalog, row, lane);
+                    }
+                }
+                _ => self.write_slice(catalog, *slice),
+            }
+            self.check_size(before);
         }
     }
 
@@ -286,28 +322,18 @@ impl Sink for ChromeWriter {
             let label = label_of(marker.message.unwrap_or(&row.name), &row.domain);
             let members =
                 trace.lanes.members(catalog, Lane::Thread(marker.at.track, 0), &mut trace.pending);
-            begin_event(&mut trace.pending, "i", &label, members, marker.at.time);
+            begin_event(&mut trace.pending, "i", &label, members).micros(marker.at.time);
             trace.pending.raw(r#","s":"t""#);
             trace.end_with_args(catalog, marker.site, marker.fields, &[]);
         });
     }
 
-    fn sample(&mut self, catalog: &Catalog, index: RowIndex, at: Point, value: Number) {
+    fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
         self.add(|trace| {
-            let row = &catalog[index];
-            let owner = trace.counter_names.get(&row.name).copied();
-            if owner.is_none() {
-                trace.counter_names.insert(row.name.clone(), index);
-            }
-            let label = match owner {
-                Some(owner) if owner != index => {
-                    label_of(&format!("{}/{}", row.domain, row.name), &row.domain)
-                }
-                _ => label_of(&row.name, &row.domain),
-            };
+            let label = trace.labels.of_counter(catalog, row);
             let members =
                 trace.lanes.members(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
-            begin_event(&mut trace.pending, "C", &label, members, at.time);
+            begin_event(&mut trace.pending, "C", label, members).micros(at.time);
             trace.pending.raw(r#","args":{"value":"#).number(value).raw("}}");
         });
     }
@@ -322,13 +348,8 @@ impl Sink for ChromeWriter {
             for (phase, at, ending) in [("s", from, "}"), ("f", to, r#","bp":"e"}"#)] {
                 let members =
                     trace.lanes.members(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
-                begin_event(
-                    &mut trace.pending,
-                    phase,
-                    br#""name":"flow","cat":"flow","#,
-                    members,
-                    at.time,
-                );
+                begin_event(&mut trace.pending, phase, br#""name":"flow","cat":"flow","#, members)
+                    .micros(at.time);
                 trace.pending.raw(r#","id":"#).integer(id).raw(ending);
             }
         });

@@ -11,7 +11,7 @@
 //!
 //! Sharing a varint between time and site makes most begins two bytes long.
 
-use crate::bytes::{MAX_VARINT, Reader, Writer, varint_len};
+use crate::bytes::{MAX_VARINT, Reader, Writer};
 use crate::pool::{CHUNK_WORDS, Entry, Word};
 use crate::record::Record;
 use crate::{SiteId, Ticks, TrackId};
@@ -53,35 +53,52 @@ pub fn encode(header: &RunHeader, word_at: impl Fn(usize) -> u64, out: &mut Writ
     let words = header.words as usize;
     let site_bits = header.site_bits.min(SiteId::BITS);
     let (mut index, mut latest) = (0, 0);
-    while index < words {
-        let word = Word(word_at(index));
-        index += 1;
-        // Two cores' counters may differ by a few ticks; time on a track never runs backwards.
-        let delta = word.offset().0.saturating_sub(latest);
-        latest += delta;
-        if word.is_record() {
+    out.locally(|out| {
+        while index < words {
+            let word = Word(word_at(index));
+            // Two cores' counters may differ by a few ticks; time on a track never runs backwards.
+            let delta = word.offset().0.saturating_sub(latest);
+            latest = latest.max(word.offset().0);
             let entry = word.entry();
-            let Entry::Record { code, numbers, field_len } = entry else { break };
-            if entry.words() - 1 > words - index {
+            let (code, numbers, field_len) = match entry {
+                Entry::End => {
+                    out.varint(delta << 1);
+                    index += 1;
+                    continue;
+                }
+                Entry::Begin(site) => {
+                    out.varint((delta << site_bits | u64::from(site.0)) << 1 | 1);
+                    index += 1;
+                    continue;
+                }
+                Entry::Record { code, numbers, field_len } => (code, numbers, field_len),
+            };
+            if entry.words() > words - index {
                 break;
             }
             out.varint(delta << site_bits << 1 | 1);
-            out.bytes(&[code]);
-            let numbers = index..index + numbers;
-            let numbers_len: usize = numbers.clone().map(|at| varint_len(word_at(at))).sum();
-            out.varint((numbers_len + field_len) as u64);
-            numbers.clone().for_each(|at| out.varint(word_at(at)));
-            for (at, start) in (numbers.end..).zip((0..field_len).step_by(8)) {
-                out.bytes(&word_at(at).to_le_bytes()[..(field_len - start).min(8)]);
+            // The length is filled in afterwards, as a varint of one byte or two.
+            let length_at = out.position() + 1;
+            let is_long = field_len + 3 * MAX_VARINT >= 0x80;
+            out.bytes(&[code, 0]);
+            if is_long {
+                out.bytes(&[0]);
             }
-            index += entry.words() - 1;
-        } else {
-            // Begins and ends alternate unpredictably, so both take the same instructions.
-            let is_begin = word.0 & 1;
-            let shifted = delta << (site_bits * is_begin as u32);
-            out.varint((shifted | u64::from(word.site_or_zero())) << 1 | is_begin);
+            let payload_at = out.position();
+            let numbers = index + 1..index + 1 + numbers;
+            numbers.clone().for_each(|at| out.varint(word_at(at)));
+            let len = out.position() - payload_at + field_len;
+            if is_long {
+                out.patch(length_at, &[len as u8 | 0x80, (len >> 7) as u8]);
+            } else {
+                out.patch(length_at, &[len as u8]);
+            }
+            index += entry.words();
+            let fields_end = out.position() + field_len;
+            (numbers.end..index).for_each(|at| out.bytes(&word_at(at).to_le_bytes()));
+            out.truncate(fields_end);
         }
-    }
+    });
     let length = (out.position() - length_at).saturating_sub(2) as u16;
     out.patch(length_at, &length.to_le_bytes());
 }
@@ -131,6 +148,16 @@ pub struct Entries<'a> {
     pub latest: Ticks,
     /// From the run's header.
     pub site_bits: u32,
+}
+
+impl Entries<'_> {
+    /// Takes the next entry if it is an end, and gives its time.
+    #[inline(always)]
+    pub fn next_if_end(&mut self) -> Option<Ticks> {
+        self.rest.0.first().filter(|first| **first & 1 == 0)?;
+        self.latest = Ticks(self.latest.0.wrapping_add(self.rest.varint()? >> 1));
+        Some(self.latest)
+    }
 }
 
 impl<'a> Iterator for Entries<'a> {

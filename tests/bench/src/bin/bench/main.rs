@@ -32,7 +32,7 @@ const REGISTRY: Contender = row("tracing span: empty layer", "tracing", "empty",
 const LAYER: Contender =
     row("tracing span: tickscope layer, to a capture", "tracing", "tickscope", "run.ticks", 3);
 const LAYER_JSON: Contender =
-    row("tracing span: tickscope layer, to Chrome JSON", "tracing", "tickscope", "run.json", 3);
+    row("tracing span: tickscope layer, to Chrome JSON", "tracing", "tickscope", "run.json", 1);
 const CHROME: Contender = row("tracing span: tracing-chrome", "tracing", "chrome", "", 1);
 
 const CONTENDERS: [Contender; 21] = [
@@ -115,7 +115,7 @@ fn print_targets(results: &HashMap<&str, Sample>) -> Option<()> {
         ),
         (
             "Process CPU to Chrome JSON ÷ tracing-chrome's",
-            of(JSON)?.cpu_ns / of(CHROME)?.cpu_ns,
+            of(JSON_SHORT)?.cpu_ns / of(CHROME)?.cpu_ns,
             0.04,
         ),
         (
