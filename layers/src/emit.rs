@@ -65,10 +65,12 @@ impl Callsite for EmittedCallsite {
     }
 }
 
-fn describe(site: &'static Site) -> &'static Metadata<'static> {
+/// `None` for a method of an allocator: subscribers allocate under their locks, and would deadlock.
+fn describe(site: &'static Site) -> Option<&'static Metadata<'static>> {
     let info = &site.info;
     let name = match info.name {
         Name::Given(name) => name,
+        Name::Function(probe) if probe().contains("::GlobalAlloc>") => return None,
         Name::Function(probe) => {
             let mut name = String::new();
             _ = FunctionPath::around(probe(), info.module).write_name(&mut name);
@@ -91,7 +93,7 @@ fn describe(site: &'static Site) -> &'static Metadata<'static> {
     OURS.lock().unwrap_or_else(PoisonError::into_inner).insert(address(metadata));
     EVER_EMITTED.store(true, Ordering::Release);
     callsite::register(callsite);
-    metadata
+    Some(metadata)
 }
 
 fn as_tracing<'a>(value: &Value<'a>) -> Option<Box<dyn field::Value + 'a>> {
@@ -119,7 +121,7 @@ fn with_value_set<R>(
 }
 
 fn make_span(site: &'static Site, values: &[Value<'_>]) -> Option<Span> {
-    let metadata = *site.metadata.get_or_init(|| describe(site));
+    let metadata = (*site.metadata.get_or_init(|| describe(site)))?;
     let is_wanted = Level::INFO <= LevelFilter::current()
         && dispatcher::get_default(|subscriber| subscriber.enabled(metadata));
     is_wanted.then(|| with_value_set(metadata, values, |values| Span::new(metadata, values)))
@@ -132,10 +134,13 @@ pub(crate) fn span_for_call(site: &'static Site) -> Option<Span> {
 
 /// Gives its fields to the span of the call that is being polled.
 pub(crate) fn record_on_current(site: &'static Site, values: &[Value<'_>]) {
-    let Some(metadata) = site.metadata.get().filter(|_| registry::emits_spans()) else { return };
+    let Some(metadata) = site.metadata.get().copied().flatten().filter(|_| registry::emits_spans())
+    else {
+        return;
+    };
     unless_nested(|| {
         let span = Span::current();
-        let is_same = span.metadata().is_some_and(|current| std::ptr::eq(current, *metadata));
+        let is_same = span.metadata().is_some_and(|current| std::ptr::eq(current, metadata));
         is_same.then(|| with_value_set(metadata, values, |values| _ = span.record_all(values)))
     });
 }

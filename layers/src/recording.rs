@@ -151,16 +151,21 @@ pub fn refresh_tracing_interest() {
     thread::own_work(tracing_core::callsite::rebuild_interest_cache);
 }
 
-/// Starts a thread that takes no signals and is never profiled.
+/// Starts a thread that takes no signals and is never profiled. Call it before a recording starts.
 pub fn spawn_own_thread<R: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> R + Send + 'static,
 ) -> io::Result<JoinHandle<R>> {
     let builder = std::thread::Builder::new().name(name.to_owned());
-    os::with_signals_blocked(|| {
-        builder.spawn(|| {
+    // Until it says so, what `std` does on it could reach a profiled allocator and be recorded.
+    let (started, has_started) = std::sync::mpsc::sync_channel(0);
+    let handle = os::with_signals_blocked(|| {
+        builder.spawn(move || {
             thread::never_record();
+            _ = started.send(());
             work()
         })
-    })
+    })?;
+    _ = has_started.recv();
+    Ok(handle)
 }

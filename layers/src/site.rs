@@ -14,7 +14,7 @@ pub struct Site {
     next: AtomicPtr<Site>,
     pub(crate) info: SiteInfo,
     /// What `tracing` knows this site as, once it has been emitted as a span.
-    pub(crate) metadata: OnceLock<&'static tracing_core::Metadata<'static>>,
+    pub(crate) metadata: OnceLock<Option<&'static tracing_core::Metadata<'static>>>,
 }
 
 // Every state of a site is valid, so a profiled future is as unwind-safe as the future inside.

@@ -14,6 +14,8 @@ pub(crate) struct Body {
     /// `#![…]`, which must stay first in the function.
     inner_attributes: Vec<Attribute>,
     statements: TokenStream,
+    /// The statements in braces: the compiler's own if it can, since those know where each brace is.
+    block: Group,
 }
 
 /// `tree`, with parentheses in place of invisible ones that hold an expression with an operator.
@@ -66,7 +68,10 @@ impl Parse for Body {
             }
             _ => (Vec::new(), group.stream()),
         };
-        Ok(Self { span: group.span(), inner_attributes, statements })
+        let span = group.span();
+        let block =
+            if inner_attributes.is_empty() { group } else { braces(span, statements.clone()) };
+        Ok(Self { span, inner_attributes, statements, block })
     }
 }
 
@@ -107,10 +112,12 @@ impl Body {
 
     /// The body with `first` before the user's statements.
     pub(crate) fn starting_with(&self, first: &TokenStream) -> Group {
-        let statements = &self.statements;
-        if self.starts_with_item() {
-            // Clippy would see items after a statement.
-            let block = braces(self.span, statements.clone());
+        let Self { statements, block, .. } = self;
+        let is_unfinished =
+            |last| matches!(last, TokenTree::Punct(punct) if !";?".contains(punct.as_char()));
+        // Clippy would see items after a statement, and the compiler would report a syntax error at
+        // the closing brace twice.
+        if self.starts_with_item() || self.trees().pop().is_some_and(is_unfinished) {
             return self.replaced_by(&quote!(#first #block));
         }
         self.replaced_by(&quote!(#first #statements))
@@ -119,13 +126,17 @@ impl Body {
     /// The user's statements as an expression, which drops its temporaries as a function's body does:
     /// before anything that was declared outside it.
     pub(crate) fn as_expression(&self) -> TokenStream {
-        let block = braces(self.span, self.statements.clone());
+        let block = &self.block;
         quote!(match () { () => #block })
     }
 }
 
 impl ToTokens for Body {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        self.replaced_by(&self.statements).to_tokens(tokens);
+        if self.inner_attributes.is_empty() {
+            self.block.to_tokens(tokens);
+        } else {
+            self.replaced_by(&self.statements).to_tokens(tokens);
+        }
     }
 }

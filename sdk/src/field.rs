@@ -49,7 +49,7 @@ numbers!(Number::Unsigned, u64: u8, u16, u32, u64, usize);
 numbers!(Number::from, i64: i8, i16, i32, i64, isize);
 numbers!(Number::Float, f64: f32, f64);
 
-impl<T: CounterValue> CounterValue for &T {
+impl<T: CounterValue + ?Sized> CounterValue for &T {
     #[inline]
     fn to_number(&self) -> Number {
         (**self).to_number()

@@ -152,7 +152,7 @@ impl Calls {
             .insert(Key::Span(span), Box::new(Live { parent, fields: fields.0.to_vec(), ..live }));
     }
 
-    /// Draws an arrow from `cause` to `now` if `span` is running there, or else to its next stretch.
+    /// Draws an arrow from `cause` to the stretch of `span` that is running here, or to its next.
     pub(super) fn follow(
         &mut self,
         span: SpanId,
@@ -166,7 +166,7 @@ impl Calls {
         };
         match (from, live.latest_run) {
             (Some(from), Some(run)) if live.running > 0 && run.track == now.track => {
-                draw_flow(from, now, model);
+                draw_flow(from, if from.time < run.time { run } else { now }, model);
             }
             _ => live.causes.push(cause),
         }

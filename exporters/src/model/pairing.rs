@@ -311,9 +311,11 @@ impl Pairing {
             }
             Record::SpanNew { site, span, parent, fields } => {
                 let is_drawn_here =
-                    |open: &Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
+                    |open: &&Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
                 let from = match parent.0 {
-                    0 => thread.work().stack.open().iter().rev().any(is_drawn_here).then_some(at),
+                    // At its start, since later Perfetto would tie the arrow to its latest child.
+                    0 => (thread.work().stack.open().iter().rfind(is_drawn_here))
+                        .map(|open| Point { time: open.start, ..at }),
                     _ => self.calls.anchor(parent),
                 };
                 self.calls.make_span(span, site_of(site, model), at, from, fields, model);

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use tickscope_core::{Kind, Name, SiteInfo};
 use tracing_core::Metadata;
 
-use crate::emit;
 use crate::os::PerProcess;
 use crate::site::Site;
+use crate::{emit, thread};
 
 /// A field that gives the domain, in place of the target.
 const DOMAIN: &str = "domain";
@@ -82,7 +82,7 @@ impl Callsite {
         RECENT.with(|recent| {
             let slot = &recent[address / size_of::<Metadata<'_>>() % SLOTS];
             if slot.get().0 != address {
-                slot.set((address, Self::look_up(address, metadata)));
+                slot.set((address, thread::own_work(|| Self::look_up(address, metadata))));
             }
             slot.get().1
         })

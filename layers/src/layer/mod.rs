@@ -93,7 +93,8 @@ fn renamed(site: &'static Site, domain: Option<&str>, name: Option<&str>) -> &'s
     match site.info.name {
         Name::Given(own) if domain.is_some() || name.is_some() => {
             let domain = domain.unwrap_or(site.info.domain());
-            names::site_named(&site.info, domain, name.unwrap_or(own)).unwrap_or(site)
+            thread::own_work(|| names::site_named(&site.info, domain, name.unwrap_or(own)))
+                .unwrap_or(site)
         }
         _ => site,
     }

@@ -4,7 +4,7 @@ use proc_macro2::{Group, TokenStream};
 use quote::quote;
 use syn::Signature;
 
-use super::returns::{Wrapping, is_only_a_future, nameable_output};
+use super::returns::{Wrapping, is_never, is_only_a_future, nameable_output};
 use super::{Site, hidden, parameters};
 use crate::body::Body;
 use crate::item::Item;
@@ -44,9 +44,11 @@ pub(super) fn async_body(
         })
     });
     let statements = body.as_expression();
+    // For those who forbid implicit returns. Returning a `!` would be unreachable code.
+    let explicit = (!is_never(signature)).then(|| quote!(return));
     body.replaced_by(&quote! {
         #name_site
-        #tickscope::__private::profiled(
+        #explicit #tickscope::__private::profiled(
             async move { #parameters #fix_output #add_fields #statements },
             #tickscope::__private::Call::new(#site_name),
         ).await
@@ -91,6 +93,6 @@ pub(super) fn returned_future(
         #name_site
         let mut #call = #tickscope::__private::Call::new(#site_name);
         let #future: #output = { #start #make };
-        #wrap
+        return #wrap;
     })
 }

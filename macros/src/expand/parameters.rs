@@ -50,21 +50,23 @@ pub(super) fn rebind(
         let attributes = parameter.attrs.clone();
         parameter.attrs.retain(|attribute| attribute.path().is_ident("cfg"));
         let (pattern, conditions) = (&parameter.pat, &parameter.attrs);
-        let name = match &**pattern {
+        let (name, value) = match &**pattern {
             Pat::Ident(PatIdent { ident, by_ref: None, subpat: None, .. }) => {
                 let mut name = ident.clone();
                 if can_hide {
                     name.set_span(Span::mixed_site().located_at(ident.span()));
                 }
-                name
+                // Through a call, or Clippy would take the binding of an `_unused` to have no effect.
+                let value = quote!(::core::convert::identity(#name));
+                (name, value)
             }
             _ => {
                 let name = hidden(&format!("__arg{index}"));
                 statements.extend(quote!(#(#conditions)* let mut #name = #name;));
-                name
+                (name.clone(), quote!(#name))
             }
         };
-        statements.extend(quote!(#(#attributes)* let #pattern = #name;));
+        statements.extend(quote!(#(#attributes)* let #pattern = #value;));
         *parameter.pat = parse_quote!(#name);
     }
     statements

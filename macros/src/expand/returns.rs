@@ -131,6 +131,10 @@ impl Returns {
     }
 }
 
+pub(super) fn is_never(signature: &Signature) -> bool {
+    matches!(&signature.output, ReturnType::Type(_, ty) if matches!(bare(ty), Type::Never(_)))
+}
+
 /// The return type as an expression can name it, with `_` for each `impl Trait`. `None` where that
 /// would say nothing, or cannot be written, as for `!`.
 pub(super) fn nameable_output(signature: &Signature) -> Option<Type> {

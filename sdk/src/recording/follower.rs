@@ -31,10 +31,8 @@ impl Follower {
         let (mut model, mut reader) =
             (Export::start(destinations, options), CaptureReader::default());
         let (mut buffer, mut position) = (Vec::new(), 0);
-        // The first pass comes at once, so that a trace is a valid file from the start.
-        let mut period = Some(Duration::ZERO);
         loop {
-            let available = self.spool.wait(period);
+            let available = self.spool.wait(self.period);
             while let Some(mut capture) =
                 self.capture.as_ref().filter(|_| position < available.stored)
             {
@@ -49,7 +47,6 @@ impl Follower {
                 return Ok(Export::finish(model));
             }
             model.sink.flush();
-            period = self.period;
         }
     }
 }

@@ -72,6 +72,15 @@ impl Running {
         let follower = (!destinations.is_empty())
             .then(|| Follower::new(Arc::clone(&spool), to_follow, config.period));
 
+        let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
+        let follower = follower.and_then(|follower| {
+            let spawned =
+                spawn_own_thread("tickscope-out", move || follower.run(destinations, options));
+            spawned
+                .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
+                .ok()
+        });
+
         let pool = capture.map(|capture| pool_path(&capture.absolute));
         pool.iter().for_each(|stale| _ = fs::remove_file(stale));
         let options = Options {
@@ -87,14 +96,6 @@ impl Running {
         let (recording, pool) =
             Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
 
-        let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
-        let follower = follower.and_then(|follower| {
-            let spawned =
-                spawn_own_thread("tickscope-out", move || follower.run(destinations, options));
-            spawned
-                .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
-                .ok()
-        });
         match no_capture {
             Some(error) => say(&format!(
                 "recording, but a crash will lose it all: cannot create a capture: {error}"

@@ -23,6 +23,8 @@ struct State {
     /// What comes after them.
     queue: VecDeque<Vec<u8>>,
     queued: usize,
+    /// The capture's start has arrived, and should be read at once so that a trace is a valid file.
+    has_just_begun: bool,
     is_complete: bool,
     has_follower: bool,
     /// The capture outputs that could not be written, by their place among the outputs.
@@ -54,11 +56,13 @@ impl Spool {
 
     /// Waits for `period`, the end, or a queue that needs emptying.
     pub(super) fn wait(&self, period: Option<Duration>) -> Available {
-        let is_quiet = |state: &mut State| !state.is_complete && state.queued < MAX_QUEUED / 2;
+        let is_quiet = |state: &mut State| {
+            !(state.is_complete || state.has_just_begun) && state.queued < MAX_QUEUED / 2
+        };
         let waited =
             self.changed.wait_timeout_while(self.lock(), period.unwrap_or(Duration::MAX), is_quiet);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
-        state.queued = 0;
+        (state.queued, state.has_just_begun) = (0, false);
         self.changed.notify_all();
         Available {
             stored: state.stored,
@@ -110,7 +114,8 @@ impl SpoolWriter {
 impl CaptureSink for SpoolWriter {
     fn append(&mut self, bytes: &[u8]) -> bool {
         // The first write is made by the program's own thread, which `SIGXFSZ` would end.
-        let is_too_large = self.len == 0 && bytes.len() as u64 > os::file_size_limit();
+        let is_first = self.len == 0;
+        let is_too_large = is_first && bytes.len() as u64 > os::file_size_limit();
         self.files.retain_mut(|CaptureFile { place, file, .. }| {
             let written = if is_too_large {
                 Err(io::ErrorKind::FileTooLarge.into())
@@ -120,11 +125,16 @@ impl CaptureSink for SpoolWriter {
             written.map_err(|error| self.spool.lock().failures.push((*place, error))).is_ok()
         });
         self.len += bytes.len() as u64;
-        if self.files.iter().any(|file| file.is_followed) {
+        let is_in_file = self.files.iter().any(|file| file.is_followed);
+        if is_in_file {
             self.spool.lock().stored = self.len;
-            return true;
         }
-        self.spool.enqueue(bytes) || !self.files.is_empty()
+        let is_kept = is_in_file || self.spool.enqueue(bytes) || !self.files.is_empty();
+        if is_first {
+            self.spool.lock().has_just_begun = true;
+            self.spool.changed.notify_all();
+        }
+        is_kept
     }
 }
 

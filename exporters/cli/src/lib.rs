@@ -1,0 +1,38 @@
+//! The `tickscope` program. It is a library only so that the end-to-end tests can build it too.
+
+mod arguments;
+mod child;
+mod export;
+mod record;
+mod staged;
+mod table;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tickscope_exporters::write::printable;
+
+use arguments::Command;
+
+/// The exit status for bad usage or input.
+const BAD_INPUT: u8 = 2;
+
+/// Writes a line to stderr, where `eprintln!` would panic if it is closed.
+fn say(line: &str) {
+    _ = writeln!(io::stderr(), "tickscope: {}", printable(line));
+}
+
+/// Runs the command that the process's arguments give.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Table(arguments) => table::run(&arguments).map(|()| 0),
+        Command::Export(arguments) => export::run(&arguments).map(|()| 0),
+        Command::Record(arguments) => record::run(&arguments),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        say(&format!("{error:#}"));
+        BAD_INPUT
+    }))
+}

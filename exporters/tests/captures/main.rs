@@ -1,0 +1,5 @@
+//! Captures that are put together by hand, so that every time in them is known exactly.
+
+mod builder;
+mod damage;
+mod times;

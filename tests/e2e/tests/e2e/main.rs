@@ -1,0 +1,38 @@
+//! The product as its users meet it. One program holds these tests, so that it is linked once.
+
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code, reason = "the programs under test fork, raise signals and set limits")]
+
+mod builds;
+mod cli;
+mod emitted_spans;
+mod endings;
+mod failures;
+mod futures;
+mod layer;
+mod outputs;
+mod perfetto;
+mod scopes;
+#[cfg(feature = "server")]
+mod server;
+mod sessions;
+mod threads;
+
+/// Records `count` empty scopes named `leaf`.
+fn leaves(count: u64) {
+    for _ in 0..count {
+        tickscope::scope!("leaf");
+    }
+}
+
+/// Ends the process as `signal` does when nothing handles it.
+fn die_of(signal: i32) -> ! {
+    let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: these calls take no pointer but `no_core`, which they only read.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    unreachable!("signal {signal} ends the process");
+}
