@@ -11,7 +11,7 @@ import { chromium } from "playwright-core";
 import { uiRoot } from "./perfetto-ui.mjs";
 
 const ORIGIN = "http://localhost";
-const [trace, picture, height = "560"] = process.argv.slice(2);
+const [trace, picture, height = "480"] = process.argv.slice(2);
 
 /** @returns {string | undefined} */
 function findChromium() {
@@ -46,7 +46,7 @@ try {
   const page = await context.newPage();
   await page.goto(ORIGIN);
   await page.locator('[title="Expand all"], [title="Collapse all"]').first().waitFor();
-  await page.keyboard.press("Control+b");
+  await page.locator(".sidebar-button").first().click();
   await page.waitForTimeout(3000);
   await page.screenshot({ path: picture });
 } finally {

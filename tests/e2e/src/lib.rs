@@ -49,3 +49,23 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     }
     panic!("gave up waiting for {what}");
 }
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../../", $path))]
+            mod $page {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        asynchronous: "docs/async.md",
+        instrumenting: "docs/instrumenting.md",
+        migrating: "docs/migrating.md",
+        settings: "docs/settings.md",
+        tracing: "docs/tracing.md",
+    }
+}
