@@ -3,15 +3,18 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use tickscope_core::Nanos;
+use tickscope_core::choices::TableFormat;
 use tickscope_core::value::Number;
+use tickscope_core::{CallId, Nanos};
 
 use crate::analysis::{Statistics, Summary};
-use crate::model::{Call, Catalog, Marker, Model, Point, ProcessIndex, RowIndex, Sink, Slice};
+use crate::model::{
+    Allocation, Call, Catalog, Heap, Marker, Model, Point, ProcessIndex, RowIndex, Sink, Slice,
+};
 use crate::output::Format;
 use crate::write::Appender;
 use crate::write::chrome::ChromeWriter;
-use crate::write::table::{self, TableFormat};
+use crate::write::table;
 
 /// About how long a scope is in a Chrome trace, with room for a long name.
 const JSON_BYTES_PER_CALL: u64 = 160;
@@ -80,39 +83,58 @@ pub struct Export {
     /// Each with its place among the destinations.
     traces: Vec<(usize, ChromeWriter)>,
     captures: Vec<(usize, io::Result<BufWriter<File>>)>,
-    tables: Vec<(usize, TableFormat, Option<usize>, Appender)>,
+    tables: Vec<(usize, TableFormat, Destination)>,
 }
 
 impl Export {
     /// A model to read recordings into.
     pub fn start(destinations: Vec<Destination>, options: ExportOptions) -> Model<Self> {
         let mut export = Self::default();
-        for (place, Destination { format, file, can_rewind, gzip, width }) in
-            destinations.into_iter().enumerate()
-        {
-            match format {
-                Format::Capture => export.captures.push((place, Ok(BufWriter::new(file)))),
+        for (place, destination) in destinations.into_iter().enumerate() {
+            match destination.format {
+                Format::Capture => {
+                    export.captures.push((place, Ok(BufWriter::new(destination.file))))
+                }
                 Format::Chrome => {
-                    let file = Appender::new(file, can_rewind, gzip);
+                    let file =
+                        Appender::new(destination.file, destination.can_rewind, destination.gzip);
                     export.traces.push((
                         place,
                         ChromeWriter::new(file, options.max_json, options.min_duration),
                     ));
                 }
-                Format::Table(format) => export.tables.push((
-                    place,
-                    format,
-                    width,
-                    Appender::new(file, can_rewind, gzip),
-                )),
+                Format::Table(format) => export.tables.push((place, format, destination)),
             }
         }
-        Model { sink: export, ..Model::default() }
+        Model::new(export)
     }
 
     /// Brings the traces up to date with what has been read.
     pub fn flush(&mut self) {
         self.traces.iter_mut().for_each(|(_, trace)| trace.flush());
+    }
+
+    /// The figures so far. If `resets`, they then start again from nothing.
+    pub fn summary(model: &mut Model<Self>, resets: bool) -> Summary {
+        let summary = model.sink.statistics.summary(&model.catalog, &model.health);
+        if resets {
+            model.sink.statistics.reset(&model.catalog);
+        }
+        summary
+    }
+
+    /// Brings every output up to date, and gives the place of each that fails.
+    pub fn dump(model: &mut Model<Self>) -> Vec<(usize, io::Error)> {
+        let summary = Self::summary(model, false);
+        let Self { traces, tables, .. } = &mut model.sink;
+        let traces = traces.iter_mut().filter_map(|(place, trace)| {
+            trace.flush();
+            Some((*place, io::Error::other(trace.error()?.to_string())))
+        });
+        let tables = tables.iter().filter_map(|(place, format, to)| {
+            Some((*place, write_table(&summary, *format, to).err()?))
+        });
+        traces.chain(tables).collect()
     }
 
     /// Completes every output.
@@ -128,9 +150,13 @@ impl Export {
             results
                 .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));
         }
-        for (place, format, width, mut file) in tables {
-            let written = file.append(&mut table::render(&summary, format, width), &[], true);
-            results.push((place, written.map(|()| Status::Written)));
+        // What is left of the names is no longer needed, and a large table takes room of its own.
+        drop(model.catalog);
+        for (place, format, destination) in tables {
+            results.push((
+                place,
+                write_table(&summary, format, &destination).map(|()| Status::Written),
+            ));
         }
         results.sort_by_key(|(place, _)| *place);
         let statuses =
@@ -139,8 +165,26 @@ impl Export {
     }
 }
 
+/// Replaces a file's table, or adds another to a stream.
+fn write_table(summary: &Summary, format: TableFormat, to: &Destination) -> io::Result<()> {
+    if to.can_rewind {
+        to.file.set_len(0)?;
+    }
+    let mut file = Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip);
+    file.append(&mut table::render(summary, format, to.width), &[], true)
+}
+
 impl Sink for Export {
+    fn heap(&mut self, row: RowIndex, heap: Heap) {
+        self.statistics.heap(row, heap);
+    }
+
+    fn allocation(&mut self, id: CallId, allocation: Option<Allocation>) {
+        self.statistics.allocation(id, allocation);
+    }
+
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
+        self.statistics.process(catalog, process);
         self.traces.iter_mut().for_each(|(_, trace)| trace.process(catalog, process));
     }
 

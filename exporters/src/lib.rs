@@ -4,6 +4,7 @@
 //! This crate is an internal part of `tickscope` and its command-line program.
 
 pub mod analysis;
+pub mod command;
 mod export;
 pub mod model;
 pub mod output;
@@ -14,3 +15,4 @@ pub mod write;
 
 pub use export::{Destination, Export, ExportOptions, Exported, Status};
 pub use tickscope_core::Nanos;
+pub use tickscope_core::choices::{Order, SortKey, TableFormat};

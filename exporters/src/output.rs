@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::{error, fmt};
 
+use tickscope_core::Nanos;
+use tickscope_core::choices::{SortKey, TableFormat};
+
 use crate::quantity::parse_switch;
-use crate::write::table::TableFormat;
 
 /// What an output holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,16 +20,48 @@ pub enum Format {
 }
 
 /// Each format's name, the endings that imply it, and its file when only its name is given.
-const FORMATS: [(Format, &str, &[&str], Option<&str>); 6] = [
+const FORMATS: [(Format, &str, &[&str], Option<&str>); 9] = [
     (Format::Capture, "capture", &[".ticks"], Some("profile.ticks")),
     (Format::Chrome, "chrome", &[".json", ".json.gz"], Some("profile.json")),
     (Format::Table(TableFormat::Text), "table", &[".txt"], None),
     (Format::Table(TableFormat::Csv), "table-csv", &[".csv"], Some("profile.csv")),
     (Format::Table(TableFormat::Markdown), "table-md", &[".md"], Some("profile.md")),
     (Format::Table(TableFormat::Json), "table-json", &[], Some("profile.table.json")),
+    (Format::Table(TableFormat::Mxnet), "mxnet", &[], Some("profile.mxnet.txt")),
+    (Format::Table(TableFormat::MxnetJson), "mxnet-json", &[], Some("profile.mxnet.json")),
+    (Format::Table(TableFormat::MemoryCsv), "memory-csv", &[], Some("profile.memory.csv")),
 ];
 
-const PLACEHOLDERS: [&str; 5] = ["pid", "rank", "host", "exe", "session"];
+/// The word for each way to order a table.
+pub const SORT_KEYS: [(&str, SortKey); 8] = [
+    ("total", SortKey::Total),
+    ("self", SortKey::SelfTime),
+    ("avg", SortKey::Mean),
+    ("min", SortKey::Min),
+    ("max", SortKey::Max),
+    ("count", SortKey::Count),
+    ("p99", SortKey::P99),
+    ("name", SortKey::Name),
+];
+
+/// The table format of this name, where `table-` may be left out.
+pub fn table_format(name: &str) -> Result<TableFormat, String> {
+    let tables = || {
+        FORMATS.iter().filter_map(|(format, name, ..)| match format {
+            Format::Table(format) => Some((*format, *name, name.trim_start_matches("table-"))),
+            _ => None,
+        })
+    };
+    let found = tables().find(|(_, long, short)| {
+        long.eq_ignore_ascii_case(name) || short.eq_ignore_ascii_case(name)
+    });
+    let known = || tables().map(|(.., short)| short).collect::<Vec<_>>().join(", ");
+    found
+        .map(|(format, ..)| format)
+        .ok_or_else(|| format!("{name:?} is no format of a table; use one of {}", known()))
+}
+
+const PLACEHOLDERS: [&str; 6] = ["pid", "rank", "host", "exe", "session", "time"];
 
 /// Where an output goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -161,6 +195,8 @@ pub struct Placeholders<'a> {
     pub exe: &'a str,
     /// `{session}`: which session of the process this is, from 1.
     pub session: u64,
+    /// `{time}`: when it began, in microseconds since the Unix epoch.
+    pub started: Nanos,
 }
 
 impl Placeholders<'_> {
@@ -181,6 +217,7 @@ impl Placeholders<'_> {
                 "host" => file_name(self.host) + rest,
                 "exe" => file_name(self.exe) + rest,
                 "session" => format!("{}{rest}", self.session),
+                "time" => format!("{}{rest}", self.started.0 / 1000),
                 _ => format!("{{{part}"),
             };
         }
@@ -188,13 +225,26 @@ impl Placeholders<'_> {
     }
 }
 
-/// This process's rank under Open MPI, MPICH, torchrun or Slurm.
-///
-/// Slurm comes last, because the other launchers run inside its jobs.
-pub fn rank_from_environment() -> Option<u32> {
-    ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "RANK", "PMIX_RANK", "SLURM_PROCID"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
+/// This process's rank under Open MPI, MPICH, torchrun or Slurm, and whether it is one of several.
+pub fn rank_from_environment() -> Option<(u32, bool)> {
+    // From the innermost out: torchrun may run under MPI, and either inside a Slurm job.
+    const LAUNCHERS: [(&str, &str); 5] = [
+        ("RANK", "WORLD_SIZE"),
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        ("PMI_RANK", "PMI_SIZE"),
+        ("PMIX_RANK", "SLURM_NTASKS"),
+        ("SLURM_PROCID", "SLURM_NTASKS"),
+    ];
+    let number = |name| std::env::var(name).ok()?.trim().parse::<u32>().ok();
+    let (rank, size) =
+        LAUNCHERS.into_iter().find_map(|(rank, size)| Some((number(rank)?, number(size))))?;
+    Some((rank, rank > 0 || size.is_some_and(|size| size > 1)))
+}
+
+/// Whether `template` gives each process of a job a path of its own.
+pub fn is_per_process(template: &str) -> bool {
+    let template = template.to_ascii_lowercase();
+    template.contains("{rank}") || template.contains("{pid}")
 }
 
 #[cfg(test)]
@@ -246,7 +296,14 @@ mod tests {
 
     #[test]
     fn placeholders_are_filled_once_and_stay_file_names() {
-        let values = Placeholders { pid: 7, rank: 2, host: "../{pid}", exe: "app", session: 1 };
+        let values = Placeholders {
+            pid: 7,
+            rank: 2,
+            host: "../{pid}",
+            exe: "app",
+            session: 1,
+            started: Nanos(5000),
+        };
         let path = values.fill("{exe}/{HOST}-{rank}.{pid}.{session}{a b}{.json");
         assert_eq!(path, PathBuf::from("app/.._{pid}-2.7.1{a b}{.json"));
     }

@@ -84,6 +84,7 @@ impl Collector {
     fn round(&mut self, last: bool) {
         let recorder = Arc::clone(&self.recorder);
         let Recorder { pool, front, .. } = &*recorder;
+        recorder.round.fetch_add(1, Ordering::SeqCst);
         let settled = clock::now();
         let has_events = self.drain.snapshot(pool);
         // Read after the snapshot, so that they cover every site and track that it uses.
@@ -120,6 +121,7 @@ impl Collector {
             self.flush();
         }
         front.definitions_stored(definitions_mark);
+        recorder.round.fetch_add(1, Ordering::SeqCst);
         self.drain.free(pool);
         self.unsettled = has_events;
         self.events_seen |= has_events;

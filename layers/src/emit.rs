@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tickscope_core::Name;
-use tickscope_core::name::FunctionPath;
 use tickscope_core::value::{Number, Value};
 use tracing::Span;
 use tracing::span::EnteredSpan;
@@ -68,15 +67,10 @@ impl Callsite for EmittedCallsite {
 /// `None` for a method of an allocator: subscribers allocate under their locks, and would deadlock.
 fn describe(site: &'static Site) -> Option<&'static Metadata<'static>> {
     let info = &site.info;
-    let name = match info.name {
-        Name::Given(name) => name,
-        Name::Function(probe) if probe().contains("::GlobalAlloc>") => return None,
-        Name::Function(probe) => {
-            let mut name = String::new();
-            _ = FunctionPath::around(probe(), info.module).write_name(&mut name);
-            name.leak()
-        }
-    };
+    if matches!(info.name, Name::Function(probe) if probe().contains("::GlobalAlloc>")) {
+        return None;
+    }
+    let name = site.name().leak();
     let callsite: &'static EmittedCallsite = Box::leak(Box::new(EmittedCallsite(OnceLock::new())));
     let metadata = callsite.0.get_or_init(|| {
         Metadata::new(
@@ -121,8 +115,9 @@ fn with_value_set<R>(
 }
 
 fn make_span(site: &'static Site, values: &[Value<'_>]) -> Option<Span> {
-    let metadata = (*site.metadata.get_or_init(|| describe(site)))?;
-    let is_wanted = Level::INFO <= LevelFilter::current()
+    let metadata = (*site.extras().metadata.get_or_init(|| describe(site)))?;
+    let is_wanted = !crate::thread::is_ignoring()
+        && Level::INFO <= LevelFilter::current()
         && dispatcher::get_default(|subscriber| subscriber.enabled(metadata));
     is_wanted.then(|| with_value_set(metadata, values, |values| Span::new(metadata, values)))
 }
@@ -134,10 +129,8 @@ pub(crate) fn span_for_call(site: &'static Site) -> Option<Span> {
 
 /// Gives its fields to the span of the call that is being polled.
 pub(crate) fn record_on_current(site: &'static Site, values: &[Value<'_>]) {
-    let Some(metadata) = site.metadata.get().copied().flatten().filter(|_| registry::emits_spans())
-    else {
-        return;
-    };
+    let emitted = || site.extras().metadata.get().copied().flatten();
+    let Some(metadata) = registry::emits_spans().then(emitted).flatten() else { return };
     unless_nested(|| {
         let span = Span::current();
         let is_same = span.metadata().is_some_and(|current| std::ptr::eq(current, metadata));

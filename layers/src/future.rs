@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 
 use tickscope_core::record::Record;
-use tickscope_core::{CallId, Nanos, SiteId};
+use tickscope_core::{CallId, Kind, Nanos, SiteId};
 use tracing::Span;
 use tracing::span::EnteredSpan;
 
+use crate::handles::{ApiCall, api_call};
 use crate::pool::Need;
 use crate::registry::{self, SessionId};
 use crate::site::Site;
@@ -28,17 +29,18 @@ pub struct Call {
     extras: Option<AssertUnwindSafe<Box<Extras>>>,
 }
 
-/// What only the opt-in settings need, kept out of every other future.
+/// What only APIs and the opt-in settings need, kept out of every other future.
 #[derive(Debug, Default)]
 struct Extras {
     span: Option<Span>,
     timer: Option<(Arc<WakeTimer>, Waker)>,
+    api: Option<ApiCall>,
 }
 
 const UNNUMBERED: CallId = CallId(0);
 
 /// Threads take ids in batches, so that starting a call writes to nothing shared.
-fn next_id() -> CallId {
+pub(crate) fn next_id() -> CallId {
     const BATCH: u64 = 256;
     static BATCHES: AtomicU64 = AtomicU64::new(0);
     thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
@@ -94,6 +96,9 @@ impl Call {
     fn run(&mut self, start: impl Fn(SiteId, CallId) -> Record<'static>) -> Running {
         if self.id == UNNUMBERED {
             self.id = next_id();
+            if self.site.info.kind == Kind::Api {
+                self.extras().api = Some(api_call(self.site));
+            }
             if registry::emits_spans() && self.site.is_enabled() {
                 self.extras().span = emit::span_for_call(self.site);
             }

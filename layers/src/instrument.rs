@@ -2,12 +2,14 @@
 
 use std::marker::PhantomData;
 
+use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::{Fields, Number, Value};
 
+use crate::mirror;
 use crate::pool::Need;
 use crate::site::{Site, State};
-use crate::thread::{self, Token};
+use crate::thread::{self, FieldWriter, Token};
 
 /// An open scope, which ends when this is dropped. `guard!` makes one.
 ///
@@ -72,8 +74,8 @@ pub fn scope_with(site: &'static Site, values: &[Value<'_>]) -> Guard {
         |writer| writer.add_all(values),
         |fields| {
             let token = thread::begin(site, values);
-            if token.is_recorded() {
-                record_fields(site, fields, Need::Closing);
+            if let (true, State::On(site)) = (token.is_recorded(), site.state()) {
+                thread::amend(Record::Fields { site, fields }, Need::Closing);
             }
             Guard::new(token)
         },
@@ -85,25 +87,37 @@ pub fn scope_with(site: &'static Site, values: &[Value<'_>]) -> Guard {
 pub fn call_fields(site: &'static Site, values: &[Value<'_>]) {
     thread::with_fields(
         |writer| writer.add_all(values),
-        |fields| record_fields(site, fields, Need::Opening),
+        |fields| {
+            if let (State::On(site), false) = (site.state(), thread::is_ignoring()) {
+                thread::amend_or_count(Record::Fields { site, fields });
+            }
+        },
     );
     crate::emit::record_on_current(site, values);
 }
 
-#[inline(always)]
-fn record_fields(site: &'static Site, fields: Fields<'_>, need: Need) {
-    if let State::On(site) = site.state() {
-        thread::amend(Record::Fields { site, fields }, need);
-    }
+/// Records a marker of an enabled site.
+#[inline]
+pub fn marker(site: &'static Site, values: &[Value<'_>]) {
+    scoped_marker(site, values, MarkerScope::Thread);
 }
 
-/// Records a marker of an enabled site.
 #[inline(never)]
-pub fn marker(site: &'static Site, values: &[Value<'_>]) {
-    thread::with_fields(
-        |writer| writer.add_all(values),
-        |fields| thread::note(site, |site| Record::Marker { site, fields }),
-    );
+pub(crate) fn scoped_marker(site: &'static Site, values: &[Value<'_>], scope: MarkerScope) {
+    mark(site, |writer| writer.add_all(values), scope);
+}
+
+#[inline]
+pub(crate) fn mark(
+    site: &'static Site,
+    fill: impl FnOnce(&mut FieldWriter<'_>),
+    scope: MarkerScope,
+) {
+    if thread::with_fields(fill, |fields| {
+        thread::note(site, |site| Record::Marker { site, fields })
+    }) {
+        mirror::marker(site, scope);
+    }
 }
 
 /// Sets the counter of an enabled site.
@@ -115,8 +129,10 @@ pub fn counter(site: &'static Site, value: Number) {
 /// Records any value for a counter. The reader counts those that are not numbers.
 #[inline(never)]
 pub(crate) fn sample(site: &'static Site, value: Value<'_>) {
-    thread::with_fields(
-        |writer| writer.add(0, value),
-        |fields| thread::note(site, |site| Record::Counter { site, fields }),
-    );
+    let record = |fields: Fields<'_>| thread::note(site, |site| Record::Counter { site, fields });
+    if let (true, Value::Number(value)) =
+        (thread::with_fields(|writer| writer.add(0, value), record), value)
+    {
+        mirror::sample(site, value);
+    }
 }

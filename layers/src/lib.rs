@@ -19,9 +19,15 @@ mod front;
 #[cfg(not(tickscope_loom))]
 pub mod future;
 #[cfg(not(tickscope_loom))]
+pub mod handles;
+#[cfg(not(tickscope_loom))]
 pub mod instrument;
 #[cfg(not(tickscope_loom))]
 mod layer;
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(feature = "itt", path = "mirror/itt.rs")]
+#[cfg_attr(not(feature = "itt"), path = "mirror/absent.rs")]
+mod mirror;
 #[cfg(not(tickscope_loom))]
 mod names;
 #[cfg(not(tickscope_loom))]
@@ -40,5 +46,7 @@ pub use {
     recording::{
         Options, Outcome, PoolPlace, Recording, refresh_tracing_interest, spawn_own_thread,
     },
+    registry::Selection,
     site::Site,
+    thread::{Ignore, count_heap, detach, own_work, sample_heap},
 };

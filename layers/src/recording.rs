@@ -18,14 +18,14 @@ use crate::collector::{CaptureSink, Collector, push_block};
 use crate::front::Front;
 use crate::os::{self, Memory};
 use crate::pool::Pool;
-use crate::registry::{self, Recorder, SessionId};
-use crate::{clock, thread};
+use crate::registry::{self, Recorder, Selection, SessionId};
+use crate::{clock, mirror, thread};
 
 /// How to record.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Which sites record; see [`tickscope_core::filter::Filter`].
-    pub filter: String,
+    /// Which sites record at first.
+    pub selection: Selection,
     /// Bytes that may wait for the collector.
     pub buffer: u64,
     /// What a thread does when they are used up.
@@ -38,6 +38,8 @@ pub struct Options {
     pub wake_delay: bool,
     /// The program's name, for the capture.
     pub program: String,
+    /// The process's rank under a launcher.
+    pub rank: Option<u32>,
 }
 
 /// Where the pool is.
@@ -94,6 +96,8 @@ impl Recording {
             highest_site: AtomicU32::new(0),
             emit_spans: options.emit_spans,
             wake_delay: options.wake_delay,
+            is_mirrored: mirror::attach(),
+            round: AtomicU64::new(0),
         });
         if let Some(error) = recorder.pool.with_memory(Memory::take_failure) {
             recorder.pool.with_memory(Memory::remove_files);
@@ -110,6 +114,7 @@ impl Recording {
             first_pair: clock::pair(origin.time),
             program: &options.program,
             host: &host,
+            rank: options.rank,
         };
         let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
         let max_len = 128 + host.len() + options.program.len();
@@ -119,7 +124,7 @@ impl Recording {
         thread::take_stray_losses();
         let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
-        if !thread::own_work(|| registry::install(&recorder, options.filter)) {
+        if !thread::own_work(|| registry::install(&recorder, options.selection)) {
             recorder.pool.close();
             _ = collector.join();
             return Err(io::Error::other("a recording is already running"));
@@ -130,10 +135,29 @@ impl Recording {
     /// Whether this thread can stop a recording now. It cannot from a signal handler or an allocator
     /// that interrupted the recorder.
     pub fn can_stop_here() -> bool {
-        !thread::may_hold_locks()
+        !thread::is_interrupted()
     }
 
-    /// Turns the sites off, completes the capture and removes the pool's file.
+    /// Changes which sites record.
+    pub fn select(&self, selection: Selection) {
+        thread::own_work(|| registry::select(selection));
+    }
+
+    /// Waits until everything recorded so far has gone to the sink; false if the collector stalls.
+    pub fn flush(&self) -> bool {
+        let round = || self.recorder.round.load(Ordering::SeqCst);
+        // The end of the first round that starts from now.
+        let wanted = round().next_multiple_of(2) + 2;
+        thread::own_work(|| self.recorder.pool.wait_for_collector(|| round() >= wanted))
+    }
+
+    /// What has been lost so far.
+    pub fn losses(&self) -> Losses {
+        self.recorder.front.losses()
+    }
+
+    /// Turns the sites off, completes the capture and removes the pool's file. Follow it with
+    /// [`crate::detach`], outside any [`crate::own_work`].
     pub fn stop(self) -> Outcome {
         thread::own_work(|| {
             registry::uninstall();
@@ -141,7 +165,6 @@ impl Recording {
         });
         let has_events = self.collector.join().unwrap_or(true);
         thread::own_work(|| self.recorder.pool.with_memory(Memory::remove_files));
-        thread::detach();
         Outcome { losses: self.recorder.front.losses(), has_events }
     }
 }

@@ -9,18 +9,21 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use tickscope_core::bytes::{Writer, prefix};
 use tickscope_core::capture::{Definition, Keys, Losses, SiteDefinition, TrackDefinition};
+use tickscope_core::choices::Kinds;
 use tickscope_core::filter::Filter;
 use tickscope_core::name::FunctionPath;
 use tickscope_core::pool::RING_WORDS;
-use tickscope_core::{Name, Nanos, SiteId, TrackId};
+use tickscope_core::{Kind, Name, Nanos, SiteId, TrackId};
 
 use crate::front::Front;
+use crate::handles::API_MODULE;
+use crate::mirror;
 use crate::os::{self, PerProcess};
 use crate::pool::Pool;
 use crate::site::{self, Site, State};
 
 /// The longest name, domain, path or list of keys in a definition, in bytes.
-const MAX_TEXT: usize = 4096;
+pub(crate) const MAX_TEXT: usize = 4096;
 
 /// Tells one recording of a process from the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +37,9 @@ pub(crate) struct Recorder {
     pub(crate) highest_site: AtomicU32,
     pub(crate) emit_spans: bool,
     pub(crate) wake_delay: bool,
+    pub(crate) is_mirrored: bool,
+    /// Odd while the collector is in a round; goes up at each start and end of one.
+    pub(crate) round: AtomicU64,
 }
 
 impl Recorder {
@@ -59,9 +65,20 @@ impl Recorder {
     }
 }
 
+/// Which sites record. It may change while a recording runs.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// A [`Filter`].
+    pub filter: String,
+    /// A list of [`Kinds`].
+    pub kinds: String,
+    /// Whether none does for now.
+    pub is_paused: bool,
+}
+
 struct Registry {
     recorder: Arc<Recorder>,
-    filter: String,
+    selection: Selection,
     tracks: u32,
     scratch: Vec<u8>,
 }
@@ -89,10 +106,13 @@ pub(crate) fn measures_wake_delay() -> bool {
 }
 
 /// Makes `recorder` the running recording; false if there already is one.
-pub(crate) fn install(recorder: &Arc<Recorder>, filter: String) -> bool {
+pub(crate) fn install(recorder: &Arc<Recorder>, selection: Selection) -> bool {
+    if selection.is_paused {
+        mirror::set_paused(true);
+    }
     os::call_in_forked_child();
     let scratch = vec![0; 10 * MAX_TEXT];
-    let fresh = Registry { recorder: Arc::clone(recorder), filter, tracks: 0, scratch };
+    let fresh = Registry { recorder: Arc::clone(recorder), selection, tracks: 0, scratch };
     let Some(mut registry) = REGISTRY.lock().filter(|registry| registry.is_none()) else {
         return false;
     };
@@ -102,6 +122,18 @@ pub(crate) fn install(recorder: &Arc<Recorder>, filter: String) -> bool {
     RUNNING.store(recorder.session.0.get() << SESSION_SHIFT | flags, Ordering::SeqCst);
     site::set_all(State::Undecided);
     true
+}
+
+/// Has every site decide again. What is open still ends, so everything stays balanced.
+pub(crate) fn select(mut selection: Selection) {
+    let is_paused = selection.is_paused;
+    if let Some(registry) = REGISTRY.lock().as_deref_mut().and_then(Option::as_mut) {
+        std::mem::swap(&mut registry.selection, &mut selection);
+        site::set_all(State::Undecided);
+    }
+    if is_paused != selection.is_paused {
+        mirror::set_paused(is_paused);
+    }
 }
 
 /// Turns every site off.
@@ -140,7 +172,7 @@ pub(crate) fn settle_if_idle(site: &'static Site) -> bool {
 /// Applies the filter to an undecided site and defines it. It stays undecided if that fails.
 pub(crate) fn resolve(site: &'static Site) -> State {
     let Some(mut registry) = REGISTRY.lock() else { return State::Off };
-    let Some(Registry { recorder, filter, scratch, .. }) = registry.as_mut() else {
+    let Some(Registry { recorder, selection, scratch, .. }) = registry.as_mut() else {
         return State::Off;
     };
     site.enlist();
@@ -162,14 +194,25 @@ pub(crate) fn resolve(site: &'static Site) -> State {
             )
         }
     };
-    if !Filter(filter).keeps(info.domain(), name) {
+    let kind = if info.module == API_MODULE { Kind::Api } else { info.kind };
+    if selection.is_paused
+        || !Kinds(&selection.kinds).keeps(kind)
+        || !Filter(&selection.filter).keeps(info.domain(), name)
+    {
         site.set(State::Off);
         return State::Off;
+    }
+    if let Some(id) = site.defined_in(recorder.session) {
+        site.set(State::On(id));
+        return State::On(id);
     }
 
     let id = SiteId(recorder.highest_site.load(Ordering::Relaxed) + 1);
     let mut keys = Writer::new(keys);
-    info.keys.iter().for_each(|key| keys.text(key.strip_prefix("r#").unwrap_or(key)));
+    info.keys
+        .iter()
+        .chain(&site.unit())
+        .for_each(|key| keys.text(key.strip_prefix("r#").unwrap_or(key)));
     let definition = Definition::Site(SiteDefinition {
         id,
         kind: info.kind,
@@ -182,6 +225,7 @@ pub(crate) fn resolve(site: &'static Site) -> State {
     });
     if id.0 <= SiteId::MAX.0 && recorder.define(&definition, encoded) {
         recorder.highest_site.store(id.0, Ordering::Release);
+        site.note_defined(recorder.session, id);
         site.set(State::On(id));
     }
     site.state()

@@ -1,9 +1,14 @@
 //! Instrumented places, and the one word that says whether each records.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
-use tickscope_core::{SiteId, SiteInfo};
+use tickscope_core::name::FunctionPath;
+use tickscope_core::{Name, SiteId, SiteInfo};
+
+use crate::handles::{Counter, Level};
+use crate::registry::SessionId;
+use crate::{mirror, thread};
 
 /// A named place in the program. `site!` makes one.
 #[derive(Debug)]
@@ -13,8 +18,21 @@ pub struct Site {
     listed: AtomicBool,
     next: AtomicPtr<Site>,
     pub(crate) info: SiteInfo,
-    /// What `tracing` knows this site as, once it has been emitted as a span.
+    /// The session that it was last defined in, above its id there.
+    defined: AtomicU64,
+    extras: OnceLock<Box<Extras>>,
+}
+
+/// What only some sites need.
+#[derive(Debug, Default)]
+pub(crate) struct Extras {
+    /// What `tracing` knows the site as, once it has been emitted as a span.
     pub(crate) metadata: OnceLock<Option<&'static tracing_core::Metadata<'static>>>,
+    pub(crate) level: Level,
+    /// The call counter and the concurrency counter of an API.
+    pub(crate) api: OnceLock<[Counter; 2]>,
+    #[cfg_attr(not(feature = "itt"), allow(dead_code))]
+    pub(crate) mirror: mirror::Handles,
 }
 
 // Every state of a site is valid, so a profiled future is as unwind-safe as the future inside.
@@ -43,7 +61,8 @@ impl Site {
             listed: AtomicBool::new(false),
             next: AtomicPtr::new(std::ptr::null_mut()),
             info,
-            metadata: OnceLock::new(),
+            defined: AtomicU64::new(0),
+            extras: OnceLock::new(),
         }
     }
 
@@ -86,6 +105,38 @@ impl Site {
     pub(crate) fn flip(&self, to_off: bool) {
         let (from, to) = if to_off { (UNDECIDED, OFF) } else { (OFF, UNDECIDED) };
         _ = self.state.compare_exchange(from, to, Ordering::SeqCst, Ordering::SeqCst);
+    }
+
+    /// Its id in `session`, which it keeps while it is paused or filtered out.
+    pub(crate) fn defined_in(&self, session: SessionId) -> Option<SiteId> {
+        let defined = self.defined.load(Ordering::Relaxed);
+        (defined >> SiteId::BITS == session.0.get())
+            .then_some(SiteId(defined as u32 & SiteId::MAX.0))
+    }
+
+    pub(crate) fn note_defined(&self, session: SessionId, id: SiteId) {
+        self.defined.store(session.0.get() << SiteId::BITS | u64::from(id.0), Ordering::Relaxed);
+    }
+
+    pub(crate) fn extras(&self) -> &Extras {
+        self.extras.get_or_init(|| thread::own_work(Box::default))
+    }
+
+    /// The unit that its counter was given.
+    pub(crate) fn unit(&self) -> Option<&'static str> {
+        self.extras.get()?.level.unit.get().copied()
+    }
+
+    /// Its name, for where allocating is allowed.
+    pub(crate) fn name(&self) -> String {
+        let mut name = String::new();
+        match self.info.name {
+            Name::Given(given) => name += given,
+            Name::Function(probe) => {
+                _ = FunctionPath::around(probe(), self.info.module).write_name(&mut name)
+            }
+        }
+        name
     }
 
     /// Adds the site to [`REACHED`], without a lock.

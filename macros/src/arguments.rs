@@ -5,7 +5,10 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parenthesized};
+
+use crate::precedence::KeepPrecedence;
 
 /// Whether the user put the attribute on this very item.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +29,7 @@ pub(crate) struct Arguments {
     pub(crate) name: Option<Given<Expr>>,
     pub(crate) domain: Option<Given<Expr>>,
     pub(crate) fields: Option<Given<Vec<Field>>>,
+    pub(crate) api: Option<Given<()>>,
     pub(crate) skip: Option<Given<()>>,
     pub(crate) crate_path: Option<Given<Path>>,
 }
@@ -69,8 +73,9 @@ impl Parse for Field {
             parts.iter().map(|part| part.unraw().to_string()).collect::<Vec<_>>().join(".")
         };
         if input.peek(Token![=]) && !has_sigil {
-            let (equals, sigil, value) =
+            let (equals, sigil, mut value) =
                 (input.parse::<Token![=]>()?, sigil(input)?, input.parse::<Expr>()?);
+            KeepPrecedence.visit_expr_mut(&mut value);
             tokens.extend(quote!(#equals #sigil #value));
         } else if is_quoted || !(input.is_empty() || input.peek(Token![,])) {
             return Err(Error::new(if is_quoted { span } else { input.span() }, FORMS));
@@ -101,8 +106,7 @@ fn set<T>(place: &mut Option<Given<T>>, keyword: &Ident, value: T) -> Result<()>
 
 impl Parse for Arguments {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        const KNOWN: &str =
-            "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `skip` or `crate = path`";
+        const KNOWN: &str = "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `api`, `skip` or `crate = path`";
         let mut arguments = Self::default();
         while !input.is_empty() {
             let keyword =
@@ -121,6 +125,7 @@ impl Parse for Arguments {
                     return Err(input.error(message));
                 }
                 "skip" => set(&mut arguments.skip, &keyword, ())?,
+                "api" => set(&mut arguments.api, &keyword, ())?,
                 "crate" => {
                     input.parse::<Token![=]>()?;
                     let path = match input.parse::<Option<LitStr>>()? {
@@ -157,6 +162,7 @@ impl Arguments {
             name: self.name.or(outer.name),
             domain: self.domain.or(outer.domain),
             fields: self.fields.or(outer.fields),
+            api: self.api.or(outer.api),
             skip: self.skip,
             crate_path: self.crate_path.or(outer.crate_path),
         }
@@ -171,6 +177,7 @@ impl ToTokens for Arguments {
             self.domain.iter().map(|domain| &domain.value),
         );
         let fields = self.fields.iter().map(|Given { value, .. }| quote!(fields(#(#value),*)));
+        tokens.extend(self.api.iter().map(|_| quote!(api,)));
         let crate_path = self.crate_path.iter().map(|path| &path.value);
         tokens.extend(
             quote!(#(name = #name,)* #(domain = #domain,)* #(#fields,)* #(crate = #crate_path,)*),

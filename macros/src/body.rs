@@ -7,7 +7,9 @@
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Expr, Result};
+use syn::{Attribute, Result};
+
+use crate::precedence::keeping_precedence;
 
 pub(crate) struct Body {
     span: Span,
@@ -16,24 +18,6 @@ pub(crate) struct Body {
     statements: TokenStream,
     /// The statements in braces: the compiler's own if it can, since those know where each brace is.
     block: Group,
-}
-
-/// `tree`, with parentheses in place of invisible ones that hold an expression with an operator.
-pub(crate) fn keeping_precedence(tree: TokenTree) -> TokenTree {
-    let TokenTree::Group(group) = &tree else { return tree };
-    let is_loose = |expression| {
-        use Expr::{Binary, Cast, Closure, Range, RawAddr, Reference, Unary};
-        matches!(
-            expression,
-            Binary(_) | Cast(_) | Closure(_) | Range(_) | RawAddr(_) | Reference(_) | Unary(_)
-        )
-    };
-    if group.delimiter() != Delimiter::None || !syn::parse2(group.stream()).is_ok_and(is_loose) {
-        return tree;
-    }
-    let mut visible = Group::new(Delimiter::Parenthesis, group.stream());
-    visible.set_span(Span::mixed_site().located_at(group.span()));
-    visible.into()
 }
 
 /// The braces that come next, looking through the invisible group of a `$block`.
@@ -81,16 +65,30 @@ impl Body {
         self.statements.clone().into_iter().collect()
     }
 
-    /// Whether `word` occurs anywhere in it.
-    pub(crate) fn mentions(&self, word: &str) -> bool {
-        fn search(tokens: TokenStream, word: &str) -> bool {
-            tokens.into_iter().any(|tree| match tree {
-                TokenTree::Group(group) => search(group.stream(), word),
-                TokenTree::Ident(ident) => ident == word,
-                _ => false,
+    /// Whether it has a `return` or a macro, which might hide one, outside its async blocks.
+    pub(crate) fn may_return_early(&self) -> bool {
+        fn search(tokens: TokenStream) -> bool {
+            let trees: Vec<_> = tokens.into_iter().collect();
+            let is_word =
+                |tree: &TokenTree, word| matches!(tree, TokenTree::Ident(ident) if ident == word);
+            (0..trees.len()).any(|at| match &trees[..=at] {
+                [.., keyword, TokenTree::Group(_)] if is_word(keyword, "async") => false,
+                [.., keyword, capture, TokenTree::Group(_)]
+                    if is_word(keyword, "async") && is_word(capture, "move") =>
+                {
+                    false
+                }
+                [.., TokenTree::Ident(_), TokenTree::Punct(bang), TokenTree::Group(_)]
+                    if bang.as_char() == '!' =>
+                {
+                    true
+                }
+                [.., TokenTree::Group(group)] => search(group.stream()),
+                [.., last] => is_word(last, "return"),
+                [] => false,
             })
         }
-        search(self.statements.clone(), word)
+        search(self.statements.clone())
     }
 
     /// A function's body with these statements in place of the user's.
@@ -113,11 +111,14 @@ impl Body {
     /// The body with `first` before the user's statements.
     pub(crate) fn starting_with(&self, first: &TokenStream) -> Group {
         let Self { statements, block, .. } = self;
-        let is_unfinished =
-            |last| matches!(last, TokenTree::Punct(punct) if !";?".contains(punct.as_char()));
+        let is_unfinished = match &self.trees()[..] {
+            [.., TokenTree::Punct(before), TokenTree::Punct(_)] if before.as_char() == '.' => false,
+            [.., TokenTree::Punct(last)] => ".:=+-*/&|,".contains(last.as_char()),
+            _ => false,
+        };
         // Clippy would see items after a statement, and the compiler would report a syntax error at
         // the closing brace twice.
-        if self.starts_with_item() || self.trees().pop().is_some_and(is_unfinished) {
+        if self.starts_with_item() || is_unfinished {
             return self.replaced_by(&quote!(#first #block));
         }
         self.replaced_by(&quote!(#first #statements))

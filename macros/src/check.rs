@@ -32,13 +32,14 @@ pub(crate) fn can_be_profiled(item: &Item) -> Result<()> {
     Err(Error::new(span, message))
 }
 
-/// Where the keywords of the name, the domain and the fields are, of those that are given.
+/// Where the first argument is that says how to record.
 fn describing(arguments: &Arguments) -> Option<Span> {
-    let Arguments { name, domain, fields, .. } = arguments;
+    let Arguments { name, domain, fields, api, .. } = arguments;
     name.iter()
         .chain(domain)
         .map(|given| given.keyword)
         .chain(fields.iter().map(|given| given.keyword))
+        .chain(api.iter().map(|given| given.keyword))
         .next()
 }
 

@@ -4,9 +4,11 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream};
+use syn::visit_mut::VisitMut;
 use syn::{Attribute, Result, Signature, Token, Visibility};
 
-use crate::body::{Body, keeping_precedence, parse_braces};
+use crate::body::{Body, parse_braces};
+use crate::precedence::{KeepPrecedence, keeping_precedence};
 
 pub(crate) struct Function {
     /// `pub`, and `default` in a specialising impl.
@@ -56,7 +58,8 @@ fn is_punct(tree: &TokenTree, character: char) -> bool {
 
 fn function(input: ParseStream<'_>, visibility: &Visibility) -> Result<Shape> {
     let default: Option<Token![default]> = input.parse()?;
-    let (qualifiers, signature) = (quote!(#visibility #default), input.parse::<Signature>()?);
+    let (qualifiers, mut signature) = (quote!(#visibility #default), input.parse::<Signature>()?);
+    KeepPrecedence.visit_signature_mut(&mut signature);
     if let Some(end) = input.parse::<Option<Token![;]>>()? {
         return Ok(Shape::Declaration(quote!(#qualifiers #signature #end), end.span));
     }

@@ -8,6 +8,7 @@ mod body;
 mod check;
 mod expand;
 mod item;
+mod precedence;
 
 use proc_macro::TokenStream;
 

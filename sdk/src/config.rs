@@ -22,6 +22,9 @@ use crate::{Error, Session, WhenFull};
 pub struct Config {
     pub(crate) outputs: Vec<OsString>,
     pub(crate) filter: String,
+    pub(crate) kinds: String,
+    pub(crate) paused: bool,
+    pub(crate) control: bool,
     pub(crate) period: Option<Duration>,
     pub(crate) max_json: Option<u64>,
     pub(crate) buffer: u64,
@@ -40,10 +43,13 @@ impl Default for Config {
 
 impl Config {
     /// The defaults. They have no output, and so record nothing unless `TICKSCOPE` gives one.
-    pub const fn new() -> Self {
+    pub fn new() -> Self {
         Self {
             outputs: Vec::new(),
             filter: String::new(),
+            kinds: "all".into(),
+            paused: false,
+            control: false,
             period: Some(Duration::from_secs(1)),
             max_json: Some(256 << 20),
             buffer: 8 << 20,
@@ -62,9 +68,10 @@ impl Config {
     /// | `capture` | `.ticks` | The native recording, from which the others can be made later |
     /// | `chrome` | `.json`, `.json.gz` | Chrome trace events |
     /// | `table`, `table-csv`, `table-md`, `table-json` | `.txt`, `.csv`, `.md` | Aggregates |
+    /// | `mxnet`, `mxnet-json`, `memory-csv` | | Aggregates and live allocations, as MXNet lays them out |
     ///
     /// `table` alone prints to stderr, and the path `-` is stdout. A path may hold `{pid}`, `{rank}`,
-    /// `{host}`, `{exe}` and `{session}`.
+    /// `{host}`, `{exe}`, `{session}` and `{time}`.
     pub fn output(mut self, list: impl AsRef<OsStr>) -> Self {
         self.outputs.push(list.as_ref().into());
         self
@@ -74,6 +81,27 @@ impl Config {
     /// front to leave out. The last match wins. `TICKSCOPE_FILTER`; by default, everything.
     pub fn filter(mut self, globs: impl Into<String>) -> Self {
         self.filter = globs.into();
+        self
+    }
+
+    /// Chooses the kinds that are recorded: some of `scope`, `async`, `task`, `frame`, `api`,
+    /// `counter`, `marker` and `memory`, separated by commas. `TICKSCOPE_KINDS`; by default, `all`.
+    pub fn kinds(mut self, kinds: impl Into<String>) -> Self {
+        self.kinds = kinds.into();
+        self
+    }
+
+    /// Whether recording waits for [`resume`](crate::resume). `TICKSCOPE_START`, which is `running` or
+    /// `paused`; by default, it does not.
+    pub fn start_paused(mut self, paused: bool) -> Self {
+        self.paused = paused;
+        self
+    }
+
+    /// Whether `tickscope ctl` can send [commands](crate::command), over a socket that only this user
+    /// can reach. `TICKSCOPE_CONTROL`; by default, it cannot.
+    pub fn control(mut self, listens: bool) -> Self {
+        self.control = listens;
         self
     }
 

@@ -33,24 +33,41 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[cfg(any(unix, windows))]
+mod allocator;
 #[cfg_attr(all(feature = "record", any(unix, windows)), path = "recording/mod.rs")]
-#[cfg_attr(not(all(feature = "record", any(unix, windows))), path = "disabled.rs")]
+#[cfg_attr(not(all(feature = "record", any(unix, windows))), path = "disabled/mod.rs")]
 mod backend;
 #[cfg(any(unix, windows))]
 mod config;
+#[cfg(any(unix, windows))]
+mod control;
 mod field;
 mod future;
+mod instruments;
 mod macros;
+mod memory;
 #[cfg(any(unix, windows))]
 mod session;
+#[cfg(any(unix, windows))]
+mod stats;
 
 pub use backend::api::*;
 pub use field::{CounterValue, FieldValue};
 pub use future::{FutureExt, Profiled};
+pub use instruments::{
+    Counter, Domain, Event, Flow, Frame, Ignoring, InFlight, Marker, Running, Task, ignore,
+};
+pub use memory::{Allocation, Device, NameScope};
+pub use tickscope_core::choices::MarkerScope;
 #[cfg(any(unix, windows))]
 pub use {
+    allocator::Allocator,
     config::Config,
+    control::{command, dump, dump_final, pause, reset_stats, resume, run, stats, stop},
     session::{Error, Session, init, try_init},
+    stats::{CounterStats, RowStats, Stats},
+    tickscope_core::choices::{Order, SortKey, TableFormat},
     tickscope_core::pool::WhenFull,
 };
 
@@ -81,6 +98,7 @@ pub use {
 /// | `name = "…"` | The row's name. On an `impl` or `trait`, what goes before `::method` | `module::Type::function` |
 /// | `domain = "…"` | The group that it is listed and filtered under | the crate |
 /// | `fields(…)` | Values to record with each call, written as for [`scope!`] | none |
+/// | `api` | Also keeps the counters `API calls` and `API concurrency` of its domain | |
 /// | `skip` | Leaves this item out of a profiled `impl`, `trait` or `mod` | |
 /// | `crate = path` | Where to find this crate, if it is renamed or re-exported | `::tickscope` |
 ///

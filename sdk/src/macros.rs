@@ -16,7 +16,7 @@
 #[macro_export]
 macro_rules! scope {
     ($($arguments:tt)*) => {
-        let _scope = $crate::guard!($($arguments)*);
+        let __tickscope_scope = $crate::guard!($($arguments)*);
     };
 }
 
@@ -44,7 +44,7 @@ macro_rules! guard {
 #[macro_export]
 macro_rules! frame {
     ($($arguments:tt)*) => {
-        let _frame = $crate::__named!(__guard Frame $($arguments)*);
+        let __tickscope_frame = $crate::__named!(__guard Frame $($arguments)*);
     };
 }
 
@@ -183,16 +183,19 @@ macro_rules! __site_only {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __guard {
-    ($site:tt [] []) => {
-        $crate::__private::scope($crate::__site!($site []))
+    (@at $site:ident []) => {
+        $crate::__private::scope($site)
     };
-    ($site:tt $keys:tt $values:tt) => {{
-        let site = $crate::__site!($site $keys);
-        if site.is_enabled() {
-            $crate::__private::scope_with(site, &$values)
+    (@at $site:ident $values:tt) => {
+        if $site.is_enabled() {
+            $crate::__private::scope_with($site, &$values)
         } else {
             $crate::__private::no_scope()
         }
+    };
+    ($site:tt $keys:tt $values:tt) => {{
+        let __tickscope_site = $crate::__site!($site $keys);
+        $crate::__guard!(@at __tickscope_site $values)
     }};
 }
 
@@ -213,9 +216,9 @@ macro_rules! __call_fields {
 #[macro_export]
 macro_rules! __marker {
     ($site:tt $keys:tt $values:tt) => {{
-        let site = $crate::__site!($site $keys);
-        if site.is_enabled() {
-            $crate::__private::marker(site, &$values);
+        let __tickscope_site = $crate::__site!($site $keys);
+        if __tickscope_site.is_enabled() {
+            $crate::__private::marker(__tickscope_site, &$values);
         }
     }};
 }
@@ -224,9 +227,20 @@ macro_rules! __marker {
 #[macro_export]
 macro_rules! __counter {
     ($domain:tt $name:tt $value:expr) => {{
-        let site = $crate::__site!((Counter $domain $name) []);
-        if site.is_enabled() {
-            $crate::__private::counter(site, $crate::CounterValue::to_number(&$value));
+        let __tickscope_site = $crate::__site!((Counter $domain $name) []);
+        if __tickscope_site.is_enabled() {
+            $crate::__private::counter(__tickscope_site, $crate::CounterValue::to_number(&$value));
         }
+    }};
+}
+
+/// The scope of `#[profile(api)]`. It ends before its call stops counting.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __api_guard {
+    ($site:tt $keys:tt $values:tt) => {{
+        let __tickscope_site = $crate::__site!($site $keys);
+        let __tickscope_call = $crate::__private::api_call(__tickscope_site);
+        ($crate::__guard!(@at __tickscope_site $values), __tickscope_call)
     }};
 }

@@ -13,10 +13,17 @@ pub use crate::future::profiled;
 #[inline(always)]
 pub const fn capture<T: ?Sized>(_: &T) {}
 
-/// Lets a `return` that never runs fix the type of an async block.
-#[inline(always)]
-pub const fn none<T>() -> Option<T> {
-    None
+/// Stands for a function's return type, without naming it.
+pub struct Output<T>(PhantomData<fn() -> T>);
+
+impl<T> Output<T> {
+    pub const UNKNOWN: Self = Self(PhantomData);
+
+    /// Lets a `return` that never runs tie `T` to the type of a function or an async block.
+    #[inline(always)]
+    pub const fn none(&self) -> Option<T> {
+        None
+    }
 }
 
 /// Runs a body whose `return`s must not leave the function. The bound lets it return borrows.

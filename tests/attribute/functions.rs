@@ -181,6 +181,39 @@ fn passed_on<'a, T>(future: BoxFuture<'a, T>) -> BoxFuture<'a, T> {
     future
 }
 
+async fn higher_ranked() -> Box<dyn Fn(&str) -> &str> {
+    Box::new(|text| text.trim())
+}
+
+macro_rules! boxed_debug {
+    () => { Box<dyn Debug> };
+}
+
+async fn typed_by_a_macro(first: bool) -> boxed_debug!() {
+    if first { Box::new(1) } else { Box::new("second") }
+}
+
+#[allow(non_snake_case)]
+async fn unit_pattern<T>(std::marker::PhantomData: std::marker::PhantomData<T>, Square: Square) {}
+
+struct Square;
+
+trait Located {
+    #[track_caller]
+    fn line(&self) -> impl Future<Output = u32>;
+}
+
+impl Located for Square {
+    fn line(&self) -> impl Future<Output = u32> {
+        let line = Location::caller().line();
+        async move { line }
+    }
+}
+
+fn ends_in_generics() -> Option<u8> {
+    None::<u8>
+}
+
 type BoxFutureInName = u8;
 
 fn only_named_like_a_future() -> BoxFutureInName {
@@ -250,6 +283,8 @@ pub fn observe() -> Vec<String> {
     note((block_on(future), block_on(passed_on(ready(1).boxed())), only_named_like_a_future()));
 
     note((Polygon::<3>.doubled(), block_on(Polygon::<3>.later()), block_on(send(Polygon::<1>.call((1, 2))))));
+    note((block_on(higher_ranked())(" a "), block_on(typed_by_a_macro(false)), ends_in_generics()));
+    note((block_on(unit_pattern::<u8>(std::marker::PhantomData, Square)), block_on(Square.line()) == line!()));
     SEEN.take()
 }
 }

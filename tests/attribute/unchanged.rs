@@ -108,3 +108,27 @@ fn fourteen_async_levels_compile_and_each_adds_the_same_few_bytes() {
     assert!(step <= 64, "{step} bytes a level");
     assert_eq!(size(deep::l1()), size(deep::l14()) + 13 * step);
 }
+
+macro_rules! in_signatures {
+    ($length:expr, $object:ty) => {
+        #[profile]
+        mod signatures {
+            pub type Borrowed = &'static $object;
+
+            #[allow(non_upper_case_globals, reason = "it must not clash with what is generated")]
+            pub static site: Borrowed = &0;
+
+            #[tickscope::profile(fields(length = $length * 2))]
+            pub async fn zeros(_: &$object) -> [u8; $length * 2] {
+                Default::default()
+            }
+        }
+    };
+}
+
+in_signatures!(1 + 1, dyn std::fmt::Debug + Sync);
+
+#[test]
+fn so_do_fragments_in_signatures() {
+    assert_eq!(block_on(signatures::zeros(signatures::site)).len(), 4);
+}

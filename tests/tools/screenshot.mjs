@@ -46,7 +46,7 @@ try {
   const page = await context.newPage();
   await page.goto(ORIGIN);
   await page.locator('[title="Expand all"], [title="Collapse all"]').first().waitFor();
-  await page.locator(".sidebar-button").first().click();
+  await page.locator(".pf-sidebar__header button, .sidebar-button").first().click();
   await page.waitForTimeout(3000);
   await page.screenshot({ path: picture });
 } finally {

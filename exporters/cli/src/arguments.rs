@@ -3,15 +3,18 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
-use tickscope_exporters::Nanos;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser};
+use tickscope_exporters::command::COMMAND_FORMS;
+use tickscope_exporters::output::{SORT_KEYS, table_format};
 use tickscope_exporters::quantity::{DURATION_FORMS, parse_duration};
+use tickscope_exporters::{Nanos, SortKey, TableFormat};
 
 const OUTPUT_HELP: &str =
     "What to write, as [FORMAT:]PATH; may be repeated, or a comma-separated list
 
 The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .txt (table), .csv \
-(table-csv), .md (table-md). table-json needs its prefix. The path - is stdout.";
+(table-csv), .md (table-md). table-json, mxnet, mxnet-json and memory-csv need their prefix. The path - is stdout.";
 
 /// Tables and traces from the captures of programs that use tickscope.
 #[derive(Parser)]
@@ -36,6 +39,12 @@ pub(crate) enum Command {
   tickscope record -- cargo run --release
   tickscope record -o trace.json,run.ticks -- ./server --port 8080")]
     Record(Record),
+    /// Control a running program
+    #[command(after_help = "Examples:
+  tickscope ctl 4711 pause
+  tickscope ctl 4711 stats sort=self reset
+  tickscope ctl 4711 set filter=-hyper")]
+    Ctl(Ctl),
 }
 
 #[derive(Args)]
@@ -44,40 +53,41 @@ pub(crate) struct Table {
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     /// The column to order by, largest first
-    #[arg(long, value_enum, ignore_case = true, default_value = "total")]
-    pub(crate) sort: Sort,
+    #[arg(long, value_parser = sort_keys(), ignore_case = true, default_value = "total")]
+    pub(crate) sort: SortKey,
     /// Smallest first
     #[arg(long)]
     pub(crate) ascending: bool,
-    /// How to write the table
-    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    pub(crate) format: Format,
+    /// How to write it: table, json, csv, md, mxnet, mxnet-json or memory-csv
+    #[arg(long, value_parser = table_format, default_value = "table")]
+    pub(crate) format: TableFormat,
+    #[command(flatten)]
+    pub(crate) merging: Merging,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Sort {
-    Total,
-    #[value(name = "self")]
-    Own,
-    #[value(alias = "mean")]
-    Avg,
-    Min,
-    Max,
-    Count,
-    P99,
-    Name,
+#[derive(Args)]
+pub(crate) struct Merging {
+    /// Correct the clocks of several processes by a marker, or the end of a scope, that they all
+    /// record at the same moment, such as a barrier
+    #[arg(long, value_name = "NAME")]
+    pub(crate) align: Option<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Format {
-    #[value(alias = "text")]
-    Table,
-    #[value(alias = "table-json")]
-    Json,
-    #[value(alias = "table-csv")]
-    Csv,
-    #[value(alias = "table-md")]
-    Md,
+#[derive(Args)]
+pub(crate) struct Ctl {
+    /// A process that runs with TICKSCOPE_CONTROL=on
+    pub(crate) pid: u32,
+    #[arg(help = COMMAND_FORMS)]
+    #[arg(required = true, trailing_var_arg = true)]
+    pub(crate) command: Vec<String>,
+}
+
+fn sort_keys() -> impl TypedValueParser<Value = SortKey> {
+    let key = |word: String| {
+        SORT_KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(&word)).map(|(_, key)| *key)
+    };
+    PossibleValuesParser::new(SORT_KEYS.map(|(word, _)| word))
+        .map(move |word| key(word).unwrap_or_default())
 }
 
 #[derive(Args)]
@@ -91,6 +101,8 @@ pub(crate) struct Export {
     /// Leave slices shorter than this out of traces; tables still count them
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) min_duration: Option<Nanos>,
+    #[command(flatten)]
+    pub(crate) merging: Merging,
 }
 
 #[derive(Args)]
@@ -98,6 +110,8 @@ pub(crate) struct Record {
     #[arg(short, long = "output", value_name = "OUTPUT", default_value = "profile.json,table")]
     #[arg(help = OUTPUT_HELP.lines().next(), long_help = OUTPUT_HELP)]
     pub(crate) outputs: Vec<String>,
+    #[command(flatten)]
+    pub(crate) merging: Merging,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,

@@ -5,14 +5,16 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use tickscope_exporters::analysis::{Alignment, align};
 use tickscope_exporters::model::{Model, Sink};
 use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
 use tickscope_exporters::quantity::Bytes;
 use tickscope_exporters::read::Input;
-use tickscope_exporters::write::table::{self, TableFormat};
+use tickscope_exporters::write::table;
 use tickscope_exporters::write::{shell_word, streams};
-use tickscope_exporters::{Destination, Export, ExportOptions, Status, report};
+use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableFormat, report};
 
+use crate::arguments::Merging;
 use crate::say;
 use crate::staged::Staged;
 
@@ -26,20 +28,28 @@ pub(crate) fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
     };
     let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
     inputs.sort_by_key(|input| input.identity.started);
-    inputs.dedup_by(|later, earlier| {
-        let is_repeat = later
-            .path()
-            .canonicalize()
-            .is_ok_and(|path| earlier.path().canonicalize().is_ok_and(|first| path == first));
-        if is_repeat {
-            say(&format!("{} is given twice, and counted once", later.path().display()));
-        }
-        is_repeat
-    });
     Ok(inputs)
 }
 
-pub(crate) fn read_inputs(inputs: &[Input], model: &mut Model<impl Sink>) -> Result<()> {
+pub(crate) fn read_inputs(
+    inputs: &[Input],
+    merging: &Merging,
+    model: &mut Model<impl Sink>,
+) -> Result<()> {
+    if let Some(name) = &merging.align {
+        if !inputs.iter().all(Input::is_file) {
+            bail!("--align reads each input twice, and so cannot read a pipe");
+        }
+        let Alignment { starts, unaligned } = align(inputs, name)?;
+        if unaligned == starts.len() {
+            bail!("cannot align: no process recorded a marker, scope or task named {name:?}");
+        } else if unaligned > 0 {
+            say(&format!(
+                "{unaligned} of the processes never recorded {name:?}, and keep their own clocks"
+            ));
+        }
+        model.align(starts);
+    }
     inputs.iter().try_for_each(|input| {
         input.read(model).with_context(|| format!("cannot read {}", input.path().display()))
     })
@@ -62,6 +72,7 @@ pub(crate) struct Job<'a> {
     pub(crate) inputs: &'a [Input],
     pub(crate) outputs: &'a [Output],
     pub(crate) options: ExportOptions,
+    pub(crate) merging: &'a Merging,
     /// Whether a table with no path goes to stderr, because stdout belongs to another program.
     pub(crate) console_is_stderr: bool,
     /// The inputs, as a command that the user could type names them.
@@ -82,7 +93,15 @@ impl Job<'_> {
             (Target::Console, _) if self.console_is_stderr => stream("stderr", streams::stderr())?,
             (Target::File(template), Some(Input { identity, .. })) => {
                 let (pid, host, exe) = (identity.pid, &identity.host, &identity.program);
-                let path = Placeholders { pid, rank: 0, host, exe, session: 1 }.fill(template);
+                let path = Placeholders {
+                    pid,
+                    rank: identity.rank.unwrap_or(0),
+                    host,
+                    exe,
+                    session: 1,
+                    started: identity.started,
+                }
+                .fill(template);
                 let name = path.display().to_string();
                 if opened.iter().any(|earlier| earlier.name == name) {
                     bail!("{name} is given for two outputs");
@@ -120,7 +139,7 @@ impl Job<'_> {
             bail!(failures.join("; "));
         }
         let mut model = Export::start(destinations, self.options);
-        read_inputs(self.inputs, &mut model)?;
+        read_inputs(self.inputs, self.merging, &mut model)?;
         let exported = Export::finish(model);
 
         let (mut written, mut is_whole, mut shows_table) = (Vec::new(), true, false);
@@ -179,7 +198,14 @@ pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
         ..ExportOptions::default()
     };
     let sources = arguments.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
-    Job { inputs: &inputs, outputs: &outputs, options, console_is_stderr: false, sources }
-        .run()
-        .map(drop)
+    Job {
+        inputs: &inputs,
+        outputs: &outputs,
+        options,
+        merging: &arguments.merging,
+        console_is_stderr: false,
+        sources,
+    }
+    .run()
+    .map(drop)
 }

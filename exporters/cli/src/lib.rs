@@ -2,6 +2,7 @@
 
 mod arguments;
 mod child;
+mod ctl;
 mod export;
 mod record;
 mod staged;
@@ -23,12 +24,21 @@ fn say(line: &str) {
     _ = writeln!(io::stderr(), "tickscope: {}", printable(line));
 }
 
+/// Writes a result to stdout. A reader that has gone away wanted no more.
+fn print(bytes: &[u8]) -> anyhow::Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => anyhow::Context::context(written, "cannot write to stdout"),
+    }
+}
+
 /// Runs the command that the process's arguments give.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
+        Command::Ctl(arguments) => ctl::run(&arguments).map(|()| 0),
         Command::Record(arguments) => record::run(&arguments),
     };
     ExitCode::from(result.unwrap_or_else(|error| {

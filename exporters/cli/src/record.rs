@@ -95,7 +95,7 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
     let mut command = Command::new(program);
     command
         .args(program_arguments)
-        .env("TICKSCOPE", folder.join("{host}-{pid}-{session}.ticks"))
+        .env("TICKSCOPE", folder.join("{host}-{pid}-{time}.ticks"))
         .env("TICKSCOPE_QUIET", "on");
     let status = child::run(&mut command)
         .inspect_err(|_| remove(&folder, &[]))
@@ -112,7 +112,14 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
         return Ok(status);
     }
     let sources = format!("{}/*.ticks", shell_word(&folder));
-    let job = Job { inputs: &inputs, outputs: &outputs, options, console_is_stderr: true, sources };
+    let job = Job {
+        inputs: &inputs,
+        outputs: &outputs,
+        options,
+        merging: &arguments.merging,
+        console_is_stderr: true,
+        sources,
+    };
     let result = job.run().inspect_err(|error| say(&format!("{error:#}")));
     if matches!(result, Ok(true)) {
         remove(&folder, &inputs);

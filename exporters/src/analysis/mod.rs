@@ -1,8 +1,13 @@
 //! Answers computed from the model.
 
+mod align;
+mod calls;
 mod distribution;
 mod statistics;
 mod summary;
 
+pub use align::{Alignment, align};
 pub use statistics::Statistics;
-pub use summary::{CounterSummary, RowSummary, SortKey, Summary};
+pub use summary::{CounterSummary, Frames, RowSummary, Spread, Summary};
+
+use crate::model::Heap;

@@ -2,43 +2,32 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tickscope_core::choices::{Order, SortKey};
+use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
 use tickscope_core::value::Number;
-use tickscope_core::{Kind, Nanos};
+use tickscope_core::{CallId, Nanos};
 
-use super::distribution::{Budget, Distribution};
-use super::{CounterSummary, RowSummary, SortKey, Summary};
-use crate::model::{Call, Catalog, Ending, Health, Marker, Point, Polling, Row, RowIndex, Sink};
-
-/// About half of a scope's cost falls inside it. Below this many costs, that is over a tenth.
-const SHORT_IN_SCOPE_COSTS: u64 = 5;
-
-#[derive(Debug, Default)]
-struct Calls {
-    count: u64,
-    unfinished: u64,
-    cancelled: u64,
-    total: Nanos,
-    own: Nanos,
-    sum: Nanos,
-    min: Nanos,
-    max: Nanos,
-    durations: Distribution,
-    /// Over the async calls only, with their number and summed duration.
-    polled: Option<Box<(Polling, u64, Nanos)>>,
-}
+use super::calls::Calls;
+use super::distribution::Budget;
+use super::{CounterSummary, Heap, RowSummary, Summary};
+use crate::model::{
+    Allocation, Call, Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink,
+};
 
 #[derive(Debug)]
 struct Markers {
     count: u64,
     /// The message that all have had, if they have.
-    message: Option<String>,
+    message: Option<Arc<str>>,
 }
 
 #[derive(Debug)]
 struct Samples {
     count: u64,
+    sum: f64,
     min: Number,
     max: Number,
     last: (Nanos, Number),
@@ -51,6 +40,11 @@ pub struct Statistics {
     markers: FxHashMap<RowIndex, Markers>,
     samples: FxHashMap<RowIndex, Samples>,
     budget: Budget,
+    /// The one being read.
+    process: Option<ProcessIndex>,
+    allocations: FxHashMap<(Option<ProcessIndex>, CallId), Allocation>,
+    /// When they were last reset.
+    since: Nanos,
 }
 
 fn compare(left: Number, right: Number) -> Ordering {
@@ -61,139 +55,125 @@ fn compare(left: Number, right: Number) -> Ordering {
 }
 
 impl Sink for Statistics {
+    fn process(&mut self, _: &Catalog, process: ProcessIndex) {
+        if let Some(ended) = self.process.replace(process) {
+            self.calls.iter_mut().for_each(|calls| calls.end_process(ended));
+        }
+    }
+
     #[inline]
     fn call(&mut self, call: &Call) {
-        if self.calls.len() <= call.row.position() {
-            self.calls.resize_with(call.row.position() + 1, Calls::default);
-        }
-        let row = &mut self.calls[call.row.position()];
-        row.total += call.total;
-        if call.polling.is_some() {
-            row.add_polling(call);
-        }
-        if call.ending == Ending::Unfinished {
-            row.unfinished += 1;
-            return;
-        }
-        row.min = if row.count == 0 { call.duration } else { row.min.min(call.duration) };
-        row.max = row.max.max(call.duration);
-        row.count += 1;
-        row.sum += call.duration;
-        row.own += call.own;
-        row.durations.add(call.duration, &mut self.budget);
+        self.make_room(call.row);
+        self.calls[call.row.position()].add(call, &mut self.budget);
+    }
+
+    fn heap(&mut self, row: RowIndex, heap: Heap) {
+        self.make_room(row);
+        self.calls[row.position()].add_heap(heap);
     }
 
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
-        let first = || Markers { count: 0, message: marker.message.map(str::to_owned) };
+        let first = || Markers { count: 0, message: marker.message.map(Arc::from) };
         let row = self.markers.entry(catalog[marker.site].row).or_insert_with(first);
-        row.count += 1;
-        row.message.take_if(|message| Some(message.as_str()) != marker.message);
+        row.count += u64::from(marker.is_counted);
+        row.message.take_if(|message| Some(&**message) != marker.message);
     }
 
     fn sample(&mut self, _: &Catalog, row: RowIndex, at: Point, value: Number) {
-        let first = Samples { count: 0, min: value, max: value, last: (at.time, value) };
+        let first = Samples { count: 0, sum: 0.0, min: value, max: value, last: (at.time, value) };
         let row = self.samples.entry(row).or_insert(first);
         row.count += 1;
+        row.sum = (row.sum + value.to_f64()).clamp(f64::MIN, f64::MAX);
         row.min = std::cmp::min_by(row.min, value, |left, right| compare(*left, *right));
         row.max = std::cmp::max_by(row.max, value, |left, right| compare(*left, *right));
         if at.time >= row.last.0 {
             row.last = (at.time, value);
         }
     }
-}
 
-impl Calls {
-    fn add_polling(&mut self, call: &Call) {
-        let (sum, count, duration) = &mut **self.polled.get_or_insert_default();
-        let Some(polling) = call.polling.filter(|_| call.ending != Ending::Unfinished) else {
-            return;
+    fn allocation(&mut self, id: CallId, allocation: Option<Allocation>) {
+        match allocation {
+            Some(allocation) => self.allocations.insert((self.process, id), allocation),
+            None => self.allocations.remove(&(self.process, id)),
         };
-        sum.busy += polling.busy;
-        sum.polls += polling.polls;
-        sum.wake_delay += polling.wake_delay;
-        sum.max_wake_delay = sum.max_wake_delay.max(polling.max_wake_delay);
-        *count += 1;
-        *duration += call.duration;
-        self.cancelled += u64::from(call.ending == Ending::Cancelled);
-    }
-
-    fn summarise(&self, row: &Row, scope_cost: Nanos) -> RowSummary {
-        let [p50, p90, p99] =
-            self.durations.percentiles([50, 90, 99]).map(|p| p.clamp(self.min, self.max));
-        let mean = Nanos(self.sum.0.checked_div(self.count).unwrap_or(0));
-        // In an async row, a call that ran straight through is one poll, and busy all its time.
-        let polling = self.polled.as_deref().map(|&(polling, count, duration)| Polling {
-            busy: polling.busy + self.sum.minus(duration),
-            polls: polling.polls + (self.count - count),
-            ..polling
-        });
-        RowSummary {
-            kind: match (row.kind, polling) {
-                (Kind::Frame, _) => Kind::Frame,
-                (_, Some(_)) => Kind::Async,
-                (_, None) => Kind::Scope,
-            },
-            count: self.count,
-            unfinished: self.unfinished,
-            cancelled: self.cancelled,
-            total: self.total,
-            own: self.own,
-            min: self.min,
-            mean,
-            p50,
-            p90,
-            p99,
-            max: self.max,
-            polling,
-            too_short: self.count > 0 && mean.0 < scope_cost.0.saturating_mul(SHORT_IN_SCOPE_COSTS),
-            ..RowSummary::marker(&row.domain, &row.name, 0)
-        }
     }
 }
 
 impl Statistics {
+    #[inline]
+    fn make_room(&mut self, row: RowIndex) {
+        if self.calls.len() <= row.position() {
+            self.calls.resize_with(row.position() + 1, Calls::default);
+        }
+    }
+
+    /// Forgets every figure. Named allocations stay, since they are still live.
+    pub fn reset(&mut self, catalog: &Catalog) {
+        let since = self.process.map_or(Nanos::ZERO, |process| catalog[process].end);
+        let allocations = std::mem::take(&mut self.allocations);
+        *self = Self { process: self.process, allocations, since, ..Self::default() };
+    }
+
     /// The figures so far, by total time.
     pub fn summary(&self, catalog: &Catalog, health: &Health) -> Summary {
-        let called = self
-            .calls
-            .iter()
-            .zip(catalog.rows())
-            .filter(|(calls, _)| calls.count + calls.unfinished > 0);
-        let mut rows: Vec<_> =
-            called.map(|(calls, row)| calls.summarise(row, health.scope_cost)).collect();
+        let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
+        let called = self.calls.iter().zip(catalog.rows());
+        rows.extend(
+            called.filter_map(|(calls, row)| calls.summarise(row, self.process, health.scope_cost)),
+        );
 
         let mut markers = BTreeMap::new();
-        for (row, seen) in &self.markers {
+        for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {
             let name = seen.message.as_ref().unwrap_or(&catalog[*row].name);
             *markers.entry((&catalog[*row].domain, name)).or_default() += seen.count;
         }
-        rows.extend(
-            markers
-                .into_iter()
-                .map(|((domain, name), count)| RowSummary::marker(domain, name, count)),
-        );
+        rows.extend(markers.into_iter().map(|((domain, name), count)| {
+            RowSummary::marker(domain.clone(), name.clone(), count)
+        }));
 
         let counter = |(row, samples): (&RowIndex, &Samples)| CounterSummary {
             domain: catalog[*row].domain.clone(),
             name: catalog[*row].name.clone(),
+            kind: catalog[*row].kind,
+            unit: catalog[*row].unit.clone(),
             samples: samples.count,
             min: samples.min,
             max: samples.max,
+            mean: samples.sum / samples.count as f64,
             last: samples.last.1,
         };
         let mut counters: Vec<_> = self.samples.iter().map(counter).collect();
         counters
             .sort_by(|left, right| (&left.domain, &left.name).cmp(&(&right.domain, &right.name)));
 
+        let mut live: Vec<_> = self.allocations.iter().collect();
+        live.sort_by_key(|((process, id), allocation)| (&allocation.name, *process, id.0));
+        let allocations = live
+            .into_iter()
+            .map(|(_, live)| (catalog[live.device].name.clone(), live.clone()))
+            .collect();
+
         let too_short = rows.iter().filter(|row| row.too_short).count() as u64;
+        let uses = rows.iter().map(|row| (&row.domain, &row.name, row.count));
+        let uses = uses.chain(
+            counters.iter().map(|counter| (&counter.domain, &counter.name, counter.samples)),
+        );
+        let folded = uses
+            .filter(|(domain, name, _)| (&***domain, &***name) == (FOLDED_DOMAIN, FOLDED_NAME))
+            .map(|(.., count)| count)
+            .sum();
+        let mut processes = catalog.processes().to_vec();
+        processes.iter_mut().for_each(|process| process.start = process.start.max(self.since));
         let mut summary = Summary {
-            processes: catalog.processes().to_vec(),
+            processes,
             threads: catalog.tracks().len(),
             rows,
             counters,
-            health: Health { too_short, ..health.clone() },
+            allocations,
+            health: Health { too_short, folded, ..health.clone() },
+            order: Default::default(),
         };
-        summary.sort(SortKey::Total, false);
+        summary.sort(SortKey::Total, Order::Descending);
         summary
     }
 

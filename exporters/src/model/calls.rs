@@ -5,7 +5,9 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Nanos, SpanId};
 
 use super::stack::{Key, Times};
-use super::{Call, Ending, Model, Point, Polling, RowIndex, Shape, Sink, SiteIndex, Slice};
+use super::{
+    Call, Ending, Model, Point, Polling, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex,
+};
 
 /// How many closed spans can still be the start of an arrow.
 const REMEMBERED_SPANS: usize = 1021;
@@ -145,7 +147,7 @@ impl Calls {
     ) {
         // Its id can only be in use if the close of the last span with it was dropped.
         if self.live.contains_key(&Key::Span(span)) {
-            self.end(Key::Span(span), at.time, Ending::Finished, model);
+            self.end_unclosed(Key::Span(span), at.time, Ending::Finished, model);
         }
         let live = Live::new(site, model.catalog[site].row, at);
         self.live
@@ -263,8 +265,20 @@ impl Calls {
             }
             None => {}
         }
-        let polling = matches!(shape, Shape::Lifetime(_)).then_some(live.polling);
-        model.sink.call(&Call { row: live.row, duration, own: live.own, total, ending, polling });
+        // Its polls are inside those of what encloses it, which the row counts as busy already.
+        let busy = if live.enclosing.is_some() { Nanos::ZERO } else { live.polling.busy };
+        let polling =
+            matches!(shape, Shape::Lifetime(_)).then_some(Polling { busy, ..live.polling });
+        let frame = live.frame.map(|number| (number, start.time));
+        model.sink.call(&Call {
+            row: live.row,
+            duration,
+            own: live.own,
+            total,
+            ending,
+            polling,
+            frame,
+        });
         model.health.unfinished += u64::from(ending == Ending::Unfinished);
 
         if let (Key::Span(span), Some(point), None) = (key, live.latest_run, live.frame) {
@@ -288,8 +302,23 @@ impl Calls {
         for (_, key, held) in rest {
             // A span that was entered once and left has done its work, though something holds it.
             let ending = if held.is_some() { Ending::Finished } else { Ending::Unfinished };
-            self.end(key, now, ending, model);
+            self.end_unclosed(key, now, ending, model);
         }
+    }
+
+    /// Ends a call that has no end of its own. One that never ran is then no call at all.
+    fn end_unclosed(&mut self, key: Key, now: Nanos, ending: Ending, model: &mut Model<impl Sink>) {
+        if self.get(key).is_some_and(|live| live.first_run.is_none()) {
+            self.live.remove(&key);
+        }
+        self.end(key, now, ending, model);
+    }
+
+    /// Whether the call is already running on `track`, so that entering it again changes nothing.
+    pub(super) fn is_running_on(&self, key: Key, track: TrackIndex) -> bool {
+        self.live.get(&key).is_some_and(|live| {
+            live.running > 0 && live.latest_run.is_some_and(|run| run.track == track)
+        })
     }
 }
 

@@ -1,7 +1,8 @@
 //! The names that events refer to.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use tickscope_core::capture::SiteDefinition;
 use tickscope_core::{Kind, Nanos};
@@ -15,10 +16,23 @@ pub struct Process {
     pub program: String,
     /// Its machine's name.
     pub host: String,
+    /// Its rank under a launcher.
+    pub rank: Option<u32>,
+    /// Tells its recording from every other.
+    pub nonce: u64,
+    /// When its recording began, by its own wall clock.
+    pub started: Nanos,
     /// When its recording began, on the shared timeline.
     pub start: Nanos,
     /// When its recording ended, or the latest time read so far.
     pub end: Nanos,
+}
+
+impl Process {
+    /// What to call it among others.
+    pub fn label(&self) -> String {
+        self.rank.map_or_else(|| format!("pid {}", self.pid), |rank| format!("rank {rank}"))
+    }
 }
 
 /// A thread.
@@ -36,13 +50,33 @@ pub struct Track {
 #[derive(Clone, Debug)]
 pub struct Row {
     /// The group that it is listed under.
-    pub domain: String,
+    pub domain: Arc<str>,
     /// Its name.
-    pub name: String,
+    pub name: Arc<str>,
     /// What its first site records.
     pub kind: Kind,
-    /// The function that it is named after, if any.
-    origin: String,
+    /// A counter's unit, if it has one.
+    pub unit: Option<Arc<str>>,
+    function: Option<Box<Function>>,
+}
+
+/// The function that a row is named after.
+#[derive(Clone, Debug)]
+struct Function {
+    path: String,
+    file: String,
+    line: u32,
+    /// How many processes had been added when it was first seen.
+    seen_in: usize,
+}
+
+impl Function {
+    /// Lines are compared only within a process, since another may be another build.
+    fn is(&self, other: &Self) -> bool {
+        self.path == other.path
+            && self.file == other.file
+            && (self.line == other.line || self.seen_in != other.seen_in)
+    }
 }
 
 /// An instrumented place.
@@ -65,7 +99,9 @@ pub struct Catalog {
     tracks: Vec<Track>,
     sites: Vec<Site>,
     rows: Vec<Row>,
-    rows_by_name: HashMap<(Kind, String, String), RowIndex>,
+    rows_by_name: HashMap<(Kind, Arc<str>, Arc<str>), RowIndex>,
+    /// Domains and units, which many rows share.
+    shared: HashSet<Arc<str>>,
     /// Time zero, since the Unix epoch: the start of the first recording that was read.
     pub epoch: Option<Nanos>,
 }
@@ -123,34 +159,58 @@ impl IndexMut<ProcessIndex> for Catalog {
 impl Catalog {
     pub(crate) fn define_site(&mut self, definition: &SiteDefinition<'_>) -> SiteIndex {
         let SiteDefinition { kind, domain, name, origin, file, line, .. } = *definition;
-        let keys: Vec<String> = definition.keys.map(str::to_owned).collect();
+        let mut keys: Vec<String> = definition.keys.map(str::to_owned).collect();
+        let unit = keys
+            .pop_if(|_| matches!(kind, Kind::Counter | Kind::Memory))
+            .map(|unit| self.share(&unit));
+        keys.shrink_to_fit();
         let is_unnamed = kind == Kind::Marker && name.is_empty();
         let message_key = keys.iter().position(|key| key == "message").filter(|_| is_unnamed);
-        let row = if is_unnamed {
-            self.row_named(kind, domain, &format!("event {file}:{line}"), "")
-        } else {
-            self.row_named(kind, domain, name, origin)
+
+        let seen_in = self.processes.len();
+        let function = (!origin.is_empty()).then(|| Function {
+            path: origin.into(),
+            file: file.into(),
+            line,
+            seen_in,
+        });
+        let name = match (is_unnamed, file) {
+            (false, _) => name.into(),
+            (true, "") => "event".into(),
+            (true, _) => format!("event {file}:{line}").into(),
+        };
+        let mut row =
+            Row { domain: self.share(domain), name, kind, unit, function: function.map(Box::new) };
+        // A function whose name another has taken gets its whole path, and then its place too.
+        let mut other_names = [false, true].into_iter().map(|has_place| match has_place {
+            false => origin.into(),
+            true => format!("{origin} ({file}:{line})").into(),
+        });
+        // A span shows whether it is async only by how it is used, so the two share their rows.
+        let class = if kind == Kind::Async { Kind::Scope } else { kind };
+        let row = loop {
+            let key = (class, row.domain.clone(), row.name.clone());
+            let Some(&taken) = self.rows_by_name.get(&key) else {
+                let added = self.add_row(row);
+                self.rows_by_name.insert(key, added);
+                break added;
+            };
+            let is_another = self[taken]
+                .function
+                .as_ref()
+                .zip(row.function.as_ref())
+                .is_some_and(|(first, own)| !first.is(own));
+            match is_another.then(|| other_names.next()).flatten() {
+                Some(name) => row.name = name,
+                None => break taken,
+            }
         };
         self.add_site(Site { row, kind, keys, message_key })
     }
 
-    fn row_named(&mut self, kind: Kind, domain: &str, name: &str, origin: &str) -> RowIndex {
-        // A span shows whether it is async only by how it is used, so the two share their rows.
-        let class = if kind == Kind::Async { Kind::Scope } else { kind };
-        let key = (class, domain.to_owned(), name.to_owned());
-        if let Some(&row) = self.rows_by_name.get(&key) {
-            let taken_by = &self[row].origin;
-            let is_other_function =
-                !origin.is_empty() && !taken_by.is_empty() && taken_by != origin;
-            return match (is_other_function, name == origin) {
-                (false, _) => row,
-                (true, false) => self.row_named(kind, domain, origin, origin),
-                (true, true) => self.row_named(kind, domain, &format!("crate::{origin}"), ""),
-            };
-        }
-        let (domain, name, origin) = (key.1.clone(), key.2.clone(), origin.to_owned());
-        let row = self.add_row(Row { domain, name, kind, origin });
-        self.rows_by_name.insert(key, row);
-        row
+    fn share(&mut self, text: &str) -> Arc<str> {
+        let shared = self.shared.get(text).cloned().unwrap_or_else(|| text.into());
+        self.shared.insert(shared.clone());
+        shared
     }
 }

@@ -31,6 +31,10 @@ pub struct Health {
     pub still_running: u64,
     /// Recordings that began before time zero, and are drawn as if they began at it.
     pub misplaced: u64,
+    /// Recordings that were given more than once, and counted once.
+    pub repeated: u64,
+    /// Uses of names that were made at run time past their limit.
+    pub folded: u64,
     /// The most that one scope cost its thread in any process.
     pub scope_cost: Nanos,
     /// Rows whose calls are so short that this cost distorts them.
@@ -39,7 +43,7 @@ pub struct Health {
 
 impl Health {
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 14] {
+    pub fn figures(&self) -> [(&'static str, u64); 16] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -53,6 +57,8 @@ impl Health {
             ("cut_short", self.cut_short),
             ("still_running", self.still_running),
             ("misplaced", self.misplaced),
+            ("repeated", self.repeated),
+            ("folded", self.folded),
             ("scope_cost_ns", self.scope_cost.0),
             ("too_short", self.too_short),
         ]
@@ -104,6 +110,14 @@ impl Health {
             (
                 Count(self.bad_samples, "counter sample was", "counter samples were"),
                 "left out for not being a finite number",
+            ),
+            (
+                Count(self.repeated, "recording was", "recordings were"),
+                "given twice, and counted once",
+            ),
+            (
+                Count(self.folded, "use", "uses"),
+                "of names made at run time came past their limit, and went into one row",
             ),
             (Count(self.gaps, "gap", "gaps"), "in the capture lost an unknown number of events"),
             (

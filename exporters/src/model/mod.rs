@@ -6,11 +6,16 @@
 mod calls;
 mod catalog;
 mod health;
+mod moments;
 mod pairing;
 mod stack;
+mod tasks;
 
-use tickscope_core::Nanos;
+use std::collections::HashMap;
+
+use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number};
+use tickscope_core::{CallId, Nanos};
 
 pub use catalog::{
     Catalog, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track, TrackIndex,
@@ -51,7 +56,7 @@ pub enum Shape {
     },
     /// An async call from start to end, on a lane of its own.
     Lifetime(Polling),
-    /// Something that outlasted a slice around it, and so needs a lane of its own.
+    /// A task, or something that outlasted a slice around it: it needs a lane of its own.
     Overhang,
 }
 
@@ -109,6 +114,32 @@ pub struct Call {
     pub ending: Ending,
     /// Present if it was async.
     pub polling: Option<Polling>,
+    /// If it was a frame, its number and its start.
+    pub frame: Option<(u64, Nanos)>,
+}
+
+/// Work of the global allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Heap {
+    /// How many allocations and reallocations.
+    pub allocations: u64,
+    /// Their summed size.
+    pub bytes: u64,
+}
+
+/// A named allocation on a device or in a pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// The counter of where it is.
+    pub device: RowIndex,
+    /// Its name, after those of its scopes.
+    pub name: String,
+    /// The bytes that were asked for.
+    pub requested: u64,
+    /// The bytes that it takes.
+    pub actual: u64,
+    /// Whether its memory had been used before.
+    pub is_reused: bool,
 }
 
 /// A named moment.
@@ -120,6 +151,10 @@ pub struct Marker<'a> {
     pub at: Point,
     /// What to call it, where its site has no name of its own.
     pub message: Option<&'a str>,
+    /// How much of the timeline it is drawn across.
+    pub scope: MarkerScope,
+    /// False for the far end of an arrow.
+    pub is_counted: bool,
     /// Its fields.
     pub fields: Fields<'a>,
 }
@@ -134,6 +169,10 @@ pub trait Sink {
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
     /// Something to count.
     fn call(&mut self, call: &Call) {}
+    /// Allocations that were made directly in a row's calls.
+    fn heap(&mut self, row: RowIndex, heap: Heap) {}
+    /// A named allocation of the current process, or its end.
+    fn allocation(&mut self, id: CallId, allocation: Option<Allocation>) {}
     /// A marker.
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {}
     /// A counter's new value, which is finite.
@@ -153,4 +192,24 @@ pub struct Model<S> {
     pub health: Health,
     /// Takes the events.
     pub sink: S,
+    /// Corrected wall-clock starts of recordings, by their nonce.
+    pub starts: HashMap<u64, Nanos>,
+}
+
+impl<S> Model<S> {
+    /// A model with nothing read yet.
+    pub fn new(sink: S) -> Self {
+        Self {
+            catalog: Catalog::default(),
+            health: Health::default(),
+            sink,
+            starts: HashMap::new(),
+        }
+    }
+
+    /// Places recordings by these starts in place of their own.
+    pub fn align(&mut self, starts: HashMap<u64, Nanos>) {
+        self.catalog.epoch = starts.values().min().copied();
+        self.starts = starts;
+    }
 }

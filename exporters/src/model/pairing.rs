@@ -5,13 +5,15 @@
 
 use rustc_hash::FxHashMap;
 use tickscope_core::record::Record;
-use tickscope_core::value::{Fields, Stored};
+use tickscope_core::value::Fields;
 use tickscope_core::{CallId, Kind, Nanos, SiteId};
 
 use super::calls::{Calls, Enclosing, Run};
+use super::moments::{self, Moments};
 use super::stack::{Key, Open, Stack, Times};
+use super::tasks::Tasks;
 use super::{
-    Call, Ending, Marker, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex,
+    Call, Ending, Heap, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex,
 };
 
 /// A thread of a [`Pairing`].
@@ -47,6 +49,13 @@ impl Thread {
         Point { track: self.track, time: self.latest }
     }
 
+    fn innermost_poll(&mut self) -> Option<CallId> {
+        self.work().stack.open().iter().rev().find_map(|open| match open.key {
+            Key::Poll(call) => Some(call),
+            _ => None,
+        })
+    }
+
     #[inline(always)]
     fn work(&mut self) -> &mut Work {
         self.work.get_or_insert_default()
@@ -71,6 +80,8 @@ impl Frames {
 pub(crate) struct Pairing {
     threads: Vec<Thread>,
     calls: Calls,
+    tasks: Tasks,
+    moments: Moments,
     frames: FxHashMap<RowIndex, Frames>,
 }
 
@@ -108,8 +119,9 @@ fn draw(
 fn count(open: &Open, times: Times, ending: Ending, model: &mut Model<impl Sink>) {
     let Times { duration, own, total } =
         open.rare.as_ref().map_or(times, |rare| rare.earlier + times);
+    let frame = open.rare.as_ref().and_then(|rare| Some((rare.frame?, open.start)));
     let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
-    model.sink.call(&Call { row: open.row, duration, own, total, ending, polling: None });
+    model.sink.call(&Call { row: open.row, duration, own, total, ending, polling: None, frame });
     model.health.unfinished += u64::from(ending == Ending::Unfinished);
 }
 
@@ -129,7 +141,13 @@ impl Pairing {
 
     /// Whether `record` reads or changes anything beyond its own thread.
     pub(crate) fn is_shared(record: &Record<'_>) -> bool {
-        !matches!(record, Record::Fields { .. } | Record::EndOf { .. } | Record::ThreadExit)
+        !matches!(
+            record,
+            Record::Fields { .. }
+                | Record::EndOf { .. }
+                | Record::ThreadExit
+                | Record::Allocated { .. }
+        )
     }
 
     /// Begins a scope. That of a frame is shared, since it takes the row's next number.
@@ -252,8 +270,33 @@ impl Pairing {
         model: &mut Model<S>,
     ) {
         let thread = &mut self.threads[index.0];
+        if let Record::Allocated { count: allocations, bytes } = record {
+            let innermost = thread.work().stack.innermost();
+            return innermost
+                .into_iter()
+                .for_each(|open| model.sink.heap(open.row, Heap { allocations, bytes }));
+        }
         let at = thread.advance(time);
         match record {
+            Record::Allocated { .. } => {}
+            Record::TaskStart { site, call } => {
+                let site = site_of(site, model);
+                let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+                let frame =
+                    (kind == Kind::Frame).then(|| self.frames.entry(row).or_default().number());
+                self.tasks.start(call, site, row, frame, at);
+            }
+            Record::TaskEnd { call } => self.tasks.end(call, at, model),
+            Record::Level { site, change, fields } => {
+                self.moments.level(site_of(site, model), change, at, fields, model)
+            }
+            Record::Flow { site, call, is_end } => {
+                self.moments.arrow(site_of(site, model), call, is_end, at, model)
+            }
+            Record::Allocation { site, call, fields } => {
+                moments::allocation(site_of(site, model), call, fields, model)
+            }
+            Record::Free { call } => model.sink.allocation(call, None),
             Record::Fields { site, fields } => {
                 let site = site_of(site, model);
                 match thread.work().stack.innermost().filter(|open| open.site == site) {
@@ -273,14 +316,8 @@ impl Pairing {
                 thread.work.take_if(|work| work.stack.is_empty() && work.suspended.is_empty());
             }
             Record::Marker { site, fields } => self.mark(site_of(site, model), at, fields, model),
-            Record::Counter { site, mut fields } => {
-                let site = site_of(site, model);
-                match fields.next() {
-                    Some((_, Stored::Number(value))) if value.to_f64().is_finite() => {
-                        model.sink.sample(&model.catalog, model.catalog[site].row, at, value);
-                    }
-                    _ => model.health.bad_samples += 1,
-                }
+            Record::Counter { site, fields } => {
+                moments::sample(site_of(site, model), at, fields, model)
             }
             Record::Poll { site, call, wake_delay } => {
                 let site = site_of(site, model);
@@ -298,10 +335,13 @@ impl Pairing {
                     model,
                 );
             }
-            Record::Pending => _ = self.end_poll(index, at, model),
+            Record::Pending => _ = self.suspend(index, at, model),
             Record::Ready => {
-                if let Some(call) = self.end_poll(index, at, model) {
-                    self.calls.end(Key::Poll(call), at.time, Ending::Finished, model);
+                // Nothing is suspended, since no poll will follow: a guard that is left runs on.
+                if let Some(key) = thread.innermost_poll().map(Key::Poll) {
+                    self.threads[index.0].innermost =
+                        self.end_named(index, key, at, model).unwrap_or_default();
+                    self.calls.end(key, at.time, Ending::Finished, model);
                 }
             }
             Record::CallEnd { call, cancelled } => {
@@ -314,13 +354,19 @@ impl Pairing {
                     |open: &&Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
                 let from = match parent.0 {
                     // At its start, since later Perfetto would tie the arrow to its latest child.
-                    0 => (thread.work().stack.open().iter().rfind(is_drawn_here))
+                    0 => (thread.work().stack.nearest().find(is_drawn_here))
                         .map(|open| Point { time: open.start, ..at }),
                     _ => self.calls.anchor(parent),
                 };
                 self.calls.make_span(span, site_of(site, model), at, from, fields, model);
             }
             Record::SpanEnter { site, span } => {
+                let is_running = self.calls.is_running_on(Key::Span(span), at.track);
+                if let Some(open) =
+                    is_running.then(|| thread.work().stack.find(Key::Span(span))).flatten()
+                {
+                    return open.rare().reentries = open.rare().reentries.saturating_add(1);
+                }
                 let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
                 self.run(
                     index,
@@ -328,7 +374,14 @@ impl Pairing {
                     model,
                 );
             }
-            Record::SpanExit { span } => _ = self.end_named(index, Key::Span(span), at, model),
+            Record::SpanExit { span } => {
+                let rare =
+                    thread.work().stack.find(Key::Span(span)).and_then(|open| open.rare.as_mut());
+                match rare.filter(|rare| rare.reentries > 0) {
+                    Some(rare) => rare.reentries -= 1,
+                    None => _ = self.end_named(index, Key::Span(span), at, model),
+                }
+            }
             Record::SpanFields { span, fields } => self.calls.add_fields(Key::Span(span), fields),
             Record::SpanFollows { span, cause } => self.calls.follow(span, cause, at, model),
             Record::SpanClose { span } => {
@@ -344,19 +397,15 @@ impl Pairing {
         fields: Fields<'_>,
         model: &mut Model<impl Sink>,
     ) {
+        if model.catalog[site].kind != Kind::Frame {
+            return moments::marker(site, at, fields, model);
+        }
         let Model { catalog, sink, .. } = model;
         let (row, ending) = (catalog[site].row, Ending::Finished);
-        if catalog[site].kind != Kind::Frame {
-            let message = { fields }.find_map(|(key, value)| match value {
-                Stored::Text(text) if Some(key) == catalog[site].message_key => Some(text),
-                _ => None,
-            });
-            return sink.marker(catalog, &Marker { site, at, message, fields });
-        }
         let frames = self.frames.entry(row).or_default();
         if let Some(start) = frames.boundary.replace(at) {
-            let (duration, shape) =
-                (at.time.minus(start.time), Shape::Frame { number: frames.number() });
+            let (duration, number) = (at.time.minus(start.time), frames.number());
+            let (shape, frame) = (Shape::Frame { number }, Some((number, start.time)));
             sink.slice(catalog, &Slice { site, start, duration, shape, ending, fields });
             sink.call(&Call {
                 row,
@@ -365,13 +414,14 @@ impl Pairing {
                 total: duration,
                 ending,
                 polling: None,
+                frame,
             });
         }
     }
 
     /// Starts a poll or a span's stretch, and resumes what the call's last poll left open.
     fn run(&mut self, index: ThreadIndex, run: Run, model: &mut Model<impl Sink>) {
-        let Self { threads, calls, frames } = self;
+        let Self { threads, calls, frames, .. } = self;
         let thread = &mut threads[index.0];
         let Run { key, site, at, .. } = run;
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
@@ -379,7 +429,7 @@ impl Pairing {
         let stack = &mut thread.work().stack;
         let first = || {
             let enclosing =
-                stack.open().iter().rfind(|open| open.row == row).map(|open| match open.key {
+                stack.nearest().find(|open| open.row == row).map(|open| match open.key {
                     Key::Scope(_) => Enclosing::Scope,
                     call => Enclosing::Call(call),
                 });
@@ -407,19 +457,14 @@ impl Pairing {
         }
     }
 
-    /// Ends the innermost poll, suspending what it leaves open, and gives its call.
-    fn end_poll(
+    /// Ends the innermost poll, suspending what it leaves open.
+    fn suspend(
         &mut self,
         index: ThreadIndex,
         at: Point,
         model: &mut Model<impl Sink>,
-    ) -> Option<CallId> {
-        let call = self.threads[index.0].work().stack.open().iter().rev().find_map(|open| {
-            match open.key {
-                Key::Poll(call) => Some(call),
-                _ => None,
-            }
-        })?;
+    ) -> Option<()> {
+        let call = self.threads[index.0].innermost_poll()?;
         loop {
             let work = self.threads[index.0].work();
             let (mut open, times) = work.stack.pop(at.time)?;
@@ -433,7 +478,7 @@ impl Pairing {
             let thread = &mut self.threads[index.0];
             if open.key == Key::Poll(call) {
                 thread.innermost = open.outer;
-                return Some(call);
+                return Some(());
             }
             thread.work().suspended_by.entry(call).or_default().push(open.key);
             thread.work().suspended.insert(open.key, open);
@@ -479,5 +524,6 @@ impl Pairing {
         let interrupted: Vec<_> =
             threads.flat_map(|thread| self.abandon(thread, end, model)).collect();
         self.calls.end_all(end, &interrupted, model);
+        self.tasks.end_all(end, model);
     }
 }

@@ -12,6 +12,9 @@ use super::{RowIndex, SiteIndex};
 /// make every early end slow.
 const MAX_OVERHANGING: usize = 64;
 
+/// How far out a search goes that would otherwise be slow under a pile of forgotten guards.
+const SEARCH_DEPTH: usize = 256;
+
 /// What an end names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
@@ -44,6 +47,8 @@ pub(super) struct Rare {
     pub(super) fields: Vec<u8>,
     pub(super) frame: Option<u64>,
     pub(super) wake_delay: Nanos,
+    /// How often its span has been entered again inside it, and not yet left.
+    pub(super) reentries: u32,
     /// What it had run before it was last suspended.
     pub(super) earlier: Times,
     /// The part of `children` that has already gone to a parent that ended early.
@@ -160,6 +165,16 @@ impl Stack {
     /// What the innermost has beyond the usual.
     pub(super) fn describe_innermost(&mut self, describe: impl FnOnce(&mut Rare)) {
         self.open.last_mut().map(Open::rare).map(describe);
+    }
+
+    /// The innermost that `key` names, if it is near the top.
+    pub(super) fn find(&mut self, key: Key) -> Option<&mut Open> {
+        self.open.iter_mut().rev().take(SEARCH_DEPTH).find(|open| open.key == key)
+    }
+
+    /// The innermost ones, from the inside out.
+    pub(super) fn nearest(&self) -> impl Iterator<Item = &Open> {
+        self.open.iter().rev().take(SEARCH_DEPTH)
     }
 
     pub(super) fn innermost(&mut self) -> Option<&mut Open> {

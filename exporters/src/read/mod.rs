@@ -73,6 +73,8 @@ pub struct Identity {
     pub started: Nanos,
     /// The recorded process's id.
     pub pid: u32,
+    /// Its rank under a launcher.
+    pub rank: Option<u32>,
     /// Its program's file name.
     pub program: String,
     /// Its machine's name.
@@ -99,6 +101,11 @@ impl Input {
         let identity = capture::identify(&start)?;
         let pipe = (!file.metadata()?.is_file()).then_some((file, start));
         Ok(Self { path: path.to_owned(), pipe, identity })
+    }
+
+    /// Whether it can be read more than once, which a pipe cannot.
+    pub fn is_file(&self) -> bool {
+        self.pipe.is_none()
     }
 
     /// The path that it was opened by.

@@ -12,10 +12,10 @@ use tickscope_core::capture::{
 use tickscope_core::pool::{Entry, Word};
 use tickscope_core::record::Record;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
+use tickscope_exporters::TableFormat;
 use tickscope_exporters::analysis::{RowSummary, Summary};
 use tickscope_exporters::output::Format;
 use tickscope_exporters::read::{CaptureReader, Ending, ReadError};
-use tickscope_exporters::write::table::TableFormat;
 use tickscope_exporters::{Destination, Export, ExportOptions};
 
 /// Each has a site named by its letter.
@@ -54,6 +54,7 @@ impl Builder {
             scope_cost: SCOPE_COST,
             program: "app",
             host: "",
+            rank: None,
         };
         builder.block(BlockKind::PROCESS, |out| process.encode(out));
         for (id, name, kind) in [
@@ -132,8 +133,16 @@ impl Builder {
 
 /// Makes every output from `bytes`, fed in pieces of `piece`, and checks that the JSON ones are JSON.
 pub fn export(bytes: &[u8], piece: usize) -> Result<Summary, ReadError> {
-    let tables = [TableFormat::Json, TableFormat::Text, TableFormat::Csv, TableFormat::Markdown]
-        .map(Format::Table);
+    let tables = [
+        TableFormat::Json,
+        TableFormat::MxnetJson,
+        TableFormat::Mxnet,
+        TableFormat::MemoryCsv,
+        TableFormat::Text,
+        TableFormat::Csv,
+        TableFormat::Markdown,
+    ]
+    .map(Format::Table);
     let files: Vec<_> = [Format::Chrome]
         .into_iter()
         .chain(tables)
@@ -152,7 +161,7 @@ pub fn export(bytes: &[u8], piece: usize) -> Result<Summary, ReadError> {
     bytes.chunks(piece).try_for_each(|piece| reader.feed(piece, &mut model))?;
     reader.finish(Ending::Over(None), &mut model)?;
     let summary = Export::finish(model).summary;
-    for (_, file) in &files[..2] {
+    for (_, file) in &files[..3] {
         let (mut file, mut json) = (file, String::new());
         file.rewind().and_then(|()| file.read_to_string(&mut json)).unwrap();
         serde_json::from_str::<serde_json::Value>(&json)
@@ -166,7 +175,7 @@ pub fn row<'a>(summary: &'a Summary, name: &str) -> &'a RowSummary {
     summary
         .rows
         .iter()
-        .find(|row| row.name == name)
+        .find(|row| &*row.name == name)
         .unwrap_or_else(|| panic!("no {name} in {summary:?}"))
 }
 

@@ -27,7 +27,7 @@ fn five_blocks() -> (Vec<u8>, Vec<usize>) {
 }
 
 fn count_of_b(summary: &Summary) -> u64 {
-    summary.rows.iter().filter(|row| row.name == "B").map(|row| row.count).sum()
+    summary.rows.iter().filter(|row| &*row.name == "B").map(|row| row.count).sum()
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_block_of_an_unknown_kind_is_skipped_and_counted() {
 
 /// Any step, from few enough sites and ids that they often meet.
 fn step() -> impl Strategy<Value = Step> {
-    (0..22, 1..=FRAME.0 + 1, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
+    (0..29, 1..=FRAME.0 + 1, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
         let (site, call, span, fields) = (SiteId(site), CallId(id), SpanId(id), Fields(&[0, 1]));
         Other(match choice {
             0..4 => return Begin(site),
@@ -90,6 +90,13 @@ fn step() -> impl Strategy<Value = Step> {
             18 => Record::SpanEnter { site, span },
             19 => Record::SpanExit { span },
             20 => Record::SpanFollows { span, cause: SpanId(other) },
+            21 => Record::TaskStart { site, call },
+            22 => Record::TaskEnd { call },
+            23 => Record::Level { site, change: other, fields },
+            24 => Record::Flow { site, call, is_end: other > 1 },
+            25 => Record::Allocated { count: id, bytes: other },
+            26 => Record::Allocation { site, call, fields },
+            27 => Record::Free { call },
             _ => Record::SpanClose { span },
         })
     })

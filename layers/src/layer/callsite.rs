@@ -12,6 +12,8 @@ use crate::{emit, thread};
 
 /// A field that gives the domain, in place of the target.
 const DOMAIN: &str = "domain";
+/// The field in which a record of the `log` crate has its target.
+const LOG_TARGET: &str = "log.target";
 /// A field that makes a span a frame, or an event the boundary between two.
 const FRAME: &str = "tickscope.frame";
 /// Starts a field of an event that sets the counter named by the rest.
@@ -34,13 +36,15 @@ impl Callsite {
         let mut keys: Vec<&'static str> =
             metadata.fields().iter().map(|field| field.name()).collect();
         let position = |wanted| keys.iter().position(|key| *key == wanted);
-        let (domain_field, frame_field) = (position(DOMAIN), position(FRAME));
+        let (domain_field, frame_field) =
+            (position(DOMAIN).or(position(LOG_TARGET)), position(FRAME));
         let level_key = (metadata.is_event() && position(LEVEL).is_none()).then_some(keys.len());
         keys.extend(level_key.map(|_| LEVEL));
 
         // `tracing` names an event after its line unless told otherwise. A marker with no name is
         // shown by its message.
-        let is_unnamed = metadata.is_event() && metadata.name().starts_with("event ");
+        let is_unnamed = metadata.is_event()
+            && (metadata.name().starts_with("event ") || metadata.name() == "log event");
         let (kind, name) = match (frame_field, is_unnamed) {
             (Some(_), true) => (Kind::Frame, "frame"),
             (Some(_), false) => (Kind::Frame, metadata.name()),

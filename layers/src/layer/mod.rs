@@ -8,8 +8,9 @@ mod visit;
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
 use tickscope_core::{Name, SpanId};
@@ -35,6 +36,9 @@ use visit::{EachField, text_of};
 pub struct ProfileLayer {
     /// Mixed into span ids, since every subscriber numbers its spans from the start.
     salt: u64,
+    is_installed: bool,
+    /// It was joined to another layer with `and_then` before that.
+    is_combined: AtomicBool,
 }
 
 /// The site of a span whose `domain` field chose it. Only such spans get an extension.
@@ -46,10 +50,13 @@ struct Recent {
     session: SessionId,
     span: SpanId,
     site: Option<&'static Site>,
+    was_entered: bool,
 }
 
 thread_local! {
     static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
+    /// The latest span whose entry was not recorded. Its close would make it look never entered.
+    static UNRECORDED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -57,7 +64,14 @@ impl ProfileLayer {
     #[doc(hidden)]
     pub fn new_instance() -> Self {
         static INSTANCES: AtomicU64 = AtomicU64::new(0);
-        Self { salt: INSTANCES.fetch_add(1, Ordering::Relaxed) << 24 }
+        let salt = INSTANCES.fetch_add(1, Ordering::Relaxed) << 24;
+        Self { salt, is_installed: false, is_combined: AtomicBool::new(false) }
+    }
+
+    /// Whether to answer as an absent layer. `and_then` would take that answer for the pair's, and
+    /// silence the other layer.
+    fn is_absent(&self) -> bool {
+        registry::running().is_none() && !self.is_combined.load(Ordering::Relaxed)
     }
 
     #[inline]
@@ -66,14 +80,14 @@ impl ProfileLayer {
         SpanId((id.into_u64() ^ self.salt).rotate_left(13))
     }
 
-    /// The span's site, if a session is running and the site is enabled.
+    /// The span's site, if a session is running.
     #[inline]
-    fn enabled_site<S>(&self, id: &Id, context: &Context<'_, S>) -> Option<&'static Site>
+    fn site<S>(&self, id: &Id, context: &Context<'_, S>) -> Option<&'static Site>
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
         let (session, span) = (registry::running()?, self.span(id));
-        let site = match RECENT.get() {
+        match RECENT.get() {
             Some(recent) if recent.span == span && recent.session == session => recent.site,
             _ => {
                 let stored = context.span(id)?;
@@ -83,8 +97,7 @@ impl ProfileLayer {
                     .and_then(|_| Some(stored.extensions().get::<ChosenSite>()?.0));
                 chosen.or(callsite.site.as_ref())
             }
-        };
-        site.filter(|site| site.is_enabled())
+        }
     }
 }
 
@@ -93,8 +106,7 @@ fn renamed(site: &'static Site, domain: Option<&str>, name: Option<&str>) -> &'s
     match site.info.name {
         Name::Given(own) if domain.is_some() || name.is_some() => {
             let domain = domain.unwrap_or(site.info.domain());
-            thread::own_work(|| names::site_named(&site.info, domain, name.unwrap_or(own)))
-                .unwrap_or(site)
+            names::site_named(&site.info, Some(domain), name.unwrap_or(own))
         }
         _ => site,
     }
@@ -109,6 +121,10 @@ impl<S> Layer<S> for ProfileLayer
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
+    fn on_layer(&mut self, _: &mut S) {
+        self.is_installed = true;
+    }
+
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(session) = registry::running() else { return };
         let Some(callsite) = Callsite::of(attributes.metadata()) else { return };
@@ -119,17 +135,17 @@ where
             context.span(id).map(|stored| stored.extensions_mut().replace(ChosenSite(site)));
         }
         let span = self.span(id);
-        RECENT.set(Some(Recent { session, span, site }));
+        RECENT.set(Some(Recent { session, span, site, was_entered: false }));
         let Some(site) = site.filter(|site| site.is_enabled()) else { return };
         let parent = attributes.parent().map_or(SpanId(0), |parent| self.span(parent));
         thread::with_fields(
             |writer| add_fields(writer, |visit| attributes.record(visit)),
-            |fields| thread::note(site, |site| Record::SpanNew { site, span, parent, fields }),
+            |fields| _ = thread::note(site, |site| Record::SpanNew { site, span, parent, fields }),
         );
     }
 
     fn on_record(&self, id: &Id, values: &span::Record<'_>, context: Context<'_, S>) {
-        if self.enabled_site(id, &context).is_some() {
+        if self.site(id, &context).is_some_and(Site::is_enabled) {
             thread::with_fields(
                 |writer| add_fields(writer, |visit| values.record(visit)),
                 |fields| thread::amend_or_count(Record::SpanFields { span: self.span(id), fields }),
@@ -138,7 +154,7 @@ where
     }
 
     fn on_follows_from(&self, id: &Id, cause: &Id, context: Context<'_, S>) {
-        if self.enabled_site(id, &context).is_some() {
+        if self.site(id, &context).is_some_and(Site::is_enabled) {
             thread::amend_or_count(Record::SpanFollows {
                 span: self.span(id),
                 cause: self.span(cause),
@@ -147,9 +163,21 @@ where
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let Some(site) = self.enabled_site(id, &context) else { return };
+        let Some(site) = self.site(id, &context) else { return };
         let span = self.span(id);
         let opened = thread::open(site, |site| Record::SpanEnter { site, span });
+        let is_first =
+            RECENT.get().is_some_and(|recent| recent.span == span && !recent.was_entered);
+        RECENT.set(
+            RECENT
+                .get()
+                .map(|recent| Recent { was_entered: recent.was_entered || is_first, ..recent }),
+        );
+        if opened != Opened::Recorded && is_first {
+            UNRECORDED.set(span);
+        } else if UNRECORDED.get() == span {
+            UNRECORDED.set(SpanId(0));
+        }
         let remember = |entered: &RefCell<Vec<_>>| {
             entered.try_borrow_mut().map(|mut entered| entered.push((span, opened))).is_ok()
         };
@@ -175,7 +203,13 @@ where
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if self.enabled_site(&id, &context).is_some() {
+        // A span that began before a pause must still end.
+        let is_defined = |site: &Site| {
+            registry::running().and_then(|session| site.defined_in(session)).is_some()
+        };
+        if self.site(&id, &context).is_some_and(is_defined)
+            && UNRECORDED.replace(SpanId(0)) != self.span(&id)
+        {
             // This may be dropped, since it is not known here whether the span was. The reader then
             // closes the span when its id is used again, or at the end.
             thread::amend(Record::SpanClose { span: self.span(&id) }, Need::Opening);
@@ -210,14 +244,12 @@ where
                     writer.add(key, Value::Text(event.metadata().level().as_str()));
                 }
             };
-            thread::with_fields(fill, |fields| {
-                thread::note(site, |site| Record::Marker { site, fields })
-            });
+            instrument::mark(site, fill, MarkerScope::Thread);
         }
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        registry::running().is_none().then_some(LevelFilter::OFF)
+        self.is_absent().then_some(LevelFilter::OFF)
     }
 
     /// Between sessions this answers as an absent layer, `None`, does. Only then does a subscriber
@@ -226,10 +258,14 @@ where
     #[allow(unsafe_code)]
     unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
         static ABSENT: Option<Identity> = None;
+        // Joining two layers asks both this, and nothing else does so before `on_layer`.
+        if !self.is_installed {
+            self.is_combined.store(true, Ordering::Relaxed);
+        }
         if id == TypeId::of::<Self>() {
             return Some(std::ptr::from_ref(self).cast());
         }
         // SAFETY: the caller's contract is passed on, and whatever comes back points to a static.
-        registry::running().is_none().then(|| unsafe { Layer::<S>::downcast_raw(&ABSENT, id) })?
+        self.is_absent().then(|| unsafe { Layer::<S>::downcast_raw(&ABSENT, id) })?
     }
 }

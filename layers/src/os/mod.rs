@@ -26,7 +26,9 @@ mod process;
 
 pub(crate) use memory::Memory;
 #[cfg(not(tickscope_loom))]
-pub use process::{ClosedOnFork, file_size_limit, host_name, open_without_waiting, terminal_width};
+pub use process::{
+    ClosedOnFork, file_size_limit, host_name, open_without_waiting, terminal_width, user_id,
+};
 #[cfg(not(tickscope_loom))]
 pub(crate) use process::{
     KeptErrno, call_at_thread_exit, call_in_forked_child, describe_thread, with_signals_blocked,
@@ -49,6 +51,10 @@ pub(crate) fn note_fork() {
     FORK_DEPTH.fetch_add(1, Ordering::Relaxed);
 }
 
+pub(crate) fn fork_depth() -> usize {
+    FORK_DEPTH.load(Ordering::Relaxed)
+}
+
 /// A locked value that starts empty again in a forked child.
 ///
 /// The child cannot use its parent's, which a thread that no longer exists may have locked.
@@ -63,7 +69,7 @@ impl<T> PerProcess<T> {
 
     /// Locks this process's value; `None` below sixteen nested forks.
     pub fn lock(&self) -> Option<MutexGuard<'_, Option<T>>> {
-        let own = self.0.get(FORK_DEPTH.load(Ordering::Relaxed))?;
+        let own = self.0.get(fork_depth())?;
         Some(own.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

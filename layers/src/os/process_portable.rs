@@ -77,3 +77,8 @@ impl KeptErrno {
         Self
     }
 }
+
+/// The user is not known.
+pub fn user_id() -> Option<u32> {
+    None
+}

@@ -200,3 +200,9 @@ impl Drop for KeptErrno {
         }
     }
 }
+
+/// The user that the process acts as.
+pub fn user_id() -> Option<u32> {
+    // SAFETY: it has no arguments and cannot fail.
+    Some(unsafe { libc::geteuid() })
+}

@@ -108,6 +108,13 @@ impl Pool {
             return false;
         }
         let started = clock::monotonic();
+        let is_ready = self.wait_for_collector(ready);
+        *waited += clock::monotonic().minus(started);
+        is_ready
+    }
+
+    /// Waits for the collector to make `ready` true, unless it stalls.
+    pub(crate) fn wait_for_collector(&self, ready: impl Fn() -> bool) -> bool {
         let mut shared = self.lock();
         let (mut progress, mut idle_slices) = (shared.progress, 0);
         while !ready() && !shared.closed && shared.stalled_at != Some(shared.progress) {
@@ -126,7 +133,6 @@ impl Pool {
                 }
             }
         }
-        *waited += clock::monotonic().minus(started);
         ready()
     }
 

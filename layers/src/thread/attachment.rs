@@ -101,7 +101,11 @@ impl Attachment {
     pub(super) fn chunk_to_arm(&self) -> Option<(Chunk, Ticks)> {
         let recorder = self.running()?;
         let (_, lane) = self.lane.as_ref()?;
-        lane.open_chunk()
-            .filter(|_| !self.muted && !recorder.emit_spans && clock::counter_is_trusted())
+        lane.open_chunk().filter(|_| {
+            !self.muted
+                && !recorder.emit_spans
+                && !recorder.is_mirrored
+                && clock::counter_is_trusted()
+        })
     }
 }

@@ -6,6 +6,8 @@
 
 mod attachment;
 mod fields;
+mod heap;
+mod ignore;
 mod scope;
 
 use std::cell::{Cell, RefCell};
@@ -19,11 +21,14 @@ use tickscope_core::{Nanos, SiteId, Ticks};
 
 use attachment::Attachment;
 pub(crate) use fields::{FieldWriter, with_fields};
+pub use heap::{count as count_heap, sample_heap};
+pub use ignore::Ignore;
+pub(crate) use ignore::is_ignoring;
 pub(crate) use scope::{Outer, Token, begin, end, restore_scopes, set_scopes_aside};
 
 use crate::pool::{Chunk, Draft, Need};
 use crate::site::{Site, State};
-use crate::{clock, registry};
+use crate::{clock, mirror, registry};
 
 /// What the thread's recorder is in the middle of. Whatever interrupts it must not record.
 mod activity {
@@ -47,6 +52,9 @@ struct Local {
     /// The serial number of the scope that a plain end would close, or zero.
     innermost: Cell<u64>,
     exiting: Cell<bool>,
+    /// How many [`Ignore`] guards are alive.
+    ignoring: Cell<u32>,
+    heap: heap::Batch,
     attachment: RefCell<ManuallyDrop<Attachment>>,
 }
 
@@ -59,6 +67,8 @@ thread_local! {
             begun: Cell::new(0),
             innermost: Cell::new(0),
             exiting: Cell::new(false),
+ ignoring: Cell::new(0),
+ heap: heap::Batch::empty(),
             attachment: RefCell::new(ManuallyDrop::new(Attachment::NONE)),
         }
     };
@@ -114,7 +124,8 @@ impl Local {
         self.set_activity(activity::WRITING);
         let chunk = self.armed.get();
         let mut result = None;
-        if chunk.has_room_for(draft) {
+        if (!self.heap.has_allocations() || self.heap.write_to(chunk)) && chunk.has_room_for(draft)
+        {
             let offset = clock::counter().0.wrapping_sub(self.base.get().0);
             if offset < Word::TIME_RANGE {
                 chunk.push(draft, Ticks(offset));
@@ -135,8 +146,16 @@ impl Local {
         let result = self.attachment.try_borrow_mut().ok().map(|mut attachment| {
             // The program may be between a failed call and its look at `errno`.
             let _errno = crate::os::KeptErrno::new();
+            if let Some(allocated) =
+                self.heap.take().filter(|_| self.ignoring.get() == 0 && !attachment.is_muted())
+            {
+                attachment.write(Draft::record(&allocated.parts()), Need::Closing);
+            }
             let result = action(&mut attachment);
-            let (chunk, base) = attachment.chunk_to_arm().unwrap_or((Chunk::NONE, Ticks(0)));
+            let (chunk, base) = attachment
+                .chunk_to_arm()
+                .filter(|_| self.ignoring.get() == 0)
+                .unwrap_or((Chunk::NONE, Ticks(0)));
             self.armed.set(chunk);
             self.base.set(base);
             result
@@ -153,7 +172,7 @@ impl Local {
         has_closing: bool,
         write: impl FnOnce(&mut Attachment, SiteId) -> bool,
     ) -> Opened {
-        if registry::settle_if_idle(site) {
+        if registry::settle_if_idle(site) || self.ignoring.get() > 0 {
             return Opened::Skipped;
         }
         let opened = self.slowly(|attachment| {
@@ -171,6 +190,9 @@ impl Local {
             attachment.attach(self);
             // Read again, in case a new session began since.
             if matches!(site.state(), State::On(id) if write(attachment, id)) {
+                if has_closing {
+                    mirror::begin(site);
+                }
                 return Opened::Recorded;
             }
             attachment.count_drop();
@@ -228,10 +250,10 @@ pub(crate) fn open<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a
     start(site, true, record)
 }
 
-/// Records something of `site` that is complete in itself.
+/// Records something of `site` that holds nothing else. False if it was not recorded.
 #[inline(always)]
-pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) {
-    start(site, false, record);
+pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> bool {
+    start(site, false, record) == Opened::Recorded
 }
 
 /// Ends what [`open`] began on this thread.
@@ -250,6 +272,7 @@ fn close_slowly(opened: Opened, record: Record<'_>) {
     local().slowly(|attachment| {
         attachment.unmute();
         if opened == Opened::Recorded {
+            mirror::end();
             attachment.write(Draft::record(&record.parts()), Need::Closing);
         }
     });
@@ -279,7 +302,7 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
 }
 
 /// Runs `work` as the profiler's own: what it reaches, such as a profiled allocator, is left out.
-pub(crate) fn own_work<R>(work: impl FnOnce() -> R) -> R {
+pub fn own_work<R>(work: impl FnOnce() -> R) -> R {
     let before = local().activity.load(Ordering::Relaxed);
     local().set_activity(activity::OWN_WORK);
     let result = work();
@@ -293,8 +316,13 @@ pub(crate) fn may_hold_locks() -> bool {
 }
 
 /// Lets go of a recording that has ended, so that its memory is released now.
-pub(crate) fn detach() {
+pub fn detach() {
     local().slowly(Attachment::leave);
+}
+
+/// Whether the recorder's own slow path was interrupted on this thread.
+pub(crate) fn is_interrupted() -> bool {
+    local().activity.load(Ordering::Relaxed) == activity::LOCKING
 }
 
 pub(crate) fn is_exiting() -> bool {
@@ -304,6 +332,7 @@ pub(crate) fn is_exiting() -> bool {
 /// Hands in the thread's chunk. A destructor that records later takes another, on the same track.
 pub(crate) fn on_exit() {
     local().exiting.set(true);
+    heap::on_exit();
     local().slowly(|attachment| {
         attachment.write(Draft::record(&Record::ThreadExit.parts()), Need::Closing);
         attachment.leave();

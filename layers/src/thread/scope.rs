@@ -10,7 +10,7 @@ use tickscope_core::value::Value;
 use super::{Local, Opened, local};
 use crate::pool::{Draft, Need};
 use crate::site::{Site, State};
-use crate::{emit, registry};
+use crate::{emit, mirror, registry};
 
 /// What a scope's guard remembers. Two words, so that it travels in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +107,7 @@ fn end_slowly(token: Token) {
         // If a dropped scope is still open inside this one, its guard was forgotten.
         attachment.unmute();
         attachment.attach(local());
+        mirror::end();
         if local().innermost.get() != token.serial {
             let record = Record::EndOf { later_begins: local().begun.get() - token.serial };
             attachment.write(Draft::record(&record.parts()), Need::Closing);

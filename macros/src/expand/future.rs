@@ -12,9 +12,10 @@ use crate::item::Item;
 impl Site {
     /// A statement that names the site, and one that gives its fields to the call being polled.
     fn call(&self) -> (TokenStream, TokenStream) {
-        let (Self { tickscope, identity, fields }, site) = (self, hidden("site"));
+        let (Self { tickscope, identity, fields, is_api }, site) = (self, hidden("site"));
+        let kind = if *is_api { quote!(Api) } else { quote!(Async) };
         (
-            quote!(let #site = #tickscope::__fields!(__site_only (Async #identity) [] #fields);),
+            quote!(let #site = #tickscope::__fields!(__site_only (#kind #identity) [] #fields);),
             quote!(#tickscope::__fields!(__call_fields (#site) [] #fields);),
         )
     }
@@ -37,17 +38,21 @@ pub(super) fn async_body(
     let (name_site, add_fields) = site.call();
     let add_fields = (!site.fields.is_empty()).then_some(add_fields);
     let parameters = parameters::rebind(tickscope, item, signature);
-    // A block has no return type, and `?` and coercions need one. Its first `return` sets it.
-    let fix_output = nameable_output(signature).map(|output| {
-        quote!(if let ::core::option::Option::Some(#never) = #tickscope::__private::none::<#output>() {
-            return #never;
-        })
-    });
+    // A block has no return type, and `?`, coercions and closures need one. The same `return` in the
+    // function and in the block makes the two types one.
+    let output = hidden("output");
+    let fix_output = (!is_never(signature)).then(
+        || quote!(if let ::core::option::Option::Some(#never) = #output.none() { return #never; }),
+    );
+    let name_output = fix_output
+        .as_ref()
+        .map(|fix| quote!(let #output = #tickscope::__private::Output::UNKNOWN; #fix));
     let statements = body.as_expression();
     // For those who forbid implicit returns. Returning a `!` would be unreachable code.
     let explicit = (!is_never(signature)).then(|| quote!(return));
     body.replaced_by(&quote! {
         #name_site
+        #name_output
         #explicit #tickscope::__private::profiled(
             async move { #parameters #fix_output #add_fields #statements },
             #tickscope::__private::Call::new(#site_name),
@@ -64,7 +69,7 @@ pub(super) fn returned_future(
     wrapping: Wrapping,
 ) -> Group {
     let tickscope = &site.tickscope;
-    let [site_name, call, set_up, future] = ["site", "call", "_set_up", "future"].map(hidden);
+    let [site_name, call, set_up, future] = ["site", "call", "set_up", "future"].map(hidden);
     let (name_site, add_fields) = site.call();
     let is_lazy = is_only_a_future(body);
     let start =
@@ -72,10 +77,9 @@ pub(super) fn returned_future(
     let output = nameable_output(signature).map_or_else(|| quote!(_), |output| quote!(#output));
 
     let statements = body.as_expression();
-    let tracks_caller = item.has_attribute("track_caller");
-    let make = if is_lazy || tracks_caller && !body.mentions("return") {
+    let make = if !body.may_return_early() {
         quote!(#add_fields #statements)
-    } else if tracks_caller {
+    } else if item.has_attribute("track_caller") {
         // Only a closure could catch the early returns, and it would hide the caller.
         return body.starting_with(&site.scope());
     } else {

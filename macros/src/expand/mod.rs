@@ -16,7 +16,8 @@ use returns::Returns;
 
 /// A variable that the user's code can neither see nor shadow.
 fn hidden(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+    // Hygiene does not keep it from a `static` or a `const` of the same name.
+    Ident::new(&format!("__tickscope_{name}"), Span::mixed_site())
 }
 
 /// The pieces that every kind of function needs.
@@ -25,6 +26,7 @@ struct Site {
     /// The domain and the name, as the hidden macros take them.
     identity: TokenStream,
     fields: TokenStream,
+    is_api: bool,
 }
 
 impl Site {
@@ -36,13 +38,19 @@ impl Site {
             tickscope: arguments.tickscope(),
             identity: quote!([#domain] [#name]),
             fields: quote!(#(#fields),*),
+            is_api: arguments.api.is_some(),
         }
     }
 
     /// A statement that opens a scope to the end of the block.
     fn scope(&self) -> TokenStream {
-        let (Self { tickscope, identity, fields }, guard) = (self, hidden("_scope"));
-        quote!(let #guard = #tickscope::__fields!(__guard (Scope #identity) [] #fields);)
+        let (Self { tickscope, identity, fields, is_api }, guard) = (self, hidden("scope"));
+        let (open, kind) = if *is_api {
+            (quote!(__api_guard), quote!(Api))
+        } else {
+            (quote!(__guard), quote!(Scope))
+        };
+        quote!(let #guard = #tickscope::__fields!(#open (#kind #identity) [] #fields);)
     }
 }
 
@@ -97,7 +105,7 @@ pub(crate) fn defer_main(arguments: &Arguments, mut item: Item) -> TokenStream {
 pub(crate) fn main(arguments: &Arguments, item: &Item) -> TokenStream {
     let Shape::Function(function) = &item.shape else { return item.to_token_stream() };
     let (Function { qualifiers, signature, body }, attributes) = (&**function, &item.attributes);
-    let (tickscope, session) = (arguments.tickscope(), hidden("_session"));
+    let (tickscope, session) = (arguments.tickscope(), hidden("session"));
     let body = body.starting_with(&quote!(let #session = #tickscope::init();));
     quote!(#(#attributes)* #qualifiers #signature #body)
 }

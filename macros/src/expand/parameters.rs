@@ -3,11 +3,10 @@
 //! Left to itself, a block would capture only what it mentions, and drop that in another order. So
 //! each parameter is bound again inside, exactly as the compiler does for an `async fn`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::{FnArg, Pat, PatIdent, Signature, parse_quote};
 
-use super::hidden;
 use crate::item::Item;
 
 /// Attributes that never read a signature.
@@ -51,7 +50,10 @@ pub(super) fn rebind(
         parameter.attrs.retain(|attribute| attribute.path().is_ident("cfg"));
         let (pattern, conditions) = (&parameter.pat, &parameter.attrs);
         let (name, value) = match &**pattern {
-            Pat::Ident(PatIdent { ident, by_ref: None, subpat: None, .. }) => {
+            // One that starts with a capital is a unit struct or a constant.
+            Pat::Ident(PatIdent { ident, by_ref: None, subpat: None, .. })
+                if !ident.to_string().starts_with(char::is_uppercase) =>
+            {
                 let mut name = ident.clone();
                 if can_hide {
                     name.set_span(Span::mixed_site().located_at(ident.span()));
@@ -61,7 +63,7 @@ pub(super) fn rebind(
                 (name, value)
             }
             _ => {
-                let name = hidden(&format!("__arg{index}"));
+                let name = Ident::new(&format!("__arg{index}"), Span::mixed_site());
                 statements.extend(quote!(#(#conditions)* let mut #name = #name;));
                 (name.clone(), quote!(#name))
             }

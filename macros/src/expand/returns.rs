@@ -59,13 +59,22 @@ fn is_word(tree: &TokenTree, word: &str) -> bool {
     matches!(tree, TokenTree::Ident(ident) if ident == word)
 }
 
+/// `trees` without a last `,` or `;`.
+fn unterminated(trees: &[TokenTree]) -> &[TokenTree] {
+    match trees {
+        [rest @ .., TokenTree::Punct(last)] if ",;".contains(last.as_char()) => rest,
+        _ => trees,
+    }
+}
+
 fn is_async_block(trees: &[TokenTree]) -> bool {
+    let trees = unterminated(trees);
     matches!(trees, [first, TokenTree::Group(_)] | [first, _, TokenTree::Group(_)] if is_word(first, "async"))
 }
 
 /// Whether the last statement is `Box::pin(…)` or ends in `.boxed()`, and if it boxes an async block.
 fn boxes_its_tail(trees: &[TokenTree]) -> Option<bool> {
-    let [before @ .., name, TokenTree::Group(arguments)] = trees else { return None };
+    let [before @ .., name, TokenTree::Group(arguments)] = unterminated(trees) else { return None };
     if arguments.delimiter() != Delimiter::Parenthesis {
         return None;
     }
@@ -98,7 +107,7 @@ pub(super) fn is_only_a_future(body: &Body) -> bool {
 
 impl Returns {
     pub(super) fn of(function: &Function) -> Self {
-        /// What a wrapper is whenever the future inside it is.
+        /// What a wrapper is whenever the future inside it is. A box keeps only the first three.
         const KEPT: [&str; 6] = ["Future", "Send", "Sync", "Unpin", "Sized", "UnwindSafe"];
         if function.signature.asyncness.is_some() {
             return Self::Async;
@@ -115,7 +124,11 @@ impl Returns {
                 let name = last_name(&path.path);
                 let is_boxed =
                     match argument_of(ty, "Pin").and_then(|pinned| argument_of(pinned, "Box")) {
-                        Some(Type::TraitObject(object)) => is_future(&trait_names(&object.bounds)),
+                        Some(Type::TraitObject(object)) => {
+                            let names = trait_names(&object.bounds);
+                            is_future(&names)
+                                && names.iter().all(|name| KEPT[..3].contains(&name.as_str()))
+                        }
                         Some(_) => false,
                         None => {
                             let tail = boxes_its_tail(&function.body.trees());

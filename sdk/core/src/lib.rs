@@ -7,6 +7,7 @@
 
 pub mod bytes;
 pub mod capture;
+pub mod choices;
 pub mod filter;
 pub mod name;
 pub mod pool;

@@ -1,6 +1,15 @@
-//! Default names, from the paths that `core::any::type_name` gives.
+//! Fixed names, and default names from the paths that `core::any::type_name` gives.
 
 use core::fmt::{self, Write};
+
+/// The domain of the row that takes the names made at run time past their limit.
+pub const FOLDED_DOMAIN: &str = "tickscope";
+/// That row's name.
+pub const FOLDED_NAME: &str = "(names past the limit)";
+/// The domain of the heap's and the devices' counters.
+pub const DEVICE_DOMAIN: &str = "memory";
+/// The domain of the pools' counters.
+pub const POOL_DOMAIN: &str = "memory pools";
 
 /// A function's path, and the `module_path!()` that it is in.
 #[derive(Clone, Copy, Debug)]

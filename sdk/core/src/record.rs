@@ -47,6 +47,21 @@ pub enum Record<'a> {
     SpanFollows { span: SpanId, cause: SpanId },
     /// A span ends, and its id is free.
     SpanClose { span: SpanId },
+    /// A task or a frame starts.
+    TaskStart { site: SiteId, call: CallId },
+    /// It ends, on any thread.
+    TaskEnd { call: CallId },
+    /// A counter's value after its `change`th change, as the only field.
+    Level { site: SiteId, change: u64, fields: Fields<'a> },
+    /// An arrow starts or ends.
+    Flow { site: SiteId, call: CallId, is_end: bool },
+    /// Heap allocations since the thread's last entry. It has no time of its own.
+    Allocated { count: u64, bytes: u64 },
+    /// A named allocation. Its fields are the name, the requested and actual size, and whether it
+    /// was reused.
+    Allocation { site: SiteId, call: CallId, fields: Fields<'a> },
+    /// It is freed.
+    Free { call: CallId },
 }
 
 /// A record, taken apart for writing.
@@ -107,6 +122,17 @@ impl<'a> Record<'a> {
             Self::SpanFields { span, fields } => Parts::new(13, [span.0], fields),
             Self::SpanFollows { span, cause } => Parts::new(14, [span.0, cause.0], none),
             Self::SpanClose { span } => Parts::new(15, [span.0], none),
+            Self::TaskStart { site, call } => Parts::new(16, [site.0.into(), call.0], none),
+            Self::TaskEnd { call } => Parts::new(17, [call.0], none),
+            Self::Level { site, change, fields } => Parts::new(18, [site.0.into(), change], fields),
+            Self::Flow { site, call, is_end } => {
+                Parts::new(19, [site.0.into(), call.0, is_end.into()], none)
+            }
+            Self::Allocated { count, bytes } => Parts::new(20, [count, bytes], none),
+            Self::Allocation { site, call, fields } => {
+                Parts::new(21, [site.0.into(), call.0], fields)
+            }
+            Self::Free { call } => Parts::new(22, [call.0], none),
         }
     }
 
@@ -143,12 +169,25 @@ impl<'a> Record<'a> {
             13 => Self::SpanFields { span: span(input)?, fields: Fields(input.0) },
             14 => Self::SpanFollows { span: span(input)?, cause: span(input)? },
             15 => Self::SpanClose { span: span(input)? },
+            16 => Self::TaskStart { site: site(input)?, call: call(input)? },
+            17 => Self::TaskEnd { call: call(input)? },
+            18 => {
+                Self::Level { site: site(input)?, change: input.varint()?, fields: Fields(input.0) }
+            }
+            19 => {
+                Self::Flow { site: site(input)?, call: call(input)?, is_end: input.varint()? != 0 }
+            }
+            20 => Self::Allocated { count: input.varint()?, bytes: input.varint()? },
+            21 => {
+                Self::Allocation { site: site(input)?, call: call(input)?, fields: Fields(input.0) }
+            }
+            22 => Self::Free { call: call(input)? },
             _ => return None,
         })
     }
 
     /// Whether losing a record with this code loses a call, marker or sample of its own.
     pub fn starts_something(code: u8) -> bool {
-        matches!(code, 3..=6 | 11)
+        matches!(code, 3..=6 | 11 | 16 | 18 | 19 | 21)
     }
 }

@@ -59,7 +59,7 @@ impl SiteId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TrackId(pub u32);
 
-/// One call of a profiled future, unique in its process.
+/// One async call, task, arrow or named allocation; unique in its process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CallId(pub u64);
 
@@ -80,10 +80,25 @@ pub enum Kind {
     Counter = 3,
     /// A moment.
     Marker = 4,
+    /// A region that may end on any thread.
+    Task = 5,
+    /// A call of an API, which is also counted as it happens.
+    Api = 6,
+    /// Samples of live bytes.
+    Memory = 7,
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Scope, Self::Async, Self::Frame, Self::Counter, Self::Marker];
+    const ALL: [Self; 8] = [
+        Self::Scope,
+        Self::Async,
+        Self::Frame,
+        Self::Counter,
+        Self::Marker,
+        Self::Task,
+        Self::Api,
+        Self::Memory,
+    ];
 
     /// The kind that a capture stores as `code`.
     pub fn from_code(code: u64) -> Option<Self> {
@@ -98,6 +113,9 @@ impl Kind {
             Self::Frame => "frame",
             Self::Counter => "counter",
             Self::Marker => "marker",
+            Self::Task => "task",
+            Self::Api => "api",
+            Self::Memory => "memory",
         }
     }
 }

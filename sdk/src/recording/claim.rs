@@ -8,6 +8,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
+use tickscope_exporters::read::{Input, pool_path};
 use tickscope_layers::os::{self, ClosedOnFork};
 
 use super::prelude::*;
@@ -50,8 +51,7 @@ impl Claim {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
             opened => opened?,
         };
-        // `/dev/stdout` may lead to a regular file, but one that the program also writes to.
-        let is_regular = file.metadata()?.is_file() && !is_stream_alias(&absolute);
+        let is_regular = !is_stream(&absolute);
         // Elsewhere a lock would also shut out our own other handles. A file system without locks
         // gives another error, and is used anyway.
         if cfg!(unix) && is_regular && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
@@ -63,12 +63,20 @@ impl Claim {
 
     /// `path`, or the same name with the pid if that is in use.
     pub(super) fn output(path: &Path) -> io::Result<Self> {
-        match Self::exactly(path, false)? {
-            Some(claim) => Ok(claim),
-            None => {
-                Self::exactly(&with_pid(path), false)?.ok_or_else(|| ErrorKind::ResourceBusy.into())
+        if path.to_string_lossy().ends_with(".ticks.pool") {
+            return Err(io::Error::other("that name belongs to a capture's pool"));
+        }
+        let pid = std::process::id();
+        let tags =
+            [pid.to_string()].into_iter().chain((2..100).map(|number| format!("{pid}-{number}")));
+        for path in [path.to_owned()].into_iter().chain(tags.map(|tag| tagged(path, &tag))) {
+            if !is_left_by_this_pid(&path)
+                && let Some(claim) = Self::exactly(&path, false)?
+            {
+                return Ok(claim);
             }
         }
+        Err(ErrorKind::ResourceBusy.into())
     }
 
     /// A new file `STEM.ticks`. One left by a crash is never replaced, though pids repeat.
@@ -102,16 +110,25 @@ impl Claim {
     }
 }
 
-fn is_stream_alias(path: &Path) -> bool {
+/// Whether `path` is a device or a pipe. `/dev/stdout` may lead to a regular file, but one that the
+/// program also writes to.
+pub(super) fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|alias| path.starts_with(alias))
+        || path.metadata().is_ok_and(|found| !found.is_file())
 }
 
-/// `trace.json.gz` as `trace.PID.json.gz`.
-fn with_pid(path: &Path) -> PathBuf {
+/// Whether `path` is a capture that this very pid left unfinished, as it does when it calls `exec`.
+fn is_left_by_this_pid(path: &Path) -> bool {
+    pool_path(path).exists()
+        && Input::open(path).is_ok_and(|old| old.identity.pid == std::process::id())
+}
+
+/// `trace.json.gz` as `trace.TAG.json.gz`.
+pub(super) fn tagged(path: &Path, tag: &str) -> PathBuf {
     let is_gzip = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
     let inner = if is_gzip { path.with_extension("") } else { path.to_owned() };
     let mut name = inner.with_extension("").into_os_string();
-    name.push(format!(".{}", std::process::id()));
+    name.push(format!(".{tag}"));
     for ending in inner.extension().into_iter().chain(path.extension().filter(|_| is_gzip)) {
         name.push(".");
         name.push(ending);

@@ -5,13 +5,15 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickscope_layers::os::{self, PerProcess};
-use tickscope_layers::{Recording, refresh_tracing_interest};
+use tickscope_layers::{Recording, detach, own_work, refresh_tracing_interest, sample_heap};
 
+pub(crate) use super::commands::{command, dump, snapshot, switch};
 use super::console::say;
 use super::plan::{self, Place};
 use super::prelude::*;
 use super::running::Running;
 use super::settings;
+pub(crate) use super::snapshot::Snapshot;
 use crate::session::Strictness;
 use crate::{Config, Error};
 
@@ -32,9 +34,14 @@ fn with_current<R>(action: impl FnOnce(&mut Option<(Handle, Running)>) -> R) -> 
     if !Recording::can_stop_here() || HOLDS_CURRENT.replace(true) {
         return None;
     }
-    let result = CURRENT.lock().map(|mut current| action(&mut current));
+    let result = own_work(|| CURRENT.lock().map(|mut current| action(&mut current)));
     HOLDS_CURRENT.set(false);
     result
+}
+
+/// `None` if no session is running.
+pub(super) fn with_running<R>(action: impl FnOnce(&mut Running) -> R) -> Option<R> {
+    with_current(|current| current.as_mut().map(|(_, running)| action(running)))?
 }
 
 fn deliver(causes: Vec<String>, strictness: Strictness) -> Result<(), Error> {
@@ -80,26 +87,37 @@ pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option
         Ok(Some(Handle(number)))
     });
     refresh_tracing_interest();
+    sample_heap();
     started.unwrap_or_else(|| {
         refuse("a session cannot start inside the profiler, or below sixteen forks")
     })
 }
 
 pub(crate) fn finish(handle: Handle, strictness: Strictness) -> Result<(), Error> {
+    finish_if(|current| *current == handle, strictness)
+}
+
+pub(super) fn finish_if(
+    is_meant: impl FnOnce(&Handle) -> bool,
+    strictness: Strictness,
+) -> Result<(), Error> {
+    sample_heap();
     let mut causes = Vec::new();
     let finished = with_current(|current| {
-        let (_, running) = current.take_if(|(current, _)| *current == handle)?;
+        let (_, running) = current.take_if(|(current, _)| is_meant(current))?;
         running.finish(|cause| {
             if strictness == Strictness::Print { say(&cause) } else { causes.push(cause) }
         });
         Some(())
     });
     if finished.flatten().is_some() {
+        detach();
         refresh_tracing_interest();
     }
     deliver(causes, strictness)
 }
 
 extern "C" fn finish_at_exit() {
+    sample_heap();
     with_current(|current| current.take().map(|(_, running)| running.finish(|cause| say(&cause))));
 }

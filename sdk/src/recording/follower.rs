@@ -1,38 +1,54 @@
 //! The export thread: it reads the capture as it grows, and makes every other output.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::mpsc::Sender;
 
+use tickscope_exporters::analysis::Summary;
 use tickscope_exporters::read::{CaptureReader, Ending, READ_SIZE, ReadError};
 use tickscope_exporters::{Destination, Export, ExportOptions, Exported};
 
 use super::prelude::*;
 use super::spool::Spool;
 
+/// Something to do once the capture so far has been read.
+#[derive(Debug)]
+pub(super) enum Request {
+    Summary {
+        resets: bool,
+        answer: Sender<Summary>,
+    },
+    /// The answer is the outputs that failed, by their place among the destinations.
+    Dump(Sender<Vec<(usize, io::Error)>>),
+}
+
 pub(super) struct Follower {
     spool: Arc<Spool>,
     capture: Option<File>,
-    period: Option<Duration>,
 }
 
 impl Follower {
-    pub(super) fn new(spool: Arc<Spool>, capture: Option<File>, period: Option<Duration>) -> Self {
+    pub(super) fn new(spool: Arc<Spool>, capture: Option<File>) -> Self {
         spool.set_followed(true);
-        Self { spool, capture, period }
+        Self { spool, capture }
     }
 
+    /// With no destinations it reads only when it is asked to, and gives `None`.
     pub(super) fn run(
         self,
         destinations: Vec<Destination>,
         options: ExportOptions,
-    ) -> Result<Exported, ReadError> {
+    ) -> Result<Option<Exported>, ReadError> {
+        let has_outputs = !destinations.is_empty();
         let (mut model, mut reader) =
             (Export::start(destinations, options), CaptureReader::default());
         let (mut buffer, mut position) = (Vec::new(), 0);
         loop {
-            let available = self.spool.wait(self.period);
+            let available = self.spool.wait(has_outputs);
+            if available.is_complete && !has_outputs {
+                return Ok(None);
+            }
             while let Some(mut capture) =
                 self.capture.as_ref().filter(|_| position < available.stored)
             {
@@ -44,14 +60,21 @@ impl Follower {
             available.queued.iter().try_for_each(|bytes| reader.feed(bytes, &mut model))?;
             if available.is_complete {
                 reader.finish(Ending::Over(None), &mut model)?;
-                return Ok(Export::finish(model));
+                return Ok(Some(Export::finish(model)));
             }
             model.sink.flush();
+            match available.request {
+                Some(Request::Summary { resets, answer }) => {
+                    _ = answer.send(Export::summary(&mut model, resets))
+                }
+                Some(Request::Dump(answer)) => _ = answer.send(Export::dump(&mut model)),
+                None => {}
+            }
         }
     }
 }
 
-/// However the thread ends, the collector must not go on waiting for it.
+/// However the thread ends, nothing must go on waiting for it.
 impl Drop for Follower {
     fn drop(&mut self) {
         self.spool.set_followed(false);

@@ -2,13 +2,18 @@
 //! following it.
 
 mod claim;
+mod commands;
 mod console;
 pub(crate) mod control;
 mod follower;
 mod plan;
 mod running;
 mod settings;
+mod snapshot;
+#[cfg_attr(not(unix), path = "no_socket.rs")]
+mod socket;
 mod spool;
+mod steering;
 
 /// What `std`'s prelude would bring, since the crate is `no_std` for other back ends.
 mod prelude {
@@ -37,7 +42,13 @@ pub(crate) mod api {
 
 pub(crate) mod hooks {
     pub use tickscope_layers::future::{Call, Rebox};
+    pub use tickscope_layers::handles::api_call;
     pub use tickscope_layers::instrument::{
         call_fields, counter, marker, no_scope, scope, scope_with,
     };
+}
+
+pub(crate) mod handles {
+    pub(crate) use tickscope_layers::handles::*;
+    pub(crate) use tickscope_layers::{Ignore, count_heap};
 }

@@ -2,14 +2,17 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::time::SystemTime;
 use std::{env, io};
 
 use tickscope_exporters::Destination;
-use tickscope_exporters::output::{Format, Output, Placeholders, Target, rank_from_environment};
+use tickscope_exporters::output::{
+    Format, Output, Placeholders, Target, is_per_process, rank_from_environment,
+};
 use tickscope_exporters::write::{streams, table};
 use tickscope_layers::os;
 
-use super::claim::Claim;
+use super::claim::{Claim, is_stream, tagged};
 use super::prelude::*;
 
 #[derive(Debug)]
@@ -80,22 +83,28 @@ pub(super) fn place_outputs(
     session: u64,
     problems: &mut Vec<String>,
 ) -> (Vec<Placed>, Vec<String>) {
-    let (host, exe, rank) = (os::host_name(), program(), rank_from_environment().unwrap_or(0));
+    let (host, exe, (rank, has_peers)) =
+        (os::host_name(), program(), rank_from_environment().unwrap_or_default());
+    let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
     let placeholders =
-        Placeholders { pid: std::process::id(), rank, host: &host, exe: &exe, session };
+        Placeholders { pid: std::process::id(), rank, host: &host, exe: &exe, session, started };
     let (mut placed, mut notes) = (Vec::new(), Vec::new());
     for output in outputs {
         let place = match &output.target {
             Target::Stdout => Place::Stdout,
             Target::Console => Place::Stderr,
             Target::File(template) => {
-                let path = placeholders.fill(template);
+                let mut path = placeholders.fill(template);
+                // Locks cannot keep ranks apart: one may end before another starts, or be on another host.
+                if has_peers && !is_per_process(template) && !is_stream(&path) {
+                    path = tagged(&path, &format!("rank{rank}"));
+                }
                 match Claim::output(&path) {
                     Ok(claim) => {
                         if claim.shown != path {
                             let (wanted, taken) = (path.display(), claim.shown.display());
                             notes.push(format!(
-                                "{wanted} is being written by another recording; using {taken}"
+                                "{wanted} belongs to another recording; using {taken}"
                             ));
                         }
                         Place::File(claim)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use tickscope_exporters::output::Format;
+use tickscope_exporters::output::{Format, rank_from_environment};
 use tickscope_exporters::quantity::{Count, Time};
 use tickscope_exporters::read::{ReadError, pool_path};
 use tickscope_exporters::write::shell_word;
@@ -17,19 +17,25 @@ use super::console::{say, table_command};
 use super::follower::Follower;
 use super::plan::{self, Placed, cannot_write};
 use super::prelude::*;
+use super::socket::Socket;
 use super::spool::{CaptureFile, Spool, SpoolWriter};
+use super::steering::selection;
 use crate::Config;
 
 /// An empty session that ends sooner than this was most likely dropped by mistake.
 const INSTANT: Duration = Duration::from_millis(50);
 
 pub(super) struct Running {
-    recording: Recording,
-    spool: Arc<Spool>,
-    follower: Option<JoinHandle<Result<Exported, ReadError>>>,
+    pub(super) recording: Recording,
+    pub(super) spool: Arc<Spool>,
+    follower: Option<JoinHandle<Result<Option<Exported>, ReadError>>>,
+    socket: Option<Socket>,
     /// The main capture comes first, if there is one.
-    outputs: Vec<Placed>,
-    config: Config,
+    pub(super) outputs: Vec<Placed>,
+    pub(super) config: Config,
+    pub(super) is_stopped: bool,
+    /// A filter, a choice of kinds or a pause has left something out on purpose.
+    pub(super) was_narrowed: bool,
     /// Some output is missing, so the capture must be kept to make it from.
     lacks_outputs: bool,
     started: Instant,
@@ -69,22 +75,26 @@ impl Running {
         let spool = Arc::new(Spool::default());
         let to_follow = capture.and_then(|capture| File::open(&capture.absolute).ok());
         captures.iter_mut().take(1).for_each(|first| first.is_followed = to_follow.is_some());
-        let follower = (!destinations.is_empty())
-            .then(|| Follower::new(Arc::clone(&spool), to_follow, config.period));
-
+        spool.set_period(config.period);
+        let (follower, has_outputs) =
+            (Follower::new(Arc::clone(&spool), to_follow), !destinations.is_empty());
         let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
-        let follower = follower.and_then(|follower| {
-            let spawned =
-                spawn_own_thread("tickscope-out", move || follower.run(destinations, options));
-            spawned
+        let follower =
+            spawn_own_thread("tickscope-out", move || follower.run(destinations, options))
                 .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
+                .ok();
+        let open_socket = || {
+            Socket::open()
+                .inspect_err(|error| say(&format!("cannot open the control socket: {error}")))
                 .ok()
-        });
+        };
+        let socket = config.control.then(open_socket).flatten();
 
         let pool = capture.map(|capture| pool_path(&capture.absolute));
         pool.iter().for_each(|stale| _ = fs::remove_file(stale));
         let options = Options {
-            filter: config.filter.clone(),
+            selection: selection(&config, false),
+            rank: rank_from_environment().map(|(rank, _)| rank),
             buffer: config.buffer,
             when_full: config.when_full,
             pool_path: pool.filter(|_| config.durable),
@@ -92,7 +102,7 @@ impl Running {
             wake_delay: config.wake_delay,
             program: plan::program(),
         };
-        let sink = Box::new(SpoolWriter::new(Arc::clone(&spool), captures));
+        let sink = Box::new(SpoolWriter::new(Arc::clone(&spool), captures, has_outputs));
         let (recording, pool) =
             Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
 
@@ -103,12 +113,16 @@ impl Running {
             None if config.quiet => {}
             None => capture.into_iter().for_each(|capture| say(&start_line(capture, &pool))),
         }
+        let was_narrowed = config.paused || !config.filter.is_empty() || config.kinds != "all";
         Ok(Self {
             recording,
             spool,
             follower,
+            socket,
             outputs,
             config,
+            is_stopped: false,
+            was_narrowed,
             lacks_outputs,
             started: Instant::now(),
         })
@@ -116,29 +130,41 @@ impl Running {
 
     /// Writes the outputs, and gives a line for each one that failed to `fail`.
     pub(super) fn finish(self, mut fail: impl FnMut(String)) {
-        let Self { recording, spool, follower, outputs, config, lacks_outputs, started } = self;
+        let Self {
+            recording,
+            spool,
+            follower,
+            socket,
+            outputs,
+            config,
+            was_narrowed,
+            lacks_outputs,
+            started,
+            ..
+        } = self;
+        drop(socket);
         let lasted = started.elapsed();
         let outcome = recording.stop();
         let exported = match follower.map(JoinHandle::join) {
-            Some(Ok(Ok(exported))) => Ok(exported),
+            Some(Ok(Ok(Some(exported)))) => Ok(exported),
             Some(Ok(Err(error))) => Err(format!("cannot read the capture back: {error}")),
             _ => Err("the export thread failed".to_owned()),
         };
 
-        let (capture, capture_failures) = (main_capture(&outputs), spool.take_failures());
+        let capture = main_capture(&outputs);
         let mut statuses = exported.iter().flat_map(|exported| &exported.statuses);
         let (mut written, mut keeps_capture) = (Vec::new(), lacks_outputs);
         for (place, output) in outputs.iter().enumerate() {
-            let status = match capture_failures.iter().find(|(failed, _)| *failed == place) {
+            let status = match spool.failure(place) {
                 // Our own capture is only a means, and the other outputs have gone on without it.
-                Some((_, error)) if output.is_implicit => {
+                Some(error) if output.is_implicit => {
                     say(&format!(
-                        "{}; the other outputs went on",
-                        cannot_write(&output.name(), error)
+                        "cannot write {}: {error}; the other outputs went on",
+                        output.name()
                     ));
                     continue;
                 }
-                Some((_, error)) => Err(error.to_string()),
+                Some(error) => Err(error),
                 None if output.format == Format::Capture => Ok(&Status::Written),
                 None => match statuses.next() {
                     Some(Status::Failed(error)) => Err(error.to_string()),
@@ -178,7 +204,7 @@ impl Running {
             }
         }
         if !outcome.has_events {
-            say(&why_empty(lasted));
+            say(&why_empty(lasted, was_narrowed));
         }
         let losses = losses(&outcome, exported.as_ref().ok());
         if !config.quiet || keeps_capture || outcome.losses.dropped > 0 {
@@ -207,15 +233,17 @@ fn start_line(capture: &Claim, pool: &PoolPlace) -> String {
     format!("recording to {path}{caveat}; after Ctrl-C or a crash, read it with {command}")
 }
 
-fn why_empty(lasted: Duration) -> String {
-    if lasted < INSTANT {
+fn why_empty(lasted: Duration, was_narrowed: bool) -> String {
+    if was_narrowed {
+        "nothing was recorded: TICKSCOPE_FILTER, TICKSCOPE_KINDS or a pause may have left it all out".to_owned()
+    } else if lasted < INSTANT {
         format!(
             "nothing was recorded, and the session ended after {}: `let _ = tickscope::init()` drops it at \
              once, so write `let _session = tickscope::init()`",
             Time(lasted.into()),
         )
     } else {
-        "nothing was recorded: no profiled code ran, or TICKSCOPE_FILTER left it all out".to_owned()
+        "nothing was recorded: no profiled code ran".to_owned()
     }
 }
 

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::time::Duration;
 
+use tickscope_core::choices::Kinds;
 use tickscope_core::filter::Filter;
 use tickscope_exporters::output::Outputs;
 use tickscope_exporters::quantity::{
@@ -15,8 +16,22 @@ use crate::{Config, WhenFull};
 
 /// Shorter periods would only keep the export thread spinning.
 const MIN_PERIOD: Duration = Duration::from_millis(1);
-const FILTER_FORMS: &str =
-    "comma-separated globs over domain or domain/name, with - in front to leave out";
+/// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
+const KEYS: [&str; 12] = [
+    "FILTER",
+    "KINDS",
+    "PERIOD",
+    "MAX_JSON",
+    "START",
+    "BUFFER",
+    "WHEN_FULL",
+    "DURABLE",
+    "EMIT_SPANS",
+    "WAKE_DELAY",
+    "CONTROL",
+    "QUIET",
+];
+const CHANGEABLE: usize = 3;
 
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
@@ -43,60 +58,93 @@ pub(super) fn outputs(config: &Config, problems: &mut Vec<String>) -> Option<Out
     })
 }
 
-/// Sets `place` from the variable `name`, if that is set and `parse` takes it.
-fn read<T>(
-    name: &str,
-    forms: &str,
-    parse: impl Fn(&str) -> Option<T>,
-    place: &mut T,
-) -> Option<String> {
-    let value = variable(name)?;
-    match value.to_str().map(str::trim).and_then(parse) {
-        Some(parsed) => *place = parsed,
-        None => return Some(format!("{name}={value:?} is not understood; use {forms}")),
+/// Sets one of [`KEYS`], or gives the forms that it accepts.
+fn set(config: &mut Config, key: &str, text: &str) -> Result<(), String> {
+    fn assign<T>(place: &mut T, value: Option<T>, forms: &str) -> Result<(), String> {
+        value.map(|value| *place = value).ok_or_else(|| forms.to_owned())
     }
-    None
+    let text = text.trim();
+    let word = text.to_ascii_lowercase();
+    let switch = |place| assign(place, parse_switch(text), "on or off");
+    match key {
+        "FILTER" => {
+            let forms =
+                "comma-separated globs over domain or domain/name, with - in front to leave out";
+            assign(
+                &mut config.filter,
+                Filter(text).is_well_formed().then(|| text.to_owned()),
+                forms,
+            )
+        }
+        "KINDS" => {
+            let forms = format!("some of {}", Kinds::WORDS.join(","));
+            assign(&mut config.kinds, Kinds(text).is_well_formed().then_some(word), &forms)
+        }
+        "PERIOD" => {
+            let period = or_off(text, |text| {
+                Some(Duration::from_nanos(parse_duration(text)?.0).max(MIN_PERIOD))
+            });
+            assign(&mut config.period, period, &format!("off, or {DURATION_FORMS}"))
+        }
+        "MAX_JSON" => {
+            assign(&mut config.max_json, or_off(text, parse_size), &format!("off, or {SIZE_FORMS}"))
+        }
+        "START" => {
+            let paused = ["running", "paused"]
+                .iter()
+                .position(|known| *known == word)
+                .map(|index| index == 1);
+            assign(&mut config.paused, paused, "running or paused")
+        }
+        "BUFFER" => {
+            assign(&mut config.buffer, parse_size(text).filter(|size| *size > 0), SIZE_FORMS)
+        }
+        "WHEN_FULL" => {
+            let policy = [("wait", WhenFull::Wait), ("drop", WhenFull::Drop)]
+                .into_iter()
+                .find(|(known, _)| *known == word);
+            assign(&mut config.when_full, policy.map(|(_, policy)| policy), "wait or drop")
+        }
+        "DURABLE" => switch(&mut config.durable),
+        "EMIT_SPANS" => switch(&mut config.emit_spans),
+        "WAKE_DELAY" => switch(&mut config.wake_delay),
+        "CONTROL" => switch(&mut config.control),
+        _ => switch(&mut config.quiet),
+    }
 }
 
-/// Overrides every other setting. One that is bad keeps its value, and adds a problem.
+fn not_understood(name: &str, value: &str, forms: &str) -> String {
+    format!("{name}={value:?} is not understood; use {forms}")
+}
+
+/// Overrides every setting but the outputs. One that is bad keeps its value, and adds a problem.
 pub(super) fn apply_environment(config: &mut Config, problems: &mut Vec<String>) {
-    let filter = |text: &str| Filter(text).is_well_formed().then(|| text.to_owned());
-    let period = |text: &str| {
-        or_off(text, |text| parse_duration(text).map(|nanos| Duration::from_nanos(nanos.0)))
-    };
-    let when_full = |text: &str| match text.to_ascii_lowercase().as_str() {
-        "wait" => Some(WhenFull::Wait),
-        "drop" => Some(WhenFull::Drop),
-        _ => None,
-    };
-    let switch = |name, place| read(name, "on or off", parse_switch, place);
-    let found = [
-        read("TICKSCOPE_FILTER", FILTER_FORMS, filter, &mut config.filter),
-        read("TICKSCOPE_PERIOD", &format!("off, or {DURATION_FORMS}"), period, &mut config.period),
-        read(
-            "TICKSCOPE_MAX_JSON",
-            &format!("off, or {SIZE_FORMS}"),
-            |text| or_off(text, parse_size),
-            &mut config.max_json,
-        ),
-        read(
-            "TICKSCOPE_BUFFER",
-            SIZE_FORMS,
-            |text| parse_size(text).filter(|size| *size > 0),
-            &mut config.buffer,
-        ),
-        read("TICKSCOPE_WHEN_FULL", "wait or drop", when_full, &mut config.when_full),
-        switch("TICKSCOPE_DURABLE", &mut config.durable),
-        switch("TICKSCOPE_EMIT_SPANS", &mut config.emit_spans),
-        switch("TICKSCOPE_WAKE_DELAY", &mut config.wake_delay),
-        switch("TICKSCOPE_QUIET", &mut config.quiet),
-    ];
-    problems.extend(found.into_iter().flatten());
-    if !Filter(&config.filter).is_well_formed() {
-        problems.push(format!(
-            "Config::filter: {:?} is not understood; use {FILTER_FORMS}",
-            config.filter
-        ));
+    for (key, method, given) in [
+        ("FILTER", "Config::filter", config.filter.clone()),
+        ("KINDS", "Config::kinds", config.kinds.clone()),
+    ] {
+        problems.extend(
+            set(config, key, &given).err().map(|forms| not_understood(method, &given, &forms)),
+        );
     }
     config.period = config.period.map(|period| period.max(MIN_PERIOD));
+    for key in KEYS {
+        let name = format!("TICKSCOPE_{key}");
+        if let Some(value) = variable(&name).as_deref().map(|value| value.to_string_lossy()) {
+            problems.extend(
+                set(config, key, &value).err().map(|forms| not_understood(&name, &value, &forms)),
+            );
+        }
+    }
+}
+
+/// Changes a setting of a running session.
+pub(super) fn change(config: &mut Config, key: &str, value: &str) -> Result<(), String> {
+    if !KEYS[..CHANGEABLE].contains(&key) {
+        return Err(format!(
+            "{key:?} cannot be set while recording; only {} can",
+            KEYS[..CHANGEABLE].join(", ")
+        ));
+    }
+    set(config, key, value).map_err(|forms| not_understood(key, value, &forms))
 }

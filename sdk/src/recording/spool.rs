@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use tickscope_layers::{CaptureSink, os};
 
+use super::follower::Request;
 use super::prelude::*;
 
 const MAX_QUEUED: usize = 2 << 20;
@@ -23,10 +24,14 @@ struct State {
     /// What comes after them.
     queue: VecDeque<Vec<u8>>,
     queued: usize,
-    /// The capture's start has arrived, and should be read at once so that a trace is a valid file.
-    has_just_begun: bool,
+    /// The capture's start has arrived, and is read at once so that a trace is a valid file; or the
+    /// period has changed.
+    is_due: bool,
     is_complete: bool,
     has_follower: bool,
+    period: Option<Duration>,
+    /// Whoever asks holds the session's lock until the answer, so there is only ever one.
+    request: Option<Request>,
     /// The capture outputs that could not be written, by their place among the outputs.
     failures: Vec<(usize, io::Error)>,
 }
@@ -42,6 +47,7 @@ pub(super) struct Available {
     pub(super) stored: u64,
     pub(super) queued: VecDeque<Vec<u8>>,
     pub(super) is_complete: bool,
+    pub(super) request: Option<Request>,
 }
 
 impl Spool {
@@ -50,24 +56,40 @@ impl Spool {
     }
 
     pub(super) fn set_followed(&self, has_follower: bool) {
-        self.lock().has_follower = has_follower;
+        self.change(|state| (state.has_follower, state.request) = (has_follower, None));
+    }
+
+    pub(super) fn set_period(&self, period: Option<Duration>) {
+        self.change(|state| (state.period, state.is_due) = (period, state.stored > 0));
+    }
+
+    /// With no export thread the request is dropped, which ends the wait for its answer.
+    pub(super) fn request(&self, request: Request) {
+        self.change(|state| state.request = state.has_follower.then_some(request));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.lock());
         self.changed.notify_all();
     }
 
-    /// Waits for `period`, the end, or a queue that needs emptying.
-    pub(super) fn wait(&self, period: Option<Duration>) -> Available {
+    /// Waits for the end, a request or a queue that needs emptying; and for the period, if `is_eager`.
+    pub(super) fn wait(&self, is_eager: bool) -> Available {
         let is_quiet = |state: &mut State| {
-            !(state.is_complete || state.has_just_begun) && state.queued < MAX_QUEUED / 2
+            !(state.is_complete || state.is_due && is_eager || state.request.is_some())
+                && state.queued < MAX_QUEUED / 2
         };
-        let waited =
-            self.changed.wait_timeout_while(self.lock(), period.unwrap_or(Duration::MAX), is_quiet);
+        let state = self.lock();
+        let period = state.period.filter(|_| is_eager).unwrap_or(Duration::MAX);
+        let waited = self.changed.wait_timeout_while(state, period, is_quiet);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
-        (state.queued, state.has_just_begun) = (0, false);
+        (state.queued, state.is_due) = (0, false);
         self.changed.notify_all();
         Available {
             stored: state.stored,
             queued: std::mem::take(&mut state.queue),
             is_complete: state.is_complete,
+            request: state.request.take(),
         }
     }
 
@@ -84,8 +106,13 @@ impl Spool {
         state.has_follower
     }
 
-    pub(super) fn take_failures(&self) -> Vec<(usize, io::Error)> {
-        std::mem::take(&mut self.lock().failures)
+    /// Why the capture output at `place` could not be written, if it could not.
+    pub(super) fn failure(&self, place: usize) -> Option<String> {
+        self.lock()
+            .failures
+            .iter()
+            .find(|(failed, _)| *failed == place)
+            .map(|(_, error)| error.to_string())
     }
 }
 
@@ -103,11 +130,13 @@ pub(super) struct SpoolWriter {
     spool: Arc<Spool>,
     files: Vec<CaptureFile>,
     len: u64,
+    /// Whether anything is made of what only the export thread gets.
+    has_outputs: bool,
 }
 
 impl SpoolWriter {
-    pub(super) fn new(spool: Arc<Spool>, files: Vec<CaptureFile>) -> Self {
-        Self { spool, files, len: 0 }
+    pub(super) fn new(spool: Arc<Spool>, files: Vec<CaptureFile>, has_outputs: bool) -> Self {
+        Self { spool, files, len: 0, has_outputs }
     }
 }
 
@@ -129,10 +158,10 @@ impl CaptureSink for SpoolWriter {
         if is_in_file {
             self.spool.lock().stored = self.len;
         }
-        let is_kept = is_in_file || self.spool.enqueue(bytes) || !self.files.is_empty();
+        let is_kept =
+            is_in_file || self.spool.enqueue(bytes) && self.has_outputs || !self.files.is_empty();
         if is_first {
-            self.spool.lock().has_just_begun = true;
-            self.spool.changed.notify_all();
+            self.spool.change(|state| state.is_due = true);
         }
         is_kept
     }
@@ -140,7 +169,6 @@ impl CaptureSink for SpoolWriter {
 
 impl Drop for SpoolWriter {
     fn drop(&mut self) {
-        self.spool.lock().is_complete = true;
-        self.spool.changed.notify_all();
+        self.spool.change(|state| state.is_complete = true);
     }
 }

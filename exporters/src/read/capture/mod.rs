@@ -65,9 +65,9 @@ pub(super) fn identify(start: &[u8]) -> Result<Identity, ReadError> {
     else {
         return Err(ReadError::NoStart);
     };
-    let Process { started, pid, program, host, .. } =
+    let Process { started, pid, program, host, rank, .. } =
         Process::decode(&mut Reader(payload)).ok_or(ReadError::NoStart)?;
-    Ok(Identity { started, pid, program: program.to_owned(), host: host.to_owned() })
+    Ok(Identity { started, pid, rank, program: program.to_owned(), host: host.to_owned() })
 }
 
 /// Reads a capture as its bytes arrive, in pieces of any size.
@@ -77,6 +77,8 @@ pub struct CaptureReader {
     partial: Vec<u8>,
     has_preamble: bool,
     process: Option<ProcessReader>,
+    /// The blocks are those of a recording that the model already has.
+    is_repeat: bool,
 }
 
 impl CaptureReader {
@@ -119,13 +121,17 @@ impl CaptureReader {
             if let Some(earlier) = self.process.take() {
                 earlier.finish(false, model);
             }
-            self.process = Some(ProcessReader::new(&start, model));
-        } else if self
-            .process
-            .as_mut()
-            .ok_or(ReadError::NoStart)?
-            .block(kind, payload, model)
-            .is_none()
+            self.is_repeat =
+                model.catalog.processes().iter().any(|known| known.nonce == start.nonce);
+            model.health.repeated += u64::from(self.is_repeat);
+            self.process = (!self.is_repeat).then(|| ProcessReader::new(&start, model));
+        } else if !self.is_repeat
+            && self
+                .process
+                .as_mut()
+                .ok_or(ReadError::NoStart)?
+                .block(kind, payload, model)
+                .is_none()
         {
             model.health.unreadable_bytes += (block::HEADER_LEN + payload.len()) as u64;
         }
@@ -134,6 +140,9 @@ impl CaptureReader {
 
     /// Passes on whatever is still held, ending open calls as unfinished.
     pub fn finish(mut self, ending: Ending, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
+        if self.is_repeat {
+            return Ok(());
+        }
         let mut torn = std::mem::take(&mut self.partial).len();
         let process = self.process.as_ref().ok_or(ReadError::NoStart)?;
         let is_live = matches!(ending, Ending::StillRecording);

@@ -137,13 +137,17 @@ pub(super) struct ProcessReader {
 
 impl ProcessReader {
     pub(super) fn new(start: &capture::Process<'_>, model: &mut Model<impl Sink>) -> Self {
-        let epoch = *model.catalog.epoch.get_or_insert(start.started);
-        let offset = start.started.minus(epoch);
-        model.health.misplaced += u64::from(start.started < epoch);
+        let started = model.starts.get(&start.nonce).copied().unwrap_or(start.started);
+        let epoch = *model.catalog.epoch.get_or_insert(started);
+        let offset = started.minus(epoch);
+        model.health.misplaced += u64::from(started < epoch);
         model.health.scope_cost = model.health.scope_cost.max(start.scope_cost);
         let (program, host) = (start.program.to_owned(), start.host.to_owned());
         let index = model.catalog.add_process(Process {
             pid: start.pid,
+            rank: start.rank,
+            nonce: start.nonce,
+            started: start.started,
             program,
             host,
             start: offset,

@@ -15,7 +15,7 @@ pub(super) fn label_of(name: &str, domain: &str) -> Vec<u8> {
 pub(super) struct Labels {
     /// By row, for itself and for its polls; empty until needed.
     made: Vec<[Box<[u8]>; 2]>,
-    counter_names: FxHashSet<String>,
+    counter_names: FxHashSet<std::sync::Arc<str>>,
 }
 
 fn place(made: &mut Vec<[Box<[u8]>; 2]>, row: RowIndex, is_poll: bool) -> &mut Box<[u8]> {
@@ -41,9 +41,13 @@ impl Labels {
         let (label, row) = (place(&mut self.made, row, false), &catalog[row]);
         if label.is_empty() {
             let is_first = self.counter_names.insert(row.name.clone());
-            let name =
-                if is_first { row.name.clone() } else { format!("{}/{}", row.domain, row.name) };
-            *label = label_of(&name, &row.domain).into();
+            let name = if is_first {
+                row.name.to_string()
+            } else {
+                format!("{}/{}", row.domain, row.name)
+            };
+            let unit = row.unit.as_ref().map_or(String::new(), |unit| format!(" ({unit})"));
+            *label = label_of(&(name + &unit), &row.domain).into();
         }
         label
     }

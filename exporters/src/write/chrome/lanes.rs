@@ -1,6 +1,7 @@
 //! Which `pid` and `tid` each thing is drawn under. Viewers need them unique and not zero.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_core::Nanos;
 
 use crate::model::{Catalog, ProcessIndex, RowIndex, TrackIndex};
 use crate::write::json::Json;
@@ -39,6 +40,8 @@ pub(super) struct Lanes {
     ids: Ids,
     pids: Vec<u32>,
     tids: FxHashMap<Lane, u32>,
+    /// When the latest frame of each lane of frames ended.
+    busy_until: FxHashMap<Lane, Nanos>,
     latest: Option<Lane>,
     /// `"pid":1,"tid":2` for the latest lane.
     latest_members: Vec<u8>,
@@ -52,10 +55,30 @@ impl Lanes {
         index: ProcessIndex,
         out: &mut Vec<u8>,
     ) {
-        let pid = self.ids.claim(catalog[index].pid);
+        let (process, pid) = (&catalog[index], self.ids.claim(catalog[index].pid));
+        let name = process.rank.map_or_else(
+            || process.program.clone(),
+            |rank| format!("{} rank {rank}", process.program),
+        );
         self.pids.push(pid);
         out.raw(r#"{"ph":"M","name":"process_name","pid":"#).integer(pid.into());
-        out.raw(r#","args":{"name":"#).string(&catalog[index].program).raw("}}");
+        out.raw(r#","args":{"name":"#).string(&name).raw("}}");
+        if let Some(rank) = process.rank {
+            out.raw(",\n")
+                .raw(r#"{"ph":"M","name":"process_sort_index","pid":"#)
+                .integer(pid.into());
+            out.raw(r#","args":{"sort_index":"#).integer(rank.into()).raw("}}");
+        }
+    }
+
+    /// Whether a frame can go on `lane`, which it cannot if it overlaps the one before.
+    pub(super) fn take_turn(&mut self, lane: Lane, start: Nanos, end: Nanos) -> bool {
+        let busy_until = self.busy_until.entry(lane).or_default();
+        let is_free = start >= *busy_until;
+        if is_free {
+            *busy_until = end;
+        }
+        is_free
     }
 
     pub(super) fn pids(&self) -> &[u32] {

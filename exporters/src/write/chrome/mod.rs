@@ -9,6 +9,7 @@ mod lanes;
 use std::io;
 
 use tickscope_core::Nanos;
+use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number, Stored};
 
 use super::Appender;
@@ -95,6 +96,11 @@ impl ChromeWriter {
 
     fn room(&self) -> u64 {
         self.max_len.map_or(u64::MAX, |max| max.saturating_sub(self.written + HEALTH_ROOM))
+    }
+
+    /// What stopped it, if anything has.
+    pub(crate) fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
     }
 
     /// Brings the file up to date.
@@ -199,8 +205,14 @@ impl ChromeWriter {
         let (lane, is_poll) = match slice.shape {
             Shape::Scope { depth } => (Lane::Thread(track, depth / LEVELS_PER_LANE), false),
             Shape::Poll { depth, .. } => (Lane::Thread(track, depth / LEVELS_PER_LANE), true),
-            Shape::Frame { .. } => (Lane::Frames(track, row), false),
-            Shape::Lifetime(_) | Shape::Overhang => return self.write_unnested(catalog, slice),
+            Shape::Frame { .. }
+                if self.lanes.take_turn(Lane::Frames(track, row), time, time + slice.duration) =>
+            {
+                (Lane::Frames(track, row), false)
+            }
+            Shape::Frame { .. } | Shape::Lifetime(_) | Shape::Overhang => {
+                return self.write_unnested(catalog, slice);
+            }
         };
         self.start(catalog, "X", row, is_poll, lane, time);
         self.pending.raw(r#","dur":"#).micros(slice.duration);
@@ -323,7 +335,11 @@ impl Sink for ChromeWriter {
             let members =
                 trace.lanes.members(catalog, Lane::Thread(marker.at.track, 0), &mut trace.pending);
             begin_event(&mut trace.pending, "i", &label, members).micros(marker.at.time);
-            trace.pending.raw(r#","s":"t""#);
+            trace.pending.raw(r#","s":"#).string(match marker.scope {
+                MarkerScope::Global => "g",
+                MarkerScope::Thread => "t",
+                _ => "p",
+            });
             trace.end_with_args(catalog, marker.site, marker.fields, &[]);
         });
     }

@@ -4,13 +4,17 @@ use super::{FIGURE_KEYS, figures};
 use crate::analysis::Summary;
 use crate::quantity::{Exact, Time};
 
-const COUNTER_KEYS: [&str; 3] = ["min", "max", "last"];
+const COUNTER_KEYS: [&str; 5] = ["min", "max", "last", "mean", "unit"];
 
-/// A cell of text. A spreadsheet would run one that starts like a formula, so that gets a `'`.
-fn cell(text: &str) -> String {
+/// A spreadsheet would run text that starts like a formula, so that gets a `'`.
+pub(super) fn inert(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    let text = if is_formula { format!("'{text}") } else { text.to_owned() };
+    if is_formula { format!("'{text}") } else { text.to_owned() }
+}
+
+fn cell(text: &str) -> String {
+    let text = inert(text);
     // Some spreadsheets split at semicolons or tabs.
     if text.contains([',', '"', '\n', '\r', ';', '\t']) {
         format!("\"{}\"", text.replace('"', "\"\""))
@@ -33,8 +37,8 @@ pub(super) fn render(summary: &Summary) -> String {
     for row in &summary.rows {
         let mut front = vec![cell(&row.domain), cell(&row.name), row.kind.name().to_owned()];
         front.extend(figures(row).iter().map(u64::to_string));
-        let back =
-            [format!("{:.6}", summary.share(row)), String::new(), String::new(), String::new()];
+        let mut back = vec![format!("{:.6}", summary.share(row))];
+        back.resize(1 + COUNTER_KEYS.len(), String::new());
         let short = format!(
             "too short to time well: a scope itself costs {}",
             Time(summary.health.scope_cost)
@@ -45,11 +49,12 @@ pub(super) fn render(summary: &Summary) -> String {
         let front = [
             cell(&counter.domain),
             cell(&counter.name),
-            "counter".to_owned(),
+            counter.kind.name().to_owned(),
             counter.samples.to_string(),
         ];
         let back = [counter.min, counter.max, counter.last].map(|value| Exact(value).to_string());
-        line(front.into(), &back, &notes);
+        let rest = [counter.mean.to_string(), cell(counter.unit.as_deref().unwrap_or_default())];
+        line(front.into(), &[&back[..], &rest].concat(), &notes);
     }
     if summary.rows.is_empty() && summary.counters.is_empty() && !notes.is_empty() {
         line(vec![String::new(), String::new(), "health".to_owned()], &[], &notes);

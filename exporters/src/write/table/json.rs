@@ -22,6 +22,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     array(out, "processes", &summary.processes, |out, process| {
         out.raw("{").key("program").string(&process.program).key("pid").integer(process.pid.into());
         out.key("host").string(&process.host);
+        process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
         out.key("start_ns").integer(process.start.0).key("end_ns").integer(process.end.0).raw("}");
     });
     array(out, "rows", &summary.rows, |out, row| {
@@ -32,10 +33,31 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
             .zip(figures(row))
             .for_each(|(key, figure)| _ = out.key(key).integer(figure));
         out.key("share").number(Number::Float(summary.share(row)));
+        if let Some(frames) = &row.frames {
+            out.key("frames_per_second").number(Number::Float(frames.per_second));
+            array(out, "slowest_frames", &frames.slowest, |out, (number, duration)| {
+                out.raw("{")
+                    .key("frame")
+                    .integer(*number)
+                    .key("duration_ns")
+                    .integer(duration.0)
+                    .raw("}");
+            });
+        }
+        if let Some(spread) = &row.spread {
+            array(out, "by_process", &spread.totals, |out, (index, total)| {
+                let process = &summary.processes[index.position()];
+                out.raw("{").key("pid").integer(process.pid.into());
+                process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
+                out.key("total_ns").integer(total.0).raw("}");
+            });
+        }
         out.key("too_short").value(Stored::Bool(row.too_short)).raw("}");
     });
     array(out, "counters", &summary.counters, |out, counter| {
         out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);
+        counter.unit.iter().for_each(|unit| _ = out.key("unit").string(unit));
+        out.key("mean").number(Number::Float(counter.mean));
         out.key("samples").integer(counter.samples).key("min").number(counter.min);
         out.key("max").number(counter.max).key("last").number(counter.last).raw("}");
     });

@@ -36,8 +36,11 @@ pub(super) fn render(summary: &Summary) -> String {
         out += &format!("|---|---|{}\n", "--:|".repeat(section.columns.len()));
         for line in &section.lines {
             let (domain, name) = (escaped(line.domain), escaped(line.name));
-            out +=
-                &format!("| {domain} | {name}{} | {} |\n", line.remarks(), line.cells.join(" | "));
+            out += &format!(
+                "| {domain} | {name}{} | {} |\n",
+                escaped(&line.remarks()),
+                line.cells.join(" | ")
+            );
         }
     }
     for note in summary.health.notes() {

@@ -3,31 +3,24 @@
 mod csv;
 mod json;
 mod markdown;
+mod mxnet;
 mod sections;
 mod text;
 
-use crate::analysis::Summary;
+use tickscope_core::choices::TableFormat;
 
-/// How a table is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TableFormat {
-    /// Aligned columns, in readable units.
-    Text,
-    /// Comma-separated values, in nanoseconds.
-    Csv,
-    /// Markdown, in readable units.
-    Markdown,
-    /// JSON, in nanoseconds.
-    Json,
-}
+use crate::analysis::Summary;
 
 /// The table's bytes. Text is made to fit `width` columns, if that is given.
 pub fn render(summary: &Summary, format: TableFormat, width: Option<usize>) -> Vec<u8> {
     match format {
-        TableFormat::Text => text::render(summary, width.unwrap_or(usize::MAX)).into_bytes(),
         TableFormat::Csv => csv::render(summary).into_bytes(),
         TableFormat::Markdown => markdown::render(summary).into_bytes(),
         TableFormat::Json => json::render(summary),
+        TableFormat::Mxnet => mxnet::text(summary).into_bytes(),
+        TableFormat::MxnetJson => mxnet::json(summary),
+        TableFormat::MemoryCsv => mxnet::memory_csv(summary).into_bytes(),
+        _ => text::render(summary, width.unwrap_or(usize::MAX)).into_bytes(),
     }
 }
 
@@ -38,7 +31,7 @@ pub fn width(terminal: Option<usize>) -> Option<usize> {
 }
 
 /// The keys of [`figures`], in order.
-const FIGURE_KEYS: [&str; 15] = [
+const FIGURE_KEYS: [&str; 17] = [
     "count",
     "unfinished",
     "total_ns",
@@ -49,6 +42,8 @@ const FIGURE_KEYS: [&str; 15] = [
     "p50_ns",
     "p90_ns",
     "p99_ns",
+    "allocations",
+    "allocated_bytes",
     "busy_ns",
     "polls",
     "cancelled",
@@ -61,6 +56,7 @@ fn figures(row: &crate::analysis::RowSummary) -> Vec<u64> {
     let times = [row.total, row.own, row.min, row.max, row.mean, row.p50, row.p90, row.p99];
     let mut figures = vec![row.count, row.unfinished];
     figures.extend(times.map(|time| time.0));
+    figures.extend([row.heap.allocations, row.heap.bytes]);
     if let Some(polling) = row.polling {
         let (delay, max_delay) = (polling.wake_delay.0, polling.max_wake_delay.0);
         figures.extend([polling.busy.0, polling.polls, row.cancelled, delay, max_delay]);

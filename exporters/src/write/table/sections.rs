@@ -4,7 +4,8 @@ use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
 use crate::analysis::{RowSummary, Summary};
-use crate::quantity::{Count, Exact, Time};
+use crate::quantity::{Bytes, Count, Exact, Time};
+use crate::write::printable;
 
 pub(super) struct Line<'a> {
     pub(super) domain: &'a str,
@@ -36,7 +37,7 @@ fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
 /// What was recorded, and for how long.
 pub(super) fn heading(summary: &Summary) -> String {
     let who = match &summary.processes[..] {
-        [process] => format!("{} (pid {})", process.program, process.pid),
+        [process] => format!("{} ({})", process.program, process.label()),
         processes => Count(processes.len() as u64, "process", "processes").to_string(),
     };
     format!(
@@ -54,7 +55,15 @@ pub(super) fn sections(summary: &Summary) -> Vec<Section<'_>> {
         columns: vec!["count"],
         lines: markers.map(|row| line(row, vec![row.count.to_string()])).collect(),
     };
-    let all = [calls(summary), polling(summary), counters(summary), markers];
+    let all = [
+        calls(summary),
+        polling(summary),
+        frames(summary),
+        heap(summary),
+        spread(summary),
+        counters(summary),
+        markers,
+    ];
     all.into_iter().filter(|section| !section.lines.is_empty()).collect()
 }
 
@@ -100,6 +109,57 @@ fn polling(summary: &Summary) -> Section<'_> {
     Section { title: "async", lines: lines.collect(), columns }
 }
 
+fn frames(summary: &Summary) -> Section<'_> {
+    let lines = summary.rows.iter().filter_map(|row| {
+        let frames = row.frames.as_ref()?;
+        let mut cells = vec![format!("{:.1}", frames.per_second)];
+        cells.extend(
+            frames
+                .slowest
+                .iter()
+                .map(|(number, duration)| format!("#{number} {}", time(*duration))),
+        );
+        cells.resize(4, "-".to_owned());
+        Some(line(row, cells))
+    });
+    Section {
+        title: "frames",
+        columns: vec!["per second", "slowest", "second", "third"],
+        lines: lines.collect(),
+    }
+}
+
+fn heap(summary: &Summary) -> Section<'_> {
+    let rows = summary.rows.iter().filter(|row| row.heap.allocations > 0);
+    let lines = rows.map(|row| {
+        line(row, vec![row.heap.allocations.to_string(), Bytes(row.heap.bytes).to_string()])
+    });
+    Section { title: "heap", columns: vec!["allocations", "bytes"], lines: lines.collect() }
+}
+
+fn spread(summary: &Summary) -> Section<'_> {
+    /// A process with this many times the median total stands out.
+    const STRAGGLER: f64 = 1.5;
+    let lines = summary.rows.iter().filter_map(|row| {
+        let spread = row.spread.as_ref()?;
+        let [(_, min), (_, median), (slowest, max)] = spread.extremes();
+        let (ratio, slowest) =
+            (max.0 as f64 / median.0.max(1) as f64, summary.processes[slowest.position()].label());
+        let cells = vec![
+            spread.totals.len().to_string(),
+            time(min),
+            time(median),
+            time(max),
+            format!("{ratio:.2}"),
+            slowest,
+        ];
+        let remarks = (ratio >= STRAGGLER).then(|| "straggler".to_owned()).into_iter().collect();
+        Some(Line { remarks, ..line(row, cells) })
+    });
+    let columns = vec!["processes", "min", "median", "max", "max/median", "slowest"];
+    Section { title: "total by process", columns, lines: lines.collect() }
+}
+
 /// An integer exactly, and a double to six digits.
 fn short_number(number: Number) -> String {
     match number {
@@ -114,12 +174,24 @@ fn short_number(number: Number) -> String {
 fn counters(summary: &Summary) -> Section<'_> {
     let lines = summary.counters.iter().map(|counter| {
         let mut cells = vec![counter.samples.to_string()];
-        cells.extend([counter.min, counter.max, counter.last].map(short_number));
-        Line { domain: &counter.domain, name: &counter.name, remarks: Vec::new(), cells }
+        let is_size = counter.kind == Kind::Memory;
+        let show = |number: Number| {
+            if is_size { Bytes(number.to_f64() as u64).to_string() } else { short_number(number) }
+        };
+        cells.extend(
+            [counter.min, Number::Float(counter.mean), counter.max, counter.last].map(show),
+        );
+        let remarks = counter
+            .unit
+            .iter()
+            .filter(|_| !is_size)
+            .map(|unit| printable(unit).into_owned())
+            .collect();
+        Line { domain: &counter.domain, name: &counter.name, remarks, cells }
     });
     Section {
         title: "counters",
-        columns: vec!["samples", "min", "max", "last"],
+        columns: vec!["samples", "min", "mean", "max", "last"],
         lines: lines.collect(),
     }
 }

@@ -25,7 +25,7 @@ pub struct SiteDefinition<'a> {
     pub file: &'a str,
     /// The line in that file.
     pub line: u32,
-    /// The names of its fields.
+    /// The names of its fields; for a counter, its unit if it has one.
     pub keys: Keys<'a>,
 }
 

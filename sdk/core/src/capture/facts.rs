@@ -45,6 +45,8 @@ pub struct Process<'a> {
     pub program: &'a str,
     /// The machine's name.
     pub host: &'a str,
+    /// Its rank under a launcher. It is stored plus one, with zero for none.
+    pub rank: Option<u32>,
 }
 
 impl<'a> Process<'a> {
@@ -58,6 +60,7 @@ impl<'a> Process<'a> {
         out.varint(self.scope_cost.0);
         out.text(self.program);
         out.text(self.host);
+        out.varint(self.rank.map_or(0, |rank| u64::from(rank) + 1));
     }
 
     /// Takes the payload.
@@ -71,6 +74,7 @@ impl<'a> Process<'a> {
             scope_cost: Nanos(input.varint()?),
             program: input.text()?,
             host: input.text()?,
+            rank: input.varint()?.checked_sub(1).and_then(|rank| rank.try_into().ok()),
         })
     }
 }

@@ -24,6 +24,9 @@ use core::pin::Pin;
 pub fn sum(values: &[u32]) -> u32 {
     const START: u32 = 0;
     tickscope::scope!("fold"); //+
+    tickscope::Domain::new("io").counter("calls").add(values.len()); //+
+    tickscope::Domain::new("io").marker("here").mark(tickscope::MarkerScope::Thread); //+
+    drop(tickscope::Domain::new("io").task("sum").start()); //+
     tickscope::counter!("len", values.len()); //+
     tickscope::marker!("summing", first = values.first()); //+
     values.iter().fold(START, |total, value| total.wrapping_add(*value))
@@ -33,7 +36,7 @@ pub fn sum(values: &[u32]) -> u32 {
 #[derive(Debug)]
 pub struct Thing(pub u32);
 
-#[tickscope::profile] //+
+#[tickscope::profile(api)] //+
 impl Thing {
     /// Waits, then adds.
     pub async fn add(&self, mut more: u32, (_left, right): (u8, u8), _unused: u8) -> Option<u32> {

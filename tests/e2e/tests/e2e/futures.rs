@@ -180,22 +180,27 @@ fn aliased<'a>() -> BoxFuture<'a, ()> {
 type Answer = Pin<Box<dyn Future<Output = ()>>>;
 
 #[profile]
+#[rustfmt::skip]
+#[allow(clippy::needless_return, reason = "the spelling is what is tested")]
 fn own_alias() -> Answer {
-    Box::pin(async move { pause(20).await })
+    return Box::pin(async move { pause(20).await },);
 }
 
 #[test]
 fn every_way_to_return_a_future_is_timed_to_its_end() {
     let run = profiled!(|| {
         runtime().block_on(async {
-            (Plain.under(0).await, Plain.over().await, Marked.under(0).await, Marked.over().await);
-            (opaque_block().await, aliased().await, own_alias().await);
-            (
-                opaque_call(true).await,
-                opaque_call(false).await,
-                boxed(true).await,
-                boxed(false).await,
-            );
+            Plain.under(0).await;
+            Marked.under(0).await;
+            Plain.over().await;
+            Marked.over().await;
+            opaque_block().await;
+            aliased().await;
+            own_alias().await;
+            for early in [true, false] {
+                opaque_call(early).await;
+                boxed(early).await;
+            }
         });
     })
     .run();
@@ -323,6 +328,7 @@ fn async_recursion_counts_once_in_the_total() {
         }
     }
     let table = profiled!(|| runtime().block_on(tree(3))).run().table();
+    assert_eq!(table.row("tree").get("busy_ns"), table.row("tree").get("self_ns"));
     assert_eq!(
         [table.row("tree").get("count"), table.row("tree").get("total_ns")],
         [15, table.row("tree").get("max_ns")]
@@ -366,4 +372,19 @@ fn a_call_that_spans_sessions_shows_in_each_as_far_as_it_ran() {
     .run();
     assert_eq!(run.table_of("1.ticks").row("task").get("unfinished"), 1);
     assert_eq!(run.table_of("2.ticks").assert_healthy().row("task").get("polls"), 1);
+}
+
+#[test]
+fn a_guard_that_a_future_returns_runs_on() {
+    #[profile]
+    async fn open() -> tickscope::Guard {
+        guard!("held")
+    }
+    let table = profiled!(|| {
+        let _held = block_on(open());
+        sleep_ms(20);
+    })
+    .run()
+    .table();
+    assert!(table.row("held").get("total_ns") >= 20 * MS && table.health("misnested") == 1);
 }

@@ -211,6 +211,11 @@ fn log_through_the_case() {
         };
     }
     match arrangement {
+        "joined" => match place {
+            "before" => registry().with(tickscope::layer().and_then(log.layer())).init(),
+            "after" => registry().with(log.layer().and_then(tickscope::layer())).init(),
+            _ => registry().with(log.layer()).init(),
+        },
         "plain" => install_around!(log.layer()),
         "global" => install_around!(EnvFilter::new("info"), log.layer()),
         "per-layer" => install_around!(log.layer().with_filter(EnvFilter::new("info"))),
@@ -236,7 +241,7 @@ fn log_through_the_case() {
 #[test]
 fn other_layers_see_the_same_with_it_as_without() {
     let subject = subject!(log_through_the_case);
-    for arrangement in ["plain", "global", "per-layer", "two"] {
+    for arrangement in ["plain", "joined", "global", "per-layer", "two"] {
         let without = subject.case(&format!("{arrangement} absent")).run().stdout();
         assert_eq!(without.matches("shown").count(), 3);
         for place in ["before", "after"] {
@@ -278,4 +283,39 @@ fn a_span_from_before_the_session_is_recorded_from_its_next_entry() {
     })
     .run();
     assert_eq!(run.table().assert_healthy().names(), ["task"]);
+}
+
+#[test]
+fn entering_a_span_inside_itself_changes_nothing() {
+    let table = profiled!(|| {
+        install();
+        let _outer = info_span!("span").entered();
+        let _again = tracing::Span::current().entered();
+        sleep_ms(2);
+    })
+    .run()
+    .table();
+    let row = table.assert_healthy().row("span");
+    assert_eq!(
+        (&row.0["kind"], row.get("count"), row.get("self_ns")),
+        (&json!("scope"), 1, row.get("total_ns"))
+    );
+}
+
+#[test]
+fn spans_whose_entries_are_dropped_invent_no_calls() {
+    let table = profiled!(|| {
+        install();
+        (0..200_000).for_each(|_| info_span!("span").in_scope(|| ()));
+    })
+    .env("TICKSCOPE_BUFFER", "1")
+    .env("TICKSCOPE_WHEN_FULL", "drop")
+    .run()
+    .table();
+    let row = table.row("span");
+    assert_eq!((&row.0["kind"], row.get("unfinished")), (&json!("scope"), 0));
+    assert!(
+        table.health("dropped") > 0
+            && row.get("total_ns") <= table.0["duration_ns"].as_u64().unwrap()
+    );
 }

@@ -5,18 +5,23 @@
 
 mod builds;
 mod cli;
+mod control;
 mod emitted_spans;
 mod endings;
 mod failures;
 mod futures;
+mod instruments;
 mod layer;
 mod outputs;
 mod perfetto;
+mod ranks;
 mod scopes;
 #[cfg(feature = "server")]
 mod server;
 mod sessions;
 mod threads;
+#[cfg(feature = "itt")]
+mod vtune;
 
 /// Records `count` empty scopes named `leaf`.
 fn leaves(count: u64) {

@@ -120,3 +120,20 @@ fn a_killed_programs_traces_load_and_so_does_any_cut_of_one() {
         assert_eq!(slices("cut.json"), 99, "cut after {:?}", &text[last_start..end]);
     }
 }
+
+#[test]
+#[ignore = "needs Perfetto's trace processor; see tests/tools/install"]
+fn every_instrument_loads_and_a_flow_joins_its_markers() {
+    let run = profiled!(crate::instruments::one_of_each).outputs("trace.json").run();
+    let [slices, arrows] = perfetto(
+        &run.path("trace.json"),
+        [
+            "select group_concat(name || ' ' || n, ', ') as all_ from \
+             (select name, count(*) as n from slice where category = 'io' group by 1 order by 1)",
+            "select a.name as source, b.name as target, a.track_id != b.track_id as crosses from flow \
+             join slice as a on a.id = slice_out join slice as b on b.id = slice_in",
+        ],
+    );
+    assert_eq!(slices, [json!({"all_": "frame 1, job 2, marker 5, task 1"})]);
+    assert_eq!(arrows, [json!({"source": "job", "target": "job", "crosses": 1})]);
+}

@@ -282,6 +282,25 @@ fn counters_are_exact_and_in_order_across_threads() {
     })
     .run();
     let table = run.table();
-    let expected = json!([{"domain": "e2e", "name": "depth", "samples": 4, "min": i64::MIN, "max": u64::MAX, "last": 2.5}]);
+    let expected = json!([{"domain": "e2e", "name": "depth", "samples": 4, "mean": 2.305843009213694e18, "min": i64::MIN, "max": u64::MAX, "last": 2.5}]);
     assert_eq!((&table.0["counters"], table.health("bad_samples")), (&expected, 1));
+}
+
+#[test]
+fn functions_with_the_same_path_are_still_two_rows() {
+    let table = profiled!(|| {
+        {
+            #[profile]
+            fn helper() {}
+            helper();
+        }
+        {
+            #[profile]
+            fn helper() {}
+            helper();
+        }
+    })
+    .run()
+    .table();
+    assert_eq!(table.rows().iter().map(|row| &row["count"]).collect::<Vec<_>>(), [1, 1]);
 }

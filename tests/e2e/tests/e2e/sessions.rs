@@ -71,6 +71,11 @@ fn dropping_the_session_at_once_gets_a_warning_with_the_cause() {
 }
 
 #[test]
+fn a_filter_that_leaves_nothing_is_named_as_the_cause() {
+    profiled!(|| leaves(1)).env("TICKSCOPE_FILTER", "nothing").run().said("TICKSCOPE_FILTER");
+}
+
+#[test]
 fn the_main_attribute_goes_around_the_others_in_any_order() {
     #[tickscope::main]
     #[profile]
@@ -105,9 +110,7 @@ fn sessions_in_turn_share_nothing() {
     let run = subject!(|| {
         let (orders, worker_orders) = mpsc::channel();
         let (done, is_done) = mpsc::channel();
-        thread::spawn(move || {
-            worker_orders.iter().for_each(|count| done.send(leaves(count)).unwrap())
-        });
+        thread::spawn(move || worker_orders.iter().map(leaves).try_for_each(|()| done.send(())));
         let on_worker = |count| orders.send(count).map(|()| is_done.recv().unwrap()).unwrap();
 
         leaves(1000);
@@ -224,9 +227,7 @@ fn a_child_that_inherits_the_variable_takes_names_with_its_pid() {
     .outputs("run.ticks,trace.json.gz")
     .run();
     let child = run.read("child");
-    run.said(&format!(
-        "trace.json.gz is being written by another recording; using trace.{child}.json.gz"
-    ));
+    run.said(&format!("trace.json.gz belongs to another recording; using trace.{child}.json.gz"));
     assert_eq!(run.table().counts(["leaf"]), [5]);
     assert_eq!(run.table_of(&format!("run.{child}.ticks")).counts(["leaf"]), [2]);
     assert_eq!(Trace::open(&run.path("trace.json.gz")).events("X", "leaf").len(), 5);
@@ -273,4 +274,29 @@ fn ending_while_the_standard_streams_are_locked_does_not_hang() {
     .outputs("table,table-json:-")
     .run();
     assert_eq!(Table::parse(&run.stdout()).counts(["leaf"]), [1]);
+}
+
+#[test]
+fn exec_keeps_what_the_first_program_recorded() {
+    let subject = profiled!(|| {
+        leaves(1);
+        if env::var_os("IS_SECOND").is_none() {
+            let mut again = Command::new(env::current_exe().unwrap());
+            panic!(
+                "{}",
+                std::os::unix::process::CommandExt::exec(
+                    again.args(env::args().skip(1)).env("IS_SECOND", "1")
+                )
+            );
+        }
+    });
+    let run = subject.run();
+    assert_eq!(
+        [run.table(), run.table_of(&format!("run.{}.ticks", run.pid()))]
+            .map(|table| table.counts(["leaf"])),
+        [[1]; 2]
+    );
+    let recorded =
+        subject.start_under(&["tickscope", "record", "-o", "run.ticks", "--"]).succeeded();
+    assert_eq!(recorded.table().counts(["leaf"]), [2]);
 }

@@ -35,7 +35,18 @@ const LAYER_JSON: Contender =
     row("tracing span: tickscope layer, to Chrome JSON", "tracing", "tickscope", "run.json", 1);
 const CHROME: Contender = row("tracing span: tracing-chrome", "tracing", "chrome", "", 1);
 
-const CONTENDERS: [Contender; 21] = [
+const HEAP: Contender = row("allocation: system", "heap", "system", "run.ticks", 20);
+const COUNTED: Contender = row("allocation: counted", "heap", "counted", "run.ticks", 20);
+const HEAP_SCOPED: Contender =
+    row("allocation in its own scope: system", "heap", "system, scoped", "run.ticks", 10);
+const COUNTED_SCOPED: Contender =
+    row("allocation in its own scope: counted", "heap", "counted, scoped", "run.ticks", 10);
+const NAMES: Contender =
+    row("tasks of 150,000 names, to a trace and a table", "scale", "names", "1", 1);
+const MERGE: Contender =
+    row("256 captures of 1,000 rows, made and merged", "scale", "merge", "", 5);
+
+const CONTENDERS: [Contender; 27] = [
     FLOOR,
     CAPTURE,
     row("tickscope, to a table", "ours", "scope", "table", 10),
@@ -56,6 +67,12 @@ const CONTENDERS: [Contender; 21] = [
     row("off: bare call", "floor", "bare", "", 100),
     OFF,
     TRACING_OFF,
+    HEAP,
+    COUNTED,
+    HEAP_SCOPED,
+    COUNTED_SCOPED,
+    NAMES,
+    MERGE,
     EMPTY,
 ];
 
@@ -142,6 +159,18 @@ fn print_targets(results: &HashMap<&str, Sample>) -> Option<()> {
             of(LAYER_JSON)?.cpu_ns / of(CHROME)?.cpu_ns,
             0.2,
         ),
+        (
+            "Counting an allocation ÷ floor",
+            (of(COUNTED)?.thread_ns - of(HEAP)?.thread_ns) / floor,
+            0.5,
+        ),
+        (
+            "The same, if it is alone in its scope",
+            (of(COUNTED_SCOPED)?.thread_ns - of(HEAP_SCOPED)?.thread_ns) / floor,
+            0.5,
+        ),
+        ("Peak memory at the limit of names, MB", of(NAMES)?.peak_bytes / 1e6, 100.0),
+        ("Peak memory merging 256 captures, MB", of(MERGE)?.peak_bytes / 1e6, 256.0),
     ];
     println!("\n| Target | At most | Measured | |\n|---|--:|--:|---|");
     for (name, measured, limit) in targets {

@@ -1,6 +1,10 @@
 //! The back end of a build in which nothing records. Every type is empty and every function does
 //! nothing, but programs are checked just as they are against the real one.
 
+#[cfg(any(unix, windows))]
+pub(crate) mod control;
+pub(crate) mod handles;
+
 pub(crate) mod api {
     use core::marker::PhantomData;
 
@@ -66,6 +70,11 @@ pub(crate) mod hooks {
     #[inline(always)]
     pub const fn counter(_: &Site, _: Number) {}
 
+    #[inline(always)]
+    pub const fn api_call(_: &Site) -> Call {
+        Call
+    }
+
     #[derive(Debug)]
     pub struct Call;
 
@@ -95,23 +104,5 @@ pub(crate) mod hooks {
 
     pub trait Rebox {
         fn rebox(self, call: Call) -> Self;
-    }
-}
-
-#[cfg(any(unix, windows))]
-pub(crate) mod control {
-    use crate::session::Strictness;
-    use crate::{Config, Error};
-
-    /// There is never a running session.
-    #[derive(Debug)]
-    pub(crate) enum Handle {}
-
-    pub(crate) fn start(_: Config, _: Strictness) -> Result<Option<Handle>, Error> {
-        Ok(None)
-    }
-
-    pub(crate) fn finish(handle: Handle, _: Strictness) -> Result<(), Error> {
-        match handle {}
     }
 }

@@ -1,0 +1,158 @@
+//! The running totals of one row.
+
+use tickscope_core::{Kind, Nanos};
+
+use super::distribution::{Budget, Distribution};
+use super::{Frames, Heap, RowSummary, Spread};
+use crate::model::{Call, Ending, Polling, ProcessIndex, Row};
+
+/// About half of a scope's cost falls inside it. Below this many costs, that is over a tenth.
+const SHORT_IN_SCOPE_COSTS: u64 = 5;
+const SLOWEST_FRAMES: usize = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Calls {
+    count: u64,
+    unfinished: u64,
+    total: Nanos,
+    own: Nanos,
+    sum: Nanos,
+    min: Nanos,
+    max: Nanos,
+    pub(super) durations: Distribution,
+    rare: Option<Box<Rare>>,
+}
+
+/// What most rows do not have.
+#[derive(Debug, Default)]
+struct Rare {
+    /// Over the async calls only, with their number and summed duration.
+    polled: Option<(Polling, u64, Nanos)>,
+    cancelled: u64,
+    /// The first frame's start and the last one's end.
+    frames_span: Option<(Nanos, Nanos)>,
+    slowest_frames: Vec<(u64, Nanos)>,
+    heap: Heap,
+    /// The total of each process that has been read to its end.
+    by_process: Vec<(ProcessIndex, Nanos)>,
+    /// The number of calls and the total at that point.
+    before_this_process: (u64, Nanos),
+}
+
+impl Calls {
+    #[inline]
+    pub(super) fn add(&mut self, call: &Call, budget: &mut Budget) {
+        self.total += call.total;
+        if call.polling.is_some() || call.frame.is_some() {
+            self.rare.get_or_insert_default().add(*call);
+        }
+        if call.ending == Ending::Unfinished {
+            self.unfinished += 1;
+            return;
+        }
+        self.min = if self.count == 0 { call.duration } else { self.min.min(call.duration) };
+        self.max = self.max.max(call.duration);
+        self.count += 1;
+        self.sum += call.duration;
+        self.own += call.own;
+        self.durations.add(call.duration, budget);
+    }
+
+    pub(super) fn add_heap(&mut self, added: Heap) {
+        let heap = &mut self.rare.get_or_insert_default().heap;
+        heap.allocations = heap.allocations.saturating_add(added.allocations);
+        heap.bytes = heap.bytes.saturating_add(added.bytes);
+    }
+
+    /// What has been added since the last `end_process`, if anything.
+    fn this_process(&self) -> Option<Nanos> {
+        let (count, total) =
+            self.rare.as_ref().map_or((0, Nanos::ZERO), |rare| rare.before_this_process);
+        (self.count > count).then(|| self.total.minus(total))
+    }
+
+    pub(super) fn end_process(&mut self, process: ProcessIndex) {
+        if let Some(total) = self.this_process() {
+            let rare = self.rare.get_or_insert_default();
+            rare.by_process.push((process, total));
+            rare.before_this_process = (self.count, self.total);
+        }
+    }
+
+    /// `None` if it has had no call. `process` is the one being read.
+    pub(super) fn summarise(
+        &self,
+        row: &Row,
+        process: Option<ProcessIndex>,
+        scope_cost: Nanos,
+    ) -> Option<RowSummary> {
+        if self.count + self.unfinished == 0 {
+            return None;
+        }
+        let none = Rare::default();
+        let rare = self.rare.as_deref().unwrap_or(&none);
+        let [p50, p90, p99] =
+            self.durations.percentiles([50, 90, 99]).map(|p| p.clamp(self.min, self.max));
+        let mean = Nanos(self.sum.0.checked_div(self.count).unwrap_or(0));
+        // In an async row, a call that ran straight through is one poll, and busy all its time.
+        let polling = rare.polled.map(|(polling, count, duration)| Polling {
+            busy: polling.busy + self.sum.minus(duration),
+            polls: polling.polls + (self.count - count),
+            ..polling
+        });
+        let frames = rare.frames_span.map(|(start, end)| Frames {
+            per_second: self.count as f64 * 1e9 / end.minus(start).0.max(1) as f64,
+            slowest: rare.slowest_frames.clone(),
+        });
+        let by_process = rare.by_process.iter().copied().chain(process.zip(self.this_process()));
+        Some(RowSummary {
+            kind: match (row.kind, polling) {
+                (Kind::Frame | Kind::Task | Kind::Api, _) => row.kind,
+                (_, Some(_)) => Kind::Async,
+                (_, None) => Kind::Scope,
+            },
+            count: self.count,
+            unfinished: self.unfinished,
+            cancelled: rare.cancelled,
+            total: self.total,
+            own: self.own,
+            min: self.min,
+            mean,
+            p50,
+            p90,
+            p99,
+            max: self.max,
+            polling,
+            frames: frames.map(Box::new),
+            heap: rare.heap,
+            spread: Spread::of(by_process.collect()).map(Box::new),
+            too_short: self.count > 0 && mean.0 < scope_cost.0.saturating_mul(SHORT_IN_SCOPE_COSTS),
+            ..RowSummary::marker(row.domain.clone(), row.name.clone(), 0)
+        })
+    }
+}
+
+impl Rare {
+    #[inline(never)]
+    fn add(&mut self, call: Call) {
+        if let Some(polling) = call.polling {
+            let (sum, count, duration) = self.polled.get_or_insert_default();
+            if call.ending != Ending::Unfinished {
+                sum.busy += polling.busy;
+                sum.polls += polling.polls;
+                sum.wake_delay += polling.wake_delay;
+                sum.max_wake_delay = sum.max_wake_delay.max(polling.max_wake_delay);
+                *count += 1;
+                *duration += call.duration;
+                self.cancelled += u64::from(call.ending == Ending::Cancelled);
+            }
+        }
+        if let Some((number, start)) = call.frame.filter(|_| call.ending != Ending::Unfinished) {
+            let (first, last) = self.frames_span.get_or_insert((start, start));
+            (*first, *last) = (start.min(*first), (start + call.duration).max(*last));
+            let place = self.slowest_frames.partition_point(|(_, slower)| *slower >= call.duration);
+            self.slowest_frames.insert(place, (number, call.duration));
+            self.slowest_frames.truncate(SLOWEST_FRAMES);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Tasks and frames from handles, which may end on any thread.
+//!
+//! They nest among themselves, apart from scopes. One is inside another if it started after it on the
+//! same thread, and ended on that thread before any that started later. So tasks that a thread starts
+//! and hands to others are not taken for each other's children.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tickscope_core::value::Fields;
+use tickscope_core::{CallId, Nanos};
+
+use super::{Call, Ending, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex};
+
+#[derive(Debug)]
+struct Task {
+    site: SiteIndex,
+    frame: Option<u64>,
+    children: Nanos,
+    /// What its row had added to the total on its thread when it started.
+    credit_before: Nanos,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tasks {
+    starts: FxHashMap<CallId, (TrackIndex, Nanos)>,
+    live: BTreeMap<(TrackIndex, Nanos), Task>,
+    credit: FxHashMap<(TrackIndex, RowIndex), Nanos>,
+}
+
+impl Tasks {
+    pub(super) fn start(
+        &mut self,
+        id: CallId,
+        site: SiteIndex,
+        row: RowIndex,
+        frame: Option<u64>,
+        at: Point,
+    ) {
+        let credit_before = self.credit.get(&(at.track, row)).copied().unwrap_or_default();
+        self.starts.insert(id, (at.track, at.time));
+        self.live.insert(
+            (at.track, at.time),
+            Task { site, frame, children: Nanos::ZERO, credit_before },
+        );
+    }
+
+    pub(super) fn end(&mut self, id: CallId, at: Point, model: &mut Model<impl Sink>) {
+        let Some((track, start)) = self.starts.remove(&id) else { return };
+        let Some(task) = self.live.remove(&(track, start)) else { return };
+        let (row, duration) = (model.catalog[task.site].row, at.time.minus(start));
+        let mut total = duration;
+        let mut on_its_thread =
+            self.live.range_mut((track, Nanos::ZERO)..=(track, Nanos(u64::MAX)));
+        let latest = on_its_thread.next_back();
+        if at.track == track && latest.as_ref().is_none_or(|((_, other), _)| *other < start) {
+            let credit = self.credit.get(&(track, row)).copied().unwrap_or_default();
+            total = duration.minus(credit.minus(task.credit_before));
+            if let Some((_, parent)) = latest {
+                parent.children += duration;
+                self.credit.insert((track, row), credit + total);
+            } else {
+                self.credit.remove(&(track, row));
+            }
+        }
+        task.pass_on(Point { track, time: start }, duration, total, Ending::Finished, model);
+    }
+
+    /// The recording is over.
+    pub(super) fn end_all(self, end: Nanos, model: &mut Model<impl Sink>) {
+        for ((track, time), task) in self.live {
+            // What finished inside it has already added its own part to the total.
+            task.pass_on(
+                Point { track, time },
+                end.minus(time),
+                Nanos::ZERO,
+                Ending::Unfinished,
+                model,
+            );
+            model.health.unfinished += 1;
+        }
+    }
+}
+
+impl Task {
+    fn pass_on(
+        &self,
+        start: Point,
+        duration: Nanos,
+        total: Nanos,
+        ending: Ending,
+        model: &mut Model<impl Sink>,
+    ) {
+        let (site, row) = (self.site, model.catalog[self.site].row);
+        let shape = self.frame.map_or(Shape::Overhang, |number| Shape::Frame { number });
+        model.sink.slice(
+            &model.catalog,
+            &Slice { site, start, duration, shape, ending, fields: Fields(&[]) },
+        );
+        let (own, frame) =
+            (duration.minus(self.children), self.frame.map(|number| (number, start.time)));
+        model.sink.call(&Call { row, duration, own, total, ending, polling: None, frame });
+    }
+}

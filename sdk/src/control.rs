@@ -1,0 +1,89 @@
+//! Controlling the running session from anywhere in the program. With none, each of these succeeds
+//! and does nothing.
+
+use std::string::String;
+
+use crate::backend::control;
+use crate::{Error, Stats};
+
+/// A change of whether sites record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Switch {
+    Pause,
+    Resume,
+    Stop,
+    Run,
+}
+
+/// Has every thread begin nothing more until [`resume`]. What is open still ends, and is recorded
+/// whole. Pauses do not nest.
+pub fn pause() {
+    control::switch(Switch::Pause);
+}
+
+/// Undoes [`pause`], or `TICKSCOPE_START=paused`.
+pub fn resume() {
+    control::switch(Switch::Resume);
+}
+
+/// Like [`pause`], but only [`run`] undoes it. So an operator's choice outlasts the program's own
+/// pauses and resumes.
+pub fn stop() {
+    control::switch(Switch::Stop);
+}
+
+/// Undoes both [`stop`] and [`pause`].
+pub fn run() {
+    control::switch(Switch::Run);
+}
+
+/// Brings every output up to date, and goes on recording. Tables in files are replaced.
+///
+/// # Errors
+///
+/// If an output could not be written.
+pub fn dump() -> Result<(), Error> {
+    control::dump(false)
+}
+
+/// Ends the session as [`Session::finish`](crate::Session::finish) does, from wherever it is called.
+///
+/// # Errors
+///
+/// If an output could not be written.
+pub fn dump_final() -> Result<(), Error> {
+    control::dump(true)
+}
+
+/// The figures of every call that has finished so far.
+///
+/// It waits for what has been recorded to be read, which for a capture with no other output starts
+/// at the first call.
+pub fn stats() -> Stats {
+    Stats::new(control::snapshot(false))
+}
+
+/// Like [`stats`], and then starts them again from nothing, in tables too. The capture and the trace
+/// keep everything.
+pub fn reset_stats() -> Stats {
+    Stats::new(control::snapshot(true))
+}
+
+/// Carries out a command in text form, and gives its answer. A program can pass such text to its
+/// servers over its own transport; `tickscope ctl` sends the same.
+///
+/// | Command | As |
+/// |---|---|
+/// | `status` | Answers `running`, `paused`, `stopped` or `off`, and the settings that can change |
+/// | `pause`, `resume`, `stop`, `run` | [`pause`], [`resume`], [`stop`], [`run`] |
+/// | `dump`, `dump final` | [`dump`], [`dump_final`] |
+/// | `stats [format=FORMAT] [sort=KEY] [ascending] [reset]` | [`stats`], as text |
+/// | `reset` | [`reset_stats`] |
+/// | `set KEY=VALUE` | Changes `filter`, `kinds` or `period`, written as in the environment |
+///
+/// # Errors
+///
+/// If the text is no command, or a dump fails. Nothing is changed by a bad command.
+pub fn command(text: &str) -> Result<String, Error> {
+    control::command(text)
+}

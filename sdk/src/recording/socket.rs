@@ -1,0 +1,111 @@
+//! The control socket. A client sends one line; the answer is `ok` or `error` on a line, then text.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tickscope_exporters::command::{ANSWER_ERROR, ANSWER_OK, MAX_COMMAND, socket_path};
+use tickscope_layers::{os, spawn_own_thread};
+
+use super::prelude::*;
+
+/// How long one client may keep the others waiting, in sending and again in receiving.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Listens until it is dropped.
+pub(super) struct Socket {
+    path: PathBuf,
+    is_closed: Arc<AtomicBool>,
+}
+
+impl Socket {
+    pub(super) fn open() -> io::Result<Self> {
+        let user = os::user_id().ok_or(ErrorKind::Unsupported)?;
+        let path = socket_path(user, std::process::id());
+        let folder = path.parent().unwrap_or(&path);
+        // The folder is what keeps others out, from before the socket exists.
+        _ = DirBuilder::new().mode(0o700).create(folder);
+        let found = fs::symlink_metadata(folder)?;
+        if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+            return Err(io::Error::other(format!(
+                "{} is not a folder that only its user can enter",
+                folder.display()
+            )));
+        }
+        // One that answers belongs to a process with our pid in another container.
+        if UnixStream::connect(&path).is_err() {
+            _ = fs::remove_file(&path);
+        }
+        let listener = UnixListener::bind(&path)?;
+        let socket = Self { path, is_closed: Arc::default() };
+        fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
+        let is_closed = Arc::clone(&socket.is_closed);
+        spawn_own_thread("tickscope-ctl", move || {
+            for client in listener.incoming().take_while(|_| !is_closed.load(Ordering::Relaxed)) {
+                match client {
+                    Ok(client) => _ = serve(&client),
+                    // Out of descriptors, most likely; do not spin until that passes.
+                    Err(_) => std::thread::sleep(Duration::from_millis(100)),
+                }
+            }
+        })?;
+        Ok(socket)
+    }
+}
+
+/// The thread is not waited for, since it may be the one that is ending the session.
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        _ = UnixStream::connect(&self.path);
+        _ = fs::remove_file(&self.path);
+    }
+}
+
+fn time_left(since: Instant) -> io::Result<Option<Duration>> {
+    Ok(Some(PATIENCE.checked_sub(since.elapsed()).ok_or(ErrorKind::TimedOut)?))
+}
+
+/// Up to the first newline, the end, or a little past the longest command.
+fn receive(mut client: &UnixStream) -> io::Result<Vec<u8>> {
+    let (started, mut line, mut piece) = (Instant::now(), Vec::new(), [0; 1024]);
+    while line.len() <= MAX_COMMAND && !line.contains(&b'\n') {
+        client.set_read_timeout(time_left(started)?)?;
+        match client.read(&mut piece)? {
+            0 => break,
+            len => line.extend_from_slice(&piece[..len]),
+        }
+    }
+    line.truncate(line.iter().position(|byte| *byte == b'\n').unwrap_or(line.len()));
+    Ok(line)
+}
+
+fn serve(mut client: &UnixStream) -> io::Result<()> {
+    let result = match receive(client).map(String::from_utf8) {
+        Ok(Ok(text)) => super::commands::command(&text).map_err(|error| error.to_string()),
+        Ok(Err(_)) => Err("a command must be UTF-8".to_owned()),
+        Err(_) => Err("no whole command came in time".to_owned()),
+    };
+    let answer = result.map_or_else(
+        |cause| format!("{ANSWER_ERROR}{cause}\n"),
+        |text| format!("{ANSWER_OK}{text}"),
+    );
+    let (started, mut rest) = (Instant::now(), answer.as_bytes());
+    while !rest.is_empty() {
+        client.set_write_timeout(time_left(started)?)?;
+        rest = &rest[client.write(rest)?..];
+    }
+    // Closing on unread bytes would reset the connection, and the client could lose the answer.
+    client.shutdown(std::net::Shutdown::Write)?;
+    loop {
+        client.set_read_timeout(time_left(started)?)?;
+        if client.read(&mut [0; 4096])? == 0 {
+            return Ok(());
+        }
+    }
+}
