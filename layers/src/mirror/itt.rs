@@ -48,8 +48,9 @@ thread_local! {
 /// Loads the collector that the environment names, and says whether there is one.
 pub(crate) fn attach() -> bool {
     *IS_ATTACHED.get_or_init(|| {
-        // The first call loads the collector, or else sets every pointer that does nothing to null.
-        call!(__itt_domain_create_ptr__3_0(c"tickscope".as_ptr()));
+        // The first such call loads the collector, or else sets every pointer that does nothing to
+        // null. Making a domain would not.
+        call!(__itt_get_timestamp_ptr__3_0());
         // SAFETY: nothing else of ours uses ITT yet.
         unsafe { itt::__itt_task_begin_ptr__3_0 }.is_some()
     })
