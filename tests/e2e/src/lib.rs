@@ -64,6 +64,8 @@ mod manual {
         readme: "README.md",
         asynchronous: "docs/async.md",
         instrumenting: "docs/instrumenting.md",
+        instruments: "docs/instruments.md",
+        control: "docs/control.md",
         migrating: "docs/migrating.md",
         settings: "docs/settings.md",
         tracing: "docs/tracing.md",
