@@ -10,6 +10,7 @@ use tickscope_core::{CallId, Nanos};
 use crate::analysis::{Statistics, Summary};
 use crate::model::{
     Allocation, Call, Catalog, Heap, Marker, Model, Point, ProcessIndex, RowIndex, Sink, Slice,
+    Wants,
 };
 use crate::output::Format;
 use crate::write::Appender;
@@ -175,6 +176,11 @@ fn write_table(summary: &Summary, format: TableFormat, to: &Destination) -> io::
 }
 
 impl Sink for Export {
+    fn wants(&self) -> Wants {
+        let draws = self.traces.iter().any(|(_, trace)| trace.is_open());
+        Wants { arguments: draws, edges: draws }
+    }
+
     fn heap(&mut self, row: RowIndex, heap: Heap) {
         self.statistics.heap(row, heap);
     }

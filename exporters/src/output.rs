@@ -20,7 +20,7 @@ pub enum Format {
 }
 
 /// Each format's name, the endings that imply it, and its file when only its name is given.
-const FORMATS: [(Format, &str, &[&str], Option<&str>); 9] = [
+const FORMATS: [(Format, &str, &[&str], Option<&str>); 10] = [
     (Format::Capture, "capture", &[".ticks"], Some("profile.ticks")),
     (Format::Chrome, "chrome", &[".json", ".json.gz"], Some("profile.json")),
     (Format::Table(TableFormat::Text), "table", &[".txt"], None),
@@ -30,6 +30,7 @@ const FORMATS: [(Format, &str, &[&str], Option<&str>); 9] = [
     (Format::Table(TableFormat::Mxnet), "mxnet", &[], Some("profile.mxnet.txt")),
     (Format::Table(TableFormat::MxnetJson), "mxnet-json", &[], Some("profile.mxnet.json")),
     (Format::Table(TableFormat::MemoryCsv), "memory-csv", &[], Some("profile.memory.csv")),
+    (Format::Table(TableFormat::Nvprof), "nvprof", &[], Some("profile.nvprof.txt")),
 ];
 
 /// The word for each way to order a table.

@@ -50,6 +50,18 @@ impl fmt::Display for Count {
     }
 }
 
+/// Dimensions, shown as `576×5`; none as `scalar`.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape<'a>(pub &'a [usize]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, rest)) = self.0.split_first() else { return out.write_str("scalar") };
+        write!(out, "{first}")?;
+        rest.iter().try_for_each(|size| write!(out, "×{size}"))
+    }
+}
+
 /// A finite number, exactly, in a form that is also JSON.
 #[derive(Clone, Copy, Debug)]
 pub struct Exact(pub Number);
@@ -115,6 +127,18 @@ pub fn parse_size(text: &str) -> Option<u64> {
         ("gb", 1_000_000_000),
     ];
     parse(text, &units)
+}
+
+/// Reads `48MHz` or `100e6`, as hertz.
+pub fn parse_rate(text: &str) -> Option<u64> {
+    let units = [("hz", 1), ("khz", 1000), ("mhz", 1_000_000), ("ghz", 1_000_000_000)];
+    let plain = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|rate| *rate < u64::MAX as f64)
+        .map(|rate| rate as u64);
+    plain.or_else(|| parse(text, &units)).filter(|rate| *rate > 0)
 }
 
 /// Reads `on`, `true` or `1`, and `off`, `false` or `0`.

@@ -26,6 +26,11 @@ impl Guard {
     fn new(token: Token) -> Self {
         Self { token, not_send: PhantomData }
     }
+
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.token.is_recorded()
+    }
 }
 
 impl Drop for Guard {

@@ -31,6 +31,12 @@ mod mirror;
 #[cfg(not(tickscope_loom))]
 mod names;
 #[cfg(not(tickscope_loom))]
+pub mod operator;
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(all(feature = "perf-events", target_os = "linux"), path = "perf/linux.rs")]
+#[cfg_attr(not(all(feature = "perf-events", target_os = "linux")), path = "perf/absent.rs")]
+mod perf;
+#[cfg(not(tickscope_loom))]
 mod recording;
 #[cfg(not(tickscope_loom))]
 mod registry;
@@ -44,7 +50,8 @@ pub use {
     collector::CaptureSink,
     layer::ProfileLayer,
     recording::{
-        Options, Outcome, PoolPlace, Recording, refresh_tracing_interest, spawn_own_thread,
+        Options, Outcome, PoolPlace, Recording, refresh_tracing_interest, select_perf_events,
+        spawn_own_thread,
     },
     registry::Selection,
     site::Site,

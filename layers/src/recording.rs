@@ -115,6 +115,7 @@ impl Recording {
             program: &options.program,
             host: &host,
             rank: options.rank,
+            timebase: capture::Timebase::Measured,
         };
         let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
         let max_len = 128 + host.len() + options.program.len();
@@ -167,6 +168,11 @@ impl Recording {
         thread::own_work(|| self.recorder.pool.with_memory(Memory::remove_files));
         Outcome { losses: self.recorder.front.losses(), has_events }
     }
+}
+
+/// Chooses the `perf_event` counters that operators read, and gives a line for each that cannot be.
+pub fn select_perf_events(list: &str) -> Vec<String> {
+    crate::perf::select(list)
 }
 
 /// Has `tracing` ask its subscribers again what they want, as it must after a start or a stop.

@@ -10,6 +10,9 @@ use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parenthesized};
 
 use crate::precedence::KeepPrecedence;
 
+/// What only an operator takes. Each goes to `op!` as it is.
+const OPERATOR_KEYS: [&str; 5] = ["with", "inputs", "output", "bytes", "flops"];
+
 /// Whether the user put the attribute on this very item.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -30,6 +33,9 @@ pub(crate) struct Arguments {
     pub(crate) domain: Option<Given<Expr>>,
     pub(crate) fields: Option<Given<Vec<Field>>>,
     pub(crate) api: Option<Given<()>>,
+    pub(crate) op: Option<Given<Expr>>,
+    /// Those of [`OPERATOR_KEYS`] that are given.
+    pub(crate) operands: Vec<(Ident, Expr)>,
     pub(crate) skip: Option<Given<()>>,
     pub(crate) crate_path: Option<Given<Path>>,
 }
@@ -106,7 +112,7 @@ fn set<T>(place: &mut Option<Given<T>>, keyword: &Ident, value: T) -> Result<()>
 
 impl Parse for Arguments {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        const KNOWN: &str = "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `api`, `skip` or `crate = path`";
+        const KNOWN: &str = "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `api`, `op = \"…\"`, `skip` or `crate = path`";
         let mut arguments = Self::default();
         while !input.is_empty() {
             let keyword =
@@ -126,6 +132,16 @@ impl Parse for Arguments {
                 }
                 "skip" => set(&mut arguments.skip, &keyword, ())?,
                 "api" => set(&mut arguments.api, &keyword, ())?,
+                "op" => set(&mut arguments.op, &keyword, text(input, &keyword)?)?,
+                key if arguments.operands.iter().any(|(given, _)| given == key) => {
+                    return Err(Error::new(keyword.span(), format!("`{keyword}` is given twice")));
+                }
+                key if OPERATOR_KEYS.contains(&key) => {
+                    input.parse::<Token![=]>()?;
+                    let mut value = input.parse()?;
+                    KeepPrecedence.visit_expr_mut(&mut value);
+                    arguments.operands.push((keyword, value));
+                }
                 "crate" => {
                     input.parse::<Token![=]>()?;
                     let path = match input.parse::<Option<LitStr>>()? {
@@ -157,8 +173,12 @@ impl Arguments {
     }
 
     /// These, with what they leave open taken from `outer`.
-    pub(crate) fn inside(self, outer: Self) -> Self {
+    pub(crate) fn inside(mut self, mut outer: Self) -> Self {
+        outer.operands.retain(|(key, _)| self.operands.iter().all(|(own, _)| own != key));
+        self.operands.append(&mut outer.operands);
         Self {
+            op: self.op.or(outer.op),
+            operands: self.operands,
             name: self.name.or(outer.name),
             domain: self.domain.or(outer.domain),
             fields: self.fields.or(outer.fields),
@@ -178,6 +198,8 @@ impl ToTokens for Arguments {
         );
         let fields = self.fields.iter().map(|Given { value, .. }| quote!(fields(#(#value),*)));
         tokens.extend(self.api.iter().map(|_| quote!(api,)));
+        tokens.extend(self.op.iter().map(|Given { value, .. }| quote!(op = #value,)));
+        tokens.extend(self.operands.iter().map(|(key, value)| quote!(#key = #value,)));
         let crate_path = self.crate_path.iter().map(|path| &path.value);
         tokens.extend(
             quote!(#(name = #name,)* #(domain = #domain,)* #(#fields,)* #(crate = #crate_path,)*),

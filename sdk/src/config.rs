@@ -32,6 +32,7 @@ pub struct Config {
     pub(crate) durable: bool,
     pub(crate) emit_spans: bool,
     pub(crate) wake_delay: bool,
+    pub(crate) perf_events: String,
     pub(crate) quiet: bool,
 }
 
@@ -57,6 +58,7 @@ impl Config {
             durable: true,
             emit_spans: false,
             wake_delay: false,
+            perf_events: String::new(),
             quiet: false,
         }
     }
@@ -69,6 +71,8 @@ impl Config {
     /// | `chrome` | `.json`, `.json.gz` | Chrome trace events |
     /// | `table`, `table-csv`, `table-md`, `table-json` | `.txt`, `.csv`, `.md` | Aggregates |
     /// | `mxnet`, `mxnet-json`, `memory-csv` | | Aggregates and live allocations, as MXNet lays them out |
+    /// | `nvprof` | | GPU activities and API calls, as that tool lays them out |
+    /// | `dag-svg`, `dag-dot`, `dag-json` | `.svg`, `.dot` | The operator graph, or else the call graph |
     ///
     /// `table` alone prints to stderr, and the path `-` is stdout. A path may hold `{pid}`, `{rank}`,
     /// `{host}`, `{exe}`, `{session}` and `{time}`.
@@ -84,8 +88,8 @@ impl Config {
         self
     }
 
-    /// Chooses the kinds that are recorded: some of `scope`, `async`, `task`, `frame`, `api`,
-    /// `counter`, `marker` and `memory`, separated by commas. `TICKSCOPE_KINDS`; by default, `all`.
+    /// Chooses the kinds that are recorded: some of `scope`, `async`, `task`, `frame`, `op`, `api`,
+    /// `gpu`, `counter`, `marker` and `memory`, separated by commas. `TICKSCOPE_KINDS`; by default, `all`.
     pub fn kinds(mut self, kinds: impl Into<String>) -> Self {
         self.kinds = kinds.into();
         self
@@ -149,6 +153,14 @@ impl Config {
     /// that forwards to their executor's. `TICKSCOPE_WAKE_DELAY`; by default, they do not.
     pub fn wake_delay(mut self, measure: bool) -> Self {
         self.wake_delay = measure;
+        self
+    }
+
+    /// The `perf_event` counters that each operator reads, separated by commas: names as `perf list`
+    /// gives them, or `r` and a raw code, each with an optional `*BYTES` for every event. It needs the
+    /// feature `perf-events`. `TICKSCOPE_PERF`; by default, none.
+    pub fn perf_events(mut self, events: impl Into<String>) -> Self {
+        self.perf_events = events.into();
         self
     }
 

@@ -42,11 +42,14 @@ mod backend;
 mod config;
 #[cfg(any(unix, windows))]
 mod control;
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub mod cuda;
 mod field;
 mod future;
 mod instruments;
 mod macros;
 mod memory;
+mod operator;
 #[cfg(any(unix, windows))]
 mod session;
 #[cfg(any(unix, windows))]
@@ -59,7 +62,9 @@ pub use instruments::{
     Counter, Domain, Event, Flow, Frame, Ignoring, InFlight, Marker, Running, Task, ignore,
 };
 pub use memory::{Allocation, Device, NameScope};
+pub use operator::AsOperand;
 pub use tickscope_core::choices::MarkerScope;
+pub use tickscope_core::operator::Operand;
 #[cfg(any(unix, windows))]
 pub use {
     allocator::Allocator,
@@ -99,6 +104,7 @@ pub use {
 /// | `domain = "…"` | The group that it is listed and filtered under | the crate |
 /// | `fields(…)` | Values to record with each call, written as for [`scope!`] | none |
 /// | `api` | Also keeps the counters `API calls` and `API concurrency` of its domain | |
+/// | `op = "…"` | Makes it an operator of this type. `name`, `with`, `inputs`, `output`, `bytes` and `flops` are then as for [`op!`] | |
 /// | `skip` | Leaves this item out of a profiled `impl`, `trait` or `mod` | |
 /// | `crate = path` | Where to find this crate, if it is renamed or re-exported | `::tickscope` |
 ///

@@ -66,3 +66,34 @@ impl<T> UnknownBox<T> for &TypeOf<T> {
         }
     }
 }
+
+/// An operator's value that holds its output. Method lookup prefers this to [`PlainOutput`].
+pub trait WrappedOutput<V, T> {
+    fn tickscope_output<'a>(&self, value: &'a V) -> Option<&'a T>;
+}
+
+impl<T, E> WrappedOutput<Result<T, E>, T> for TypeOf<Result<T, E>> {
+    #[inline(always)]
+    fn tickscope_output<'a>(&self, value: &'a Result<T, E>) -> Option<&'a T> {
+        value.as_ref().ok()
+    }
+}
+
+impl<T> WrappedOutput<Option<T>, T> for TypeOf<Option<T>> {
+    #[inline(always)]
+    fn tickscope_output<'a>(&self, value: &'a Option<T>) -> Option<&'a T> {
+        value.as_ref()
+    }
+}
+
+/// An operator's value that is its output.
+pub trait PlainOutput<T> {
+    fn tickscope_output<'a>(&self, value: &'a T) -> Option<&'a T>;
+}
+
+impl<T> PlainOutput<T> for &TypeOf<T> {
+    #[inline(always)]
+    fn tickscope_output<'a>(&self, value: &'a T) -> Option<&'a T> {
+        Some(value)
+    }
+}

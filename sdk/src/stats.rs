@@ -34,7 +34,7 @@ pub struct RowStats {
     pub domain: String,
     /// Its name.
     pub name: String,
-    /// `scope`, `async`, `task`, `frame`, `api` or `marker`; later versions may add more.
+    /// `scope`, `async`, `task`, `frame`, `op`, `api`, `gpu` or `marker`; later versions may add more.
     pub kind: &'static str,
     /// Finished calls.
     pub count: u64,

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use tickscope_exporters::command::COMMAND_FORMS;
 use tickscope_exporters::output::{SORT_KEYS, table_format};
-use tickscope_exporters::quantity::{DURATION_FORMS, parse_duration};
+use tickscope_exporters::quantity::{DURATION_FORMS, parse_duration, parse_rate};
 use tickscope_exporters::{Nanos, SortKey, TableFormat};
 
 const OUTPUT_HELP: &str =
@@ -49,20 +49,37 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct Table {
-    /// Captures, including those of programs that crashed or are still running
-    #[arg(required = true, value_name = "FILE")]
-    pub(crate) files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) inputs: Inputs,
     /// The column to order by, largest first
     #[arg(long, value_parser = sort_keys(), ignore_case = true, default_value = "total")]
     pub(crate) sort: SortKey,
     /// Smallest first
     #[arg(long)]
     pub(crate) ascending: bool,
-    /// How to write it: table, json, csv, md, mxnet, mxnet-json or memory-csv
+    /// How to write it: table, json, csv, md, mxnet, mxnet-json, memory-csv or nvprof
     #[arg(long, value_parser = table_format, default_value = "table")]
     pub(crate) format: TableFormat,
     #[command(flatten)]
     pub(crate) merging: Merging,
+}
+
+/// The files to read, and what some formats need to be told.
+#[derive(Args)]
+pub(crate) struct Inputs {
+    /// Captures, including those of programs that crashed or are still running; firmware streams; or
+    /// ProfInfer traces
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The names of a ProfInfer trace's operators, as {"names": [...]}; by default, llama.cpp b4743's
+    #[arg(long, value_name = "TABLE.json", help_heading = "Reading")]
+    pub(crate) ops: Option<PathBuf>,
+    /// The firmware that made a stream
+    #[arg(long, value_name = "FIRMWARE", help_heading = "Reading")]
+    pub(crate) elf: Option<PathBuf>,
+    /// The rate of a stream's clock, such as 48MHz, to show time in place of cycles
+    #[arg(long, value_name = "RATE", value_parser = rate, help_heading = "Reading")]
+    pub(crate) clock: Option<u64>,
 }
 
 #[derive(Args)]
@@ -92,9 +109,8 @@ fn sort_keys() -> impl TypedValueParser<Value = SortKey> {
 
 #[derive(Args)]
 pub(crate) struct Export {
-    /// Captures, including those of programs that crashed or are still running
-    #[arg(required = true, value_name = "FILE")]
-    pub(crate) files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) inputs: Inputs,
     #[arg(short, long = "output", required = true, value_name = "OUTPUT")]
     #[arg(help = OUTPUT_HELP.lines().next(), long_help = OUTPUT_HELP)]
     pub(crate) outputs: Vec<String>,
@@ -119,4 +135,10 @@ pub(crate) struct Record {
 
 fn duration(text: &str) -> Result<Nanos, String> {
     parse_duration(text).ok_or_else(|| format!("use {DURATION_FORMS}"))
+}
+
+fn rate(text: &str) -> Result<u64, String> {
+    parse_rate(text).ok_or_else(|| {
+        "use a number of hertz, or one with kHz, MHz or GHz, such as 48MHz".to_owned()
+    })
 }

@@ -9,12 +9,12 @@ use tickscope_exporters::analysis::{Alignment, align};
 use tickscope_exporters::model::{Model, Sink};
 use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
 use tickscope_exporters::quantity::Bytes;
-use tickscope_exporters::read::Input;
+use tickscope_exporters::read::{Input, ReadOptions};
 use tickscope_exporters::write::table;
 use tickscope_exporters::write::{shell_word, streams};
 use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableFormat, report};
 
-use crate::arguments::Merging;
+use crate::arguments::{Inputs, Merging};
 use crate::say;
 use crate::staged::Staged;
 
@@ -22,9 +22,11 @@ use crate::staged::Staged;
 pub(crate) const VIEWER_LIMIT: u64 = 256 << 20;
 
 /// Checks every file, and puts the earliest recording first so that it is time zero.
-pub(crate) fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
+pub(crate) fn open_inputs(arguments: &Inputs) -> Result<Vec<Input>> {
+    let Inputs { files: paths, ops, elf, clock } = arguments;
+    let options = ReadOptions { ops: ops.clone(), elf: elf.clone(), clock_rate: *clock };
     let open = |path: &PathBuf| {
-        Input::open(path).with_context(|| format!("cannot read {}", path.display()))
+        Input::open_with(path, &options).with_context(|| format!("cannot read {}", path.display()))
     };
     let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
     inputs.sort_by_key(|input| input.identity.started);
@@ -192,12 +194,13 @@ impl Job<'_> {
 
 pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
     let outputs = parse_outputs(&arguments.outputs)?;
-    let inputs = open_inputs(&arguments.files)?;
+    let inputs = open_inputs(&arguments.inputs)?;
     let options = ExportOptions {
         min_duration: arguments.min_duration.unwrap_or_default(),
         ..ExportOptions::default()
     };
-    let sources = arguments.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
+    let sources =
+        arguments.inputs.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
     Job {
         inputs: &inputs,
         outputs: &outputs,

@@ -13,7 +13,7 @@ use crate::export::{open_inputs, read_inputs};
 
 pub(crate) fn run(arguments: &Table) -> Result<()> {
     let mut model = Model::<Statistics>::default();
-    read_inputs(&open_inputs(&arguments.files)?, &arguments.merging, &mut model)?;
+    read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
     let mut summary = model.sink.summary(&model.catalog, &model.health);
     summary.sort(
         arguments.sort,

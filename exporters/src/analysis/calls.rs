@@ -107,9 +107,9 @@ impl Calls {
         let by_process = rare.by_process.iter().copied().chain(process.zip(self.this_process()));
         Some(RowSummary {
             kind: match (row.kind, polling) {
-                (Kind::Frame | Kind::Task | Kind::Api, _) => row.kind,
-                (_, Some(_)) => Kind::Async,
-                (_, None) => Kind::Scope,
+                (Kind::Scope | Kind::Async, Some(_)) => Kind::Async,
+                (Kind::Async, None) => Kind::Scope,
+                (kind, _) => kind,
             },
             count: self.count,
             unfinished: self.unfinished,
@@ -126,7 +126,9 @@ impl Calls {
             frames: frames.map(Box::new),
             heap: rare.heap,
             spread: Spread::of(by_process.collect()).map(Box::new),
-            too_short: self.count > 0 && mean.0 < scope_cost.0.saturating_mul(SHORT_IN_SCOPE_COSTS),
+            too_short: self.count > 0
+                && row.kind != Kind::Gpu
+                && mean.0 < scope_cost.0.saturating_mul(SHORT_IN_SCOPE_COSTS),
             ..RowSummary::marker(row.domain.clone(), row.name.clone(), 0)
         })
     }

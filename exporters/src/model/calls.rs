@@ -314,6 +314,10 @@ impl Calls {
         self.end(key, now, ending, model);
     }
 
+    pub(super) fn has_run(&self, key: Key) -> bool {
+        self.live.get(&key).is_some_and(|live| live.first_run.is_some())
+    }
+
     /// Whether the call is already running on `track`, so that entering it again changes nothing.
     pub(super) fn is_running_on(&self, key: Key, track: TrackIndex) -> bool {
         self.live.get(&key).is_some_and(|live| {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use tickscope_core::capture::SiteDefinition;
+use tickscope_core::capture::{SiteDefinition, Timebase};
 use tickscope_core::{Kind, Nanos};
 
 /// A recorded process.
@@ -18,6 +18,8 @@ pub struct Process {
     pub host: String,
     /// Its rank under a launcher.
     pub rank: Option<u32>,
+    /// Where its times come from.
+    pub timebase: Timebase,
     /// Tells its recording from every other.
     pub nonce: u64,
     /// When its recording began, by its own wall clock.
@@ -159,7 +161,10 @@ impl IndexMut<ProcessIndex> for Catalog {
 impl Catalog {
     pub(crate) fn define_site(&mut self, definition: &SiteDefinition<'_>) -> SiteIndex {
         let SiteDefinition { kind, domain, name, origin, file, line, .. } = *definition;
-        let mut keys: Vec<String> = definition.keys.map(str::to_owned).collect();
+        let mut keys: Vec<String> = match kind {
+            Kind::Op => super::operators::SLICE_KEYS.map(str::to_owned).into(),
+            _ => definition.keys.map(str::to_owned).collect(),
+        };
         let unit = keys
             .pop_if(|_| matches!(kind, Kind::Counter | Kind::Memory))
             .map(|unit| self.share(&unit));

@@ -1,8 +1,11 @@
 //! What was amiss in a recording, and how to say it.
 
+use std::collections::BTreeMap;
+
 use tickscope_core::Nanos;
 
 use crate::quantity::{Bytes, Count, Time};
+use crate::write::printable;
 
 /// Everything that makes a recording less than the whole truth, summed over its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +38,12 @@ pub struct Health {
     pub repeated: u64,
     /// Uses of names that were made at run time past their limit.
     pub folded: u64,
+    /// GPU work that was launched, and could not be timed.
+    pub untimed: u64,
+    /// Readings of an operator's counters that could not be taken or trusted.
+    pub unread_counters: u64,
+    /// How many of what were left out when another format was read.
+    pub skipped: BTreeMap<String, u64>,
     /// The most that one scope cost its thread in any process.
     pub scope_cost: Nanos,
     /// Rows whose calls are so short that this cost distorts them.
@@ -43,7 +52,7 @@ pub struct Health {
 
 impl Health {
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 16] {
+    pub fn figures(&self) -> [(&'static str, u64); 19] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -59,6 +68,9 @@ impl Health {
             ("misplaced", self.misplaced),
             ("repeated", self.repeated),
             ("folded", self.folded),
+            ("untimed", self.untimed),
+            ("unread_counters", self.unread_counters),
+            ("skipped", self.skipped.values().fold(0, |sum, count| sum.saturating_add(*count))),
             ("scope_cost_ns", self.scope_cost.0),
             ("too_short", self.too_short),
         ]
@@ -119,6 +131,14 @@ impl Health {
                 Count(self.folded, "use", "uses"),
                 "of names made at run time came past their limit, and went into one row",
             ),
+            (
+                Count(self.untimed, "GPU scope was", "GPU scopes were"),
+                "not timed: on a stream under graph capture, unfinished at the end, or refused by the driver",
+            ),
+            (
+                Count(self.unread_counters, "counter reading was", "counter readings were"),
+                "left out of operators: the counter failed, or its thread moved to another core",
+            ),
             (Count(self.gaps, "gap", "gaps"), "in the capture lost an unknown number of events"),
             (
                 Count(self.misplaced, "recording is", "recordings are"),
@@ -130,6 +150,14 @@ impl Health {
             .filter(|(count, _)| count.0 > 0)
             .map(|(count, rest)| format!("{count} {rest}"))
             .collect();
+        let skipped: Vec<_> = self
+            .skipped
+            .iter()
+            .map(|(what, count)| format!("{} ({count})", printable(what)))
+            .collect();
+        if !skipped.is_empty() {
+            notes.push(format!("skipped in the input: {}", skipped.join(", ")));
+        }
         if self.unreadable_bytes > 0 {
             let size = Bytes(self.unreadable_bytes);
             notes.push(format!(

@@ -5,8 +5,12 @@
 
 mod calls;
 mod catalog;
+mod ended;
+mod frames;
+mod gpu;
 mod health;
 mod moments;
+mod operators;
 mod pairing;
 mod stack;
 mod tasks;
@@ -20,7 +24,9 @@ use tickscope_core::{CallId, Nanos};
 pub use catalog::{
     Catalog, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track, TrackIndex,
 };
+pub(crate) use gpu::Gpus;
 pub use health::Health;
+pub use operators::{EventCount, FrameId, Input, Operator, OperatorId};
 pub(crate) use pairing::{Pairing, ThreadIndex};
 
 /// How a call ended.
@@ -159,16 +165,31 @@ pub struct Marker<'a> {
     pub fields: Fields<'a>,
 }
 
+/// The work that is done only for a [`Sink`] that uses it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wants {
+    /// Operators' names and shapes, as the fields of their slices.
+    pub arguments: bool,
+    /// The sources of operators' inputs, and the arrows from them.
+    pub edges: bool,
+}
+
 /// Takes the events of a recording. Slices and calls come as they end, in no promised order; the
 /// samples of a process come in order of time.
 #[allow(unused_variables, reason = "the names document the methods")]
 pub trait Sink {
+    /// What it uses at the moment.
+    fn wants(&self) -> Wants {
+        Wants::default()
+    }
     /// A process was added to the catalog.
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {}
     /// Something to draw.
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
     /// Something to count.
     fn call(&mut self, call: &Call) {}
+    /// An operator, whose call has just been counted. They come in order of their ids.
+    fn operator(&mut self, catalog: &Catalog, operator: Operator) {}
     /// Allocations that were made directly in a row's calls.
     fn heap(&mut self, row: RowIndex, heap: Heap) {}
     /// A named allocation of the current process, or its end.
@@ -194,6 +215,7 @@ pub struct Model<S> {
     pub sink: S,
     /// Corrected wall-clock starts of recordings, by their nonce.
     pub starts: HashMap<u64, Nanos>,
+    operators: operators::Operators,
 }
 
 impl<S> Model<S> {
@@ -204,12 +226,13 @@ impl<S> Model<S> {
             health: Health::default(),
             sink,
             starts: HashMap::new(),
+            operators: operators::Operators::default(),
         }
     }
 
     /// Places recordings by these starts in place of their own.
     pub fn align(&mut self, starts: HashMap<u64, Nanos>) {
-        self.catalog.epoch = starts.values().min().copied();
+        self.catalog.epoch = starts.values().filter(|start| **start > Nanos::ZERO).min().copied();
         self.starts = starts;
     }
 }

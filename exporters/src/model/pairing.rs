@@ -4,17 +4,19 @@
 //! as well; see [`Pairing::is_shared`].
 
 use rustc_hash::FxHashMap;
+use tickscope_core::capture::Timebase;
 use tickscope_core::record::Record;
-use tickscope_core::value::Fields;
+
 use tickscope_core::{CallId, Kind, Nanos, SiteId};
 
 use super::calls::{Calls, Enclosing, Run};
+use super::ended::{count, draw, shape_of};
+use super::frames::Frames;
 use super::moments::{self, Moments};
+use super::operators::describe as describe_operator;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
-use super::{
-    Call, Ending, Heap, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex,
-};
+use super::{Ending, Heap, Model, Point, Sink, SiteIndex, TrackIndex};
 
 /// A thread of a [`Pairing`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,6 +26,8 @@ pub(crate) struct ThreadIndex(pub(crate) usize);
 struct Thread {
     track: TrackIndex,
     latest: Nanos,
+    /// The least time between two entries.
+    step: Nanos,
     has_exited: bool,
     /// These two follow the recorder's own, which is how an end can leave its scope unnamed.
     begun: u64,
@@ -41,11 +45,11 @@ struct Work {
 }
 
 impl Thread {
-    /// `time`, or a nanosecond after the entry before. With no two times equal, no viewer can take a
+    /// `time`, or a step after the entry before. With no two times equal, no viewer can take a
     /// child for its parent.
     #[inline(always)]
     fn advance(&mut self, time: Nanos) -> Point {
-        self.latest = time.max(self.latest + Nanos(1));
+        self.latest = time.max(self.latest + self.step);
         Point { track: self.track, time: self.latest }
     }
 
@@ -63,80 +67,31 @@ impl Thread {
 }
 
 #[derive(Debug, Default)]
-struct Frames {
-    next_number: u64,
-    /// The latest boundary, for frames that are marked and not scoped.
-    boundary: Option<Point>,
-}
-
-impl Frames {
-    fn number(&mut self) -> u64 {
-        self.next_number += 1;
-        self.next_number - 1
-    }
-}
-
-#[derive(Debug, Default)]
 pub(crate) struct Pairing {
     threads: Vec<Thread>,
     calls: Calls,
     tasks: Tasks,
     moments: Moments,
-    frames: FxHashMap<RowIndex, Frames>,
-}
-
-#[inline(always)]
-fn shape_of(open: &Open, depth: usize) -> Shape {
-    let depth = depth as u32;
-    let rare = open.rare.as_deref();
-    match (rare.and_then(|rare| rare.frame), open.key) {
-        (Some(number), _) => Shape::Frame { number },
-        _ if open.overhangs => Shape::Overhang,
-        (_, Key::Poll(_)) => {
-            Shape::Poll { depth, wake_delay: rare.map_or(Nanos::ZERO, |rare| rare.wake_delay) }
-        }
-        _ => Shape::Scope { depth },
-    }
-}
-
-#[inline(always)]
-fn draw(
-    open: &Open,
-    track: TrackIndex,
-    duration: Nanos,
-    depth: usize,
-    ending: Ending,
-    model: &mut Model<impl Sink>,
-) {
-    let fields = Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields));
-    let (start, shape) = (Point { track, time: open.start }, shape_of(open, depth));
-    model
-        .sink
-        .slice(&model.catalog, &Slice { site: open.site, start, duration, shape, ending, fields });
-}
-
-#[inline(always)]
-fn count(open: &Open, times: Times, ending: Ending, model: &mut Model<impl Sink>) {
-    let Times { duration, own, total } =
-        open.rare.as_ref().map_or(times, |rare| rare.earlier + times);
-    let frame = open.rare.as_ref().and_then(|rare| Some((rare.frame?, open.start)));
-    let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
-    model.sink.call(&Call { row: open.row, duration, own, total, ending, polling: None, frame });
-    model.health.unfinished += u64::from(ending == Ending::Unfinished);
+    frames: Frames,
 }
 
 impl Pairing {
-    pub(crate) fn add_thread(&mut self, track: TrackIndex) -> ThreadIndex {
-        let latest = Nanos::ZERO;
+    pub(crate) fn add_thread(&mut self, track: TrackIndex, timebase: Timebase) -> ThreadIndex {
+        let (latest, step) = (Nanos::ZERO, Nanos((timebase == Timebase::Measured).into()));
         self.threads.push(Thread {
             track,
             latest,
+            step,
             has_exited: false,
             begun: 0,
             innermost: 0,
             work: None,
         });
         ThreadIndex(self.threads.len() - 1)
+    }
+
+    pub(crate) fn track(&self, thread: ThreadIndex) -> TrackIndex {
+        self.threads[thread.0].track
     }
 
     /// Whether `record` reads or changes anything beyond its own thread.
@@ -157,20 +112,19 @@ impl Pairing {
         thread: ThreadIndex,
         site: SiteIndex,
         time: Nanos,
-        model: &Model<impl Sink>,
+        model: &mut Model<impl Sink>,
     ) {
         let thread = &mut self.threads[thread.0];
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
         thread.begun += 1;
         let (key, outer) =
             (Key::Scope(thread.begun), std::mem::replace(&mut thread.innermost, thread.begun));
-        let start = thread.advance(time).time;
+        let start = thread.advance(time);
         let stack = &mut thread.work().stack;
-        stack.push(key, site, row, outer, start);
+        stack.push(key, site, row, outer, start.time);
         if kind == Kind::Frame {
-            stack.describe_innermost(|rare| {
-                rare.frame = Some(self.frames.entry(row).or_default().number())
-            });
+            stack
+                .describe_innermost(|rare| rare.frame = Some(self.frames.start(row, start, model)));
         }
     }
 
@@ -190,7 +144,7 @@ impl Pairing {
         let stack = &mut thread.work().stack;
         let (open, times) = stack.leaf(site, model.catalog[site].row, start.time, end.time);
         draw(&open, start.track, times.duration, stack.open().len(), Ending::Finished, model);
-        count(&open, times, Ending::Finished, model);
+        count(&open, start.track, times, Ending::Finished, model);
     }
 
     /// Ends the innermost scope.
@@ -202,7 +156,7 @@ impl Pairing {
         if stack.open().last().is_some_and(|open| open.key == key) {
             let outer = stack.pop_in_place(at.time, |open, times, depth| {
                 draw(open, at.track, times.duration, depth, Ending::Finished, model);
-                count(open, times, Ending::Finished, model);
+                count(open, at.track, times, Ending::Finished, model);
                 open.outer
             });
             thread.innermost = outer.unwrap_or_default();
@@ -225,7 +179,7 @@ impl Pairing {
             && let Some(open) = work.suspended.remove(&key)
         {
             if let Key::Scope(_) = key {
-                count(&open, Times::default(), Ending::Finished, model);
+                count(&open, at.track, Times::default(), Ending::Finished, model);
             }
             return Some(open.outer);
         }
@@ -247,7 +201,7 @@ impl Pairing {
     ) {
         if let Key::Scope(_) = open.key {
             draw(open, track, times.duration, depth, ending, model);
-            count(open, times, ending, model);
+            count(open, track, times, ending, model);
         } else {
             self.calls.ran(
                 open.key,
@@ -278,12 +232,11 @@ impl Pairing {
         }
         let at = thread.advance(time);
         match record {
-            Record::Allocated { .. } => {}
+            Record::Allocated { .. } | Record::Gpu { .. } => {}
             Record::TaskStart { site, call } => {
                 let site = site_of(site, model);
                 let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
-                let frame =
-                    (kind == Kind::Frame).then(|| self.frames.entry(row).or_default().number());
+                let frame = (kind == Kind::Frame).then(|| self.frames.start(row, at, model));
                 self.tasks.start(call, site, row, frame, at);
             }
             Record::TaskEnd { call } => self.tasks.end(call, at, model),
@@ -315,7 +268,24 @@ impl Pairing {
                 thread.has_exited = true;
                 thread.work.take_if(|work| work.stack.is_empty() && work.suspended.is_empty());
             }
-            Record::Marker { site, fields } => self.mark(site_of(site, model), at, fields, model),
+            Record::Marker { site, fields } => {
+                let site = site_of(site, model);
+                match model.catalog[site].kind {
+                    Kind::Frame => self.frames.mark(site, at, fields, model),
+                    _ => moments::marker(site, at, fields, model),
+                }
+            }
+            Record::Operands { site, is_output, description } => {
+                let site = site_of(site, model);
+                describe_operator(
+                    &mut thread.work().stack,
+                    site,
+                    at.track,
+                    is_output,
+                    description,
+                    model,
+                );
+            }
             Record::Counter { site, fields } => {
                 moments::sample(site_of(site, model), at, fields, model)
             }
@@ -390,35 +360,6 @@ impl Pairing {
         }
     }
 
-    fn mark(
-        &mut self,
-        site: SiteIndex,
-        at: Point,
-        fields: Fields<'_>,
-        model: &mut Model<impl Sink>,
-    ) {
-        if model.catalog[site].kind != Kind::Frame {
-            return moments::marker(site, at, fields, model);
-        }
-        let Model { catalog, sink, .. } = model;
-        let (row, ending) = (catalog[site].row, Ending::Finished);
-        let frames = self.frames.entry(row).or_default();
-        if let Some(start) = frames.boundary.replace(at) {
-            let (duration, number) = (at.time.minus(start.time), frames.number());
-            let (shape, frame) = (Shape::Frame { number }, Some((number, start.time)));
-            sink.slice(catalog, &Slice { site, start, duration, shape, ending, fields });
-            sink.call(&Call {
-                row,
-                duration,
-                own: duration,
-                total: duration,
-                ending,
-                polling: None,
-                frame,
-            });
-        }
-    }
-
     /// Starts a poll or a span's stretch, and resumes what the call's last poll left open.
     fn run(&mut self, index: ThreadIndex, run: Run, model: &mut Model<impl Sink>) {
         let Self { threads, calls, frames, .. } = self;
@@ -427,13 +368,15 @@ impl Pairing {
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
         let outer = thread.innermost;
         let stack = &mut thread.work().stack;
+        let is_new_frame = kind == Kind::Frame && !calls.has_run(key);
+        let frame = is_new_frame.then(|| frames.start(row, at, model));
         let first = || {
             let enclosing =
                 stack.nearest().find(|open| open.row == row).map(|open| match open.key {
                     Key::Scope(_) => Enclosing::Scope,
                     call => Enclosing::Call(call),
                 });
-            (enclosing, (kind == Kind::Frame).then(|| frames.entry(row).or_default().number()))
+            (enclosing, frame)
         };
         let wake_delay = calls.run(run, first, model);
         stack.push(key, site, row, outer, at.time);
@@ -502,7 +445,7 @@ impl Pairing {
             interrupted.extend((!matches!(open.key, Key::Scope(_))).then_some(open.key));
         }
         for open in work.suspended.values().filter(|open| matches!(open.key, Key::Scope(_))) {
-            count(open, Times::default(), Ending::Unfinished, model);
+            count(open, at.track, Times::default(), Ending::Unfinished, model);
         }
         interrupted
     }
@@ -525,5 +468,6 @@ impl Pairing {
             threads.flat_map(|thread| self.abandon(thread, end, model)).collect();
         self.calls.end_all(end, &interrupted, model);
         self.tasks.end_all(end, model);
+        model.end_operators();
     }
 }

@@ -3,9 +3,12 @@
 //! Things usually end innermost first. When one ends early, those inside it *overhang*: they keep
 //! their own times, and give no part of theirs to it.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 use tickscope_core::{CallId, Nanos, SpanId};
 
+use super::operators::Piece;
 use super::{RowIndex, SiteIndex};
 
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
@@ -46,6 +49,8 @@ pub(super) struct Open {
 pub(super) struct Rare {
     pub(super) fields: Vec<u8>,
     pub(super) frame: Option<u64>,
+    /// Taken when it is counted, which has only a shared reference.
+    pub(super) piece: RefCell<Option<Box<Piece>>>,
     pub(super) wake_delay: Nanos,
     /// How often its span has been entered again inside it, and not yet left.
     pub(super) reentries: u32,

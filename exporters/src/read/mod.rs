@@ -1,6 +1,12 @@
 //! Input formats. A file is known by its content, never by its name.
 
 mod capture;
+#[cfg(feature = "foreign")]
+mod firmware;
+#[cfg_attr(not(feature = "foreign"), path = "no_foreign.rs")]
+mod foreign;
+#[cfg(feature = "foreign")]
+pub mod transcode;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Read};
@@ -31,6 +37,8 @@ pub enum ReadError {
     UnknownVersion(u32),
     /// Its description of the process is cut off or damaged.
     NoStart,
+    /// It is of another format, and this says what is wrong and where.
+    Invalid(String),
 }
 
 impl fmt::Display for ReadError {
@@ -38,6 +46,7 @@ impl fmt::Display for ReadError {
         const HINT: &str = "record one with TICKSCOPE=run.ticks";
         match self {
             Self::Io(error) => error.fmt(out),
+            Self::Invalid(cause) => out.write_str(cause),
             Self::Empty => write!(out, "the file is empty"),
             Self::NotACapture(None) => write!(out, "not a tickscope capture; {HINT}"),
             Self::NotACapture(Some(what)) => write!(out, "not a tickscope capture, but {what}"),
@@ -66,8 +75,19 @@ pub fn pool_path(path: &Path) -> PathBuf {
     name.into()
 }
 
+/// What some formats need to be told.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The table of operators for ProfInfer's traces.
+    pub ops: Option<PathBuf>,
+    /// The firmware that made a stream.
+    pub elf: Option<PathBuf>,
+    /// The rate of its clock, in hertz.
+    pub clock_rate: Option<u64>,
+}
+
 /// What an input says of itself before its events.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Identity {
     /// When its recording began, since the Unix epoch.
     pub started: Nanos,
@@ -88,6 +108,8 @@ pub struct Input {
     /// A pipe and what has been taken from it. A regular file is opened again when its turn comes,
     /// so that any number can be merged.
     pipe: Option<(File, Vec<u8>)>,
+    /// `None` for a capture.
+    foreign: Option<(foreign::Format, ReadOptions)>,
     /// What it says of itself.
     pub identity: Identity,
 }
@@ -95,12 +117,24 @@ pub struct Input {
 impl Input {
     /// Checks that `path` can be read.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::open_with(path, &ReadOptions::default())
+    }
+
+    /// The same, for a format that may need `options`.
+    pub fn open_with(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let file = File::open(path)?;
         let mut start = Vec::new();
         (&file).take(16 << 10).read_to_end(&mut start)?;
-        let identity = capture::identify(&start)?;
+        let (identity, foreign) = match capture::identify(&start) {
+            Err(error @ ReadError::NotACapture(_)) => {
+                let format = foreign::Format::of(&start, options).ok_or(error)?;
+                let program = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                (Identity { program, ..Identity::default() }, Some((format, options.clone())))
+            }
+            identity => (identity?, None),
+        };
         let pipe = (!file.metadata()?.is_file()).then_some((file, start));
-        Ok(Self { path: path.to_owned(), pipe, identity })
+        Ok(Self { path: path.to_owned(), pipe, foreign, identity })
     }
 
     /// Whether it can be read more than once, which a pipe cannot.
@@ -115,18 +149,19 @@ impl Input {
 
     /// Reads it all, with the pool that a crash left beside it.
     pub fn read(&self, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
-        let mut reader = CaptureReader::default();
         let opened;
-        let mut file = match &self.pipe {
-            Some((pipe, start)) => {
-                reader.feed(start, model)?;
-                pipe
-            }
+        let (start, mut file) = match &self.pipe {
+            Some((pipe, start)) => (&start[..], pipe),
             None => {
                 opened = File::open(&self.path)?;
-                &opened
+                (&[][..], &opened)
             }
         };
+        if let Some((format, options)) = &self.foreign {
+            return format.read(start.chain(file), &self.identity.program, options, model);
+        }
+        let mut reader = CaptureReader::default();
+        reader.feed(start, model)?;
         // A recording process holds a lock on its capture, and its pool changes under a reader.
         let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         _ = file.unlock();

@@ -55,6 +55,7 @@ impl Builder {
             program: "app",
             host: "",
             rank: None,
+            timebase: Default::default(),
         };
         builder.block(BlockKind::PROCESS, |out| process.encode(out));
         for (id, name, kind) in [

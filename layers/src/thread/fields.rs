@@ -22,7 +22,13 @@ pub(crate) struct FieldWriter<'a> {
     nested: bool,
 }
 
-impl FieldWriter<'_> {
+impl<'a> FieldWriter<'a> {
+    /// For what goes before the fields.
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> &mut Writer<'a> {
+        &mut self.out
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, key: usize, value: Value<'_>) {
         let would_recurse = self.nested && matches!(value, Value::Debug(_) | Value::Display(_));

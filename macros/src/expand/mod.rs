@@ -2,6 +2,7 @@
 
 mod container;
 mod future;
+mod operator;
 mod parameters;
 mod returns;
 
@@ -73,7 +74,13 @@ pub(crate) fn profile(
     verdict?;
     let rest = match &item.shape {
         Shape::Container(container) => container::expand(&arguments, container)?,
-        Shape::Function(function) => expand_function(&Site::new(&arguments), &item, function),
+        Shape::Function(function) => {
+            check::operator(&arguments, function)?;
+            match &arguments.op {
+                Some(op) => operator::expand(&arguments, &op.value, &item, function),
+                None => expand_function(&Site::new(&arguments), &item, function),
+            }
+        }
         Shape::Declaration(tokens, _) | Shape::Other(tokens, _) => tokens.clone(),
     };
     let attributes = &item.attributes;

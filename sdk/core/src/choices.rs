@@ -89,6 +89,8 @@ pub enum TableFormat {
     MxnetJson,
     /// `memory-csv`: the named allocations that are still live.
     MemoryCsv,
+    /// `nvprof`: GPU activities and API calls, as that tool prints them.
+    Nvprof,
 }
 
 /// A comma-separated list of the kinds to record, or `all`.

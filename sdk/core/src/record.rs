@@ -62,6 +62,11 @@ pub enum Record<'a> {
     Allocation { site: SiteId, call: CallId, fields: Fields<'a> },
     /// It is freed.
     Free { call: CallId },
+    /// Inputs or the output of the innermost open scope, provided that it belongs to `site`, as
+    /// [`crate::operator`] describes them. An operator with many inputs has several.
+    Operands { site: SiteId, is_output: bool, description: &'a [u8] },
+    /// Work of a GPU or its driver, with times of its own, as [`crate::gpu`] describes it.
+    Gpu { site: SiteId, payload: &'a [u8] },
 }
 
 /// A record, taken apart for writing.
@@ -133,6 +138,10 @@ impl<'a> Record<'a> {
                 Parts::new(21, [site.0.into(), call.0], fields)
             }
             Self::Free { call } => Parts::new(22, [call.0], none),
+            Self::Operands { site, is_output, description } => {
+                Parts::new(23 + u8::from(is_output), [site.0.into()], Fields(description))
+            }
+            Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
 
@@ -182,12 +191,16 @@ impl<'a> Record<'a> {
                 Self::Allocation { site: site(input)?, call: call(input)?, fields: Fields(input.0) }
             }
             22 => Self::Free { call: call(input)? },
+            23 | 24 => {
+                Self::Operands { site: site(input)?, is_output: code == 24, description: input.0 }
+            }
+            25 => Self::Gpu { site: site(input)?, payload: input.0 },
             _ => return None,
         })
     }
 
     /// Whether losing a record with this code loses a call, marker or sample of its own.
     pub fn starts_something(code: u8) -> bool {
-        matches!(code, 3..=6 | 11 | 16 | 18 | 19 | 21)
+        matches!(code, 3..=6 | 11 | 16 | 18 | 19 | 21 | 25)
     }
 }

@@ -86,10 +86,14 @@ pub enum Kind {
     Api = 6,
     /// Samples of live bytes.
     Memory = 7,
+    /// A node of an operator graph. The site's name is the operator's type.
+    Op = 8,
+    /// Work on a GPU's stream.
+    Gpu = 9,
 }
 
 impl Kind {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 10] = [
         Self::Scope,
         Self::Async,
         Self::Frame,
@@ -98,6 +102,8 @@ impl Kind {
         Self::Task,
         Self::Api,
         Self::Memory,
+        Self::Op,
+        Self::Gpu,
     ];
 
     /// The kind that a capture stores as `code`.
@@ -116,6 +122,8 @@ impl Kind {
             Self::Task => "task",
             Self::Api => "api",
             Self::Memory => "memory",
+            Self::Op => "op",
+            Self::Gpu => "gpu",
         }
     }
 }

@@ -76,6 +76,33 @@ pub(crate) mod hooks {
     }
 
     #[derive(Debug)]
+    pub struct Operator(PhantomData<*const ()>);
+
+    impl Operator {
+        #[inline(always)]
+        pub const fn skipped(_: &Site) -> Self {
+            Self(PhantomData)
+        }
+
+        #[inline(always)]
+        pub fn begin(
+            site: &Site,
+            _: [Value<'_>; 3],
+            _: impl IntoIterator<Item = crate::Operand>,
+        ) -> Self {
+            Self::skipped(site)
+        }
+
+        #[inline(always)]
+        pub const fn is_recorded(&self) -> bool {
+            false
+        }
+
+        #[inline(always)]
+        pub const fn end(self, _: Option<crate::Operand>) {}
+    }
+
+    #[derive(Debug)]
     pub struct Call;
 
     impl Call {

@@ -62,6 +62,9 @@ impl Follower {
                 reader.finish(Ending::Over(None), &mut model)?;
                 return Ok(Some(Export::finish(model)));
             }
+            if available.request.is_some() {
+                model.count_waiting_operators();
+            }
             model.sink.flush();
             match available.request {
                 Some(Request::Summary { resets, answer }) => {

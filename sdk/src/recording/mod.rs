@@ -46,6 +46,7 @@ pub(crate) mod hooks {
     pub use tickscope_layers::instrument::{
         call_fields, counter, marker, no_scope, scope, scope_with,
     };
+    pub use tickscope_layers::operator::Operator;
 }
 
 pub(crate) mod handles {

@@ -10,7 +10,9 @@ use tickscope_exporters::quantity::{Count, Time};
 use tickscope_exporters::read::{ReadError, pool_path};
 use tickscope_exporters::write::shell_word;
 use tickscope_exporters::{ExportOptions, Exported, Status, report};
-use tickscope_layers::{Options, Outcome, PoolPlace, Recording, spawn_own_thread};
+use tickscope_layers::{
+    Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
+};
 
 use super::claim::Claim;
 use super::console::{say, table_command};
@@ -90,6 +92,7 @@ impl Running {
         };
         let socket = config.control.then(open_socket).flatten();
 
+        select_perf_events(&config.perf_events).iter().for_each(|problem| say(problem));
         let pool = capture.map(|capture| pool_path(&capture.absolute));
         pool.iter().for_each(|stale| _ = fs::remove_file(stale));
         let options = Options {

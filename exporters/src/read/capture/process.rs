@@ -5,14 +5,16 @@ use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::BlockKind;
 use tickscope_core::capture::run::{self, Entries, Item};
 use tickscope_core::capture::{
-    self, ClockPair, Definition, Keys, Losses, SiteDefinition, TrackDefinition,
+    self, ClockPair, Definition, Keys, Losses, SiteDefinition, Timebase, TrackDefinition,
 };
 use tickscope_core::record::Record;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
 use super::clock::ClockMap;
 use super::order::{Consumer, Order};
-use crate::model::{Model, Pairing, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track};
+use crate::model::{
+    Gpus, Model, Pairing, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Ended {
@@ -70,6 +72,7 @@ struct Decoder {
     clock: ClockMap,
     sites: Sites,
     pairing: Pairing,
+    gpus: Gpus,
 }
 
 impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
@@ -79,7 +82,7 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
         entries: &mut Entries<'_>,
         limit: Option<Ticks>,
     ) -> Option<Ticks> {
-        let (Decoder { clock, sites, pairing }, model) = (&mut *self.0, &mut *self.1);
+        let (Decoder { clock, sites, pairing, gpus }, model) = (&mut *self.0, &mut *self.1);
         let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
         let mut ahead = *entries;
         loop {
@@ -104,6 +107,15 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
                     }
                 }
                 Item::Record(code, payload) => match Record::decode(code, payload) {
+                    Some(Record::Gpu { site, payload }) => {
+                        let (site, track) = (sites.get(site, model), pairing.track(thread));
+                        if gpus
+                            .record(site, payload, track, |ticks| clock.time(ticks), model)
+                            .is_none()
+                        {
+                            model.health.unreadable_bytes += payload.len() as u64;
+                        }
+                    }
                     Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {
                         *entries = before;
                         return Some(ticks);
@@ -138,7 +150,12 @@ pub(super) struct ProcessReader {
 impl ProcessReader {
     pub(super) fn new(start: &capture::Process<'_>, model: &mut Model<impl Sink>) -> Self {
         let started = model.starts.get(&start.nonce).copied().unwrap_or(start.started);
-        let epoch = *model.catalog.epoch.get_or_insert(started);
+        // One with no wall clock starts at time zero.
+        let epoch = if started == Nanos::ZERO {
+            started
+        } else {
+            *model.catalog.epoch.get_or_insert(started)
+        };
         let offset = started.minus(epoch);
         model.health.misplaced += u64::from(started < epoch);
         model.health.scope_cost = model.health.scope_cost.max(start.scope_cost);
@@ -146,6 +163,7 @@ impl ProcessReader {
         let index = model.catalog.add_process(Process {
             pid: start.pid,
             rank: start.rank,
+            timebase: start.timebase,
             nonce: start.nonce,
             started: start.started,
             program,
@@ -161,7 +179,12 @@ impl ProcessReader {
             nonce: start.nonce,
             tracks: FxHashMap::default(),
             order: Order::default(),
-            decoder: Decoder { clock, sites: Sites::default(), pairing: Pairing::default() },
+            decoder: Decoder {
+                clock,
+                sites: Sites::default(),
+                pairing: Pairing::default(),
+                gpus: Gpus::default(),
+            },
             losses: Losses::default(),
             ended: None,
         }
@@ -231,6 +254,11 @@ impl ProcessReader {
                     .saturating_add(losses.cut_fields.saturating_sub(before.cut_fields));
                 health.waited += losses.waited.minus(before.waited);
             }
+            BlockKind::SKIPPED => {
+                let count = input.varint()?;
+                let sum = model.health.skipped.entry(input.text()?.to_owned()).or_default();
+                *sum = sum.saturating_add(count);
+            }
             BlockKind::END => self.ended = Some(Ended::Finished),
             BlockKind::RECOVERED => self.ended = Some(Ended::Recovered(Ticks(input.varint()?))),
             _ => return None,
@@ -249,13 +277,14 @@ impl ProcessReader {
                 name => name.to_owned(),
             };
             let track = Track { process: self.index, thread_id: definition.thread_id, name };
-            (self.decoder.pairing.add_thread(model.catalog.add_track(track)), 0)
+            let timebase = model.catalog[self.index].timebase;
+            (self.decoder.pairing.add_thread(model.catalog.add_track(track), timebase), 0)
         })
     }
 
     pub(super) fn finish(mut self, is_live: bool, model: &mut Model<impl Sink>) {
         self.order.release(Ticks(u64::MAX), &mut (&mut self.decoder, &mut *model));
-        let Decoder { mut clock, pairing, .. } = self.decoder;
+        let Decoder { mut clock, pairing, gpus, .. } = self.decoder;
         let mut alive = Nanos::ZERO;
         match self.ended {
             Some(Ended::Finished) => {}
@@ -266,7 +295,11 @@ impl ProcessReader {
             None if is_live => model.health.still_running += 1,
             None => model.health.cut_short += 1,
         }
-        let end = clock.last().time.max(pairing.latest()).max(alive);
+        // The clock pair of a converted recording gives only its rate.
+        let process = &model.catalog[self.index];
+        let clocked =
+            if process.timebase == Timebase::Measured { clock.last().time } else { process.start };
+        let end = clocked.max(pairing.latest()).max(alive).max(gpus.finish(model));
         model.catalog[self.index].end = end;
         pairing.finish(end, model);
     }

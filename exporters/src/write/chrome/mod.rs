@@ -64,7 +64,7 @@ impl ChromeWriter {
     }
 
     #[inline]
-    fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         !self.is_full && self.error.is_none()
     }
 

@@ -4,6 +4,7 @@ mod csv;
 mod json;
 mod markdown;
 mod mxnet;
+mod nvprof;
 mod sections;
 mod text;
 
@@ -20,6 +21,7 @@ pub fn render(summary: &Summary, format: TableFormat, width: Option<usize>) -> V
         TableFormat::Mxnet => mxnet::text(summary).into_bytes(),
         TableFormat::MxnetJson => mxnet::json(summary),
         TableFormat::MemoryCsv => mxnet::memory_csv(summary).into_bytes(),
+        TableFormat::Nvprof => nvprof::render(summary).into_bytes(),
         _ => text::render(summary, width.unwrap_or(usize::MAX)).into_bytes(),
     }
 }

@@ -39,6 +39,8 @@ impl BlockKind {
     /// A varint tick, when the process was last known to be alive. It ended without finishing the
     /// recording, and the blocks before this one include what it left in the pool.
     pub const RECOVERED: Self = Self(8);
+    /// A varint count and a text: how many of what were left out when another format was converted.
+    pub const SKIPPED: Self = Self(9);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

@@ -26,6 +26,18 @@ impl ClockPair {
     }
 }
 
+/// Where a recording's times come from. The discriminants are stored in captures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timebase {
+    /// The recorder's own clock.
+    #[default]
+    Measured = 0,
+    /// Another format, whose times are kept exactly, ties included.
+    Given = 1,
+    /// As `Given`, but the clock's rate is unknown, so every "nanosecond" is a cycle.
+    Cycles = 2,
+}
+
 /// The recorded process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process<'a> {
@@ -33,7 +45,7 @@ pub struct Process<'a> {
     pub nonce: u64,
     /// The process id.
     pub pid: u32,
-    /// When the recording began, since the Unix epoch.
+    /// When the recording began, since the Unix epoch; zero if that is unknown.
     pub started: Nanos,
     /// The recording clock at that moment.
     pub origin: Ticks,
@@ -47,6 +59,8 @@ pub struct Process<'a> {
     pub host: &'a str,
     /// Its rank under a launcher. It is stored plus one, with zero for none.
     pub rank: Option<u32>,
+    /// Where its times come from.
+    pub timebase: Timebase,
 }
 
 impl<'a> Process<'a> {
@@ -61,6 +75,7 @@ impl<'a> Process<'a> {
         out.text(self.program);
         out.text(self.host);
         out.varint(self.rank.map_or(0, |rank| u64::from(rank) + 1));
+        out.varint(self.timebase as u64);
     }
 
     /// Takes the payload.
@@ -75,6 +90,11 @@ impl<'a> Process<'a> {
             program: input.text()?,
             host: input.text()?,
             rank: input.varint()?.checked_sub(1).and_then(|rank| rank.try_into().ok()),
+            timebase: match input.varint()? {
+                0 => Timebase::Measured,
+                2 => Timebase::Cycles,
+                _ => Timebase::Given,
+            },
         })
     }
 }

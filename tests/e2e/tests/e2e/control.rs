@@ -303,8 +303,8 @@ fn the_socket_is_opt_in_private_and_unharmed_by_bad_clients() {
 
     let (pid, run) = started(subject.env("TICKSCOPE_CONTROL", "on").outputs("table-json:t.json"));
     // SAFETY: it has no arguments.
-    let socket =
-        Path::new("/tmp").join(format!("tickscope-{}/{pid}.sock", unsafe { libc::geteuid() }));
+    let user = unsafe { libc::geteuid() };
+    let socket = Path::new("/tmp").join(format!("tickscope-{user}/{pid}.sock"));
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode(socket.parent().unwrap()), mode(&socket)], [0o700, 0o600]);
     for (bytes, cause) in [

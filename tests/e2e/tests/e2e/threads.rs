@@ -203,7 +203,7 @@ fn a_signal_handler_may_record_while_it_interrupts_the_recorder() {
     let table = run.table();
     assert_eq!(table.counts(["leaf"]), [printed_number(&run)]);
     let handled = if table.names().contains(&"handler") { table.counts(["handler"])[0] } else { 0 };
-    assert_eq!(handled + table.health("dropped"), 300);
+    assert_eq!(handled + table.health("dropped"), 300, "{}", table.0);
     assert_eq!(["unfinished", "misnested", "gaps"].map(|key| table.health(key)), [0; 3]);
 }
 

@@ -1,0 +1,258 @@
+//! Any other format as the bytes of a capture, so that every input takes the same way to the model and
+//! can be saved as one.
+
+use std::collections::BTreeMap;
+
+use tickscope_core::bytes::{MAX_VARINT, Writer, prefix};
+use tickscope_core::capture::block::{self, BlockKind};
+use tickscope_core::capture::run::{self, RunHeader};
+use tickscope_core::capture::{
+    ClockPair, Definition, Keys, Losses, Process, SIGNATURE, SiteDefinition, Timebase,
+    TrackDefinition, VERSION,
+};
+use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
+use tickscope_core::record::{MAX_FIELD_BYTES, Record};
+use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
+
+use super::{CaptureReader, Ending, ReadError};
+use crate::model::{Model, Sink};
+
+/// The longest name, in bytes.
+const MAX_NAME: usize = 4096;
+/// The clock pair that gives the rate lies this many seconds on, so that every event is before it.
+const CLOCK_SPAN: u64 = 1 << 28;
+
+/// A process of another format.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Source<'a> {
+    /// The same only for the same recording, which is then counted once. A hash of its content will do.
+    pub nonce: u64,
+    /// Its process id, or zero.
+    pub pid: u32,
+    /// Its program's name.
+    pub program: &'a str,
+    /// When it began, since the Unix epoch; or zero, to begin at time zero.
+    pub started: Nanos,
+    /// The tick at which it began.
+    pub origin: Ticks,
+    /// Ticks in a second; `None` to show them as cycles.
+    pub rate: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Track {
+    words: Vec<u64>,
+    position: u64,
+    base: Ticks,
+}
+
+/// Writes one process. Each track's entries must be given in order of time.
+pub struct Transcoder<'m, S> {
+    model: &'m mut Model<S>,
+    reader: CaptureReader,
+    /// The first error of the reader, which only a fault in this module could cause.
+    result: Result<(), ReadError>,
+    buffer: Vec<u8>,
+    sites: u32,
+    tracks: Vec<Track>,
+    skipped: BTreeMap<String, u64>,
+    /// What the input says it lost.
+    pub losses: Losses,
+}
+
+impl<'m, S: Sink> Transcoder<'m, S> {
+    /// Adds the process to `model`.
+    pub fn new(source: Source<'_>, model: &'m mut Model<S>) -> Self {
+        const SECOND: u64 = 1_000_000_000;
+        let Source { nonce, pid, program, started, origin, rate } = source;
+        let mut reader = CaptureReader::default();
+        let result = reader.feed(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat(), model);
+        let mut transcoder = Self {
+            model,
+            reader,
+            result,
+            buffer: vec![0; block::HEADER_LEN + run::MAX_RUN_LEN.max(8 * MAX_NAME)],
+            sites: 0,
+            tracks: Vec::new(),
+            skipped: BTreeMap::new(),
+            losses: Losses::default(),
+        };
+        let ticks_per_second = rate.unwrap_or(SECOND).max(1);
+        let seconds = CLOCK_SPAN.min((u64::MAX - origin.0) / ticks_per_second);
+        let process = Process {
+            nonce,
+            pid,
+            started,
+            origin,
+            first_pair: ClockPair {
+                ticks: Ticks(origin.0 + seconds * ticks_per_second),
+                time: Nanos(seconds * SECOND),
+            },
+            scope_cost: Nanos::ZERO,
+            program: prefix(program, MAX_NAME),
+            host: "",
+            rank: None,
+            timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
+        };
+        transcoder.block(BlockKind::PROCESS, |out| process.encode(out));
+        transcoder
+    }
+
+    fn block(&mut self, kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) {
+        let len = block::frame(&mut self.buffer, kind, encode);
+        if self.result.is_ok() {
+            self.result = self.reader.feed(&self.buffer[..len], self.model);
+        }
+    }
+
+    fn define(&mut self, definition: Definition<'_>) {
+        let mut encoded = [0; 6 * MAX_NAME];
+        let mut out = Writer::new(&mut encoded);
+        definition.encode(&mut out);
+        let encoded = out.into_written();
+        self.block(BlockKind::DEFINITIONS, |out| {
+            out.varint(encoded.len() as u64);
+            out.bytes(encoded);
+        });
+    }
+
+    /// Adds a site that is known only by its name. The caller keeps it for its next use.
+    pub fn site(&mut self, kind: Kind, domain: &str, name: &str, keys: &[&str]) -> SiteId {
+        let mut encoded = [0; MAX_NAME];
+        let mut out = Writer::new(&mut encoded);
+        keys.iter().for_each(|key| out.text(key));
+        let keys = Keys(out.into_written());
+        self.located_site(SiteDefinition {
+            id: SiteId(0),
+            kind,
+            domain,
+            name,
+            origin: "",
+            file: "",
+            line: 0,
+            keys,
+        })
+    }
+
+    /// Adds a site, whose id is chosen here. Past the highest id, all are the same.
+    pub fn located_site(&mut self, site: SiteDefinition<'_>) -> SiteId {
+        if self.sites == SiteId::MAX.0 {
+            self.skip("names past the limit", 1);
+            return SiteId::MAX;
+        }
+        self.sites += 1;
+        let [domain, name, origin, file] =
+            [site.domain, site.name, site.origin, site.file].map(|text| prefix(text, MAX_NAME));
+        let keys = Keys(&site.keys.0[..site.keys.0.len().min(MAX_NAME)]);
+        self.define(Definition::Site(SiteDefinition {
+            id: SiteId(self.sites),
+            domain,
+            name,
+            origin,
+            file,
+            keys,
+            ..site
+        }));
+        SiteId(self.sites)
+    }
+
+    /// Adds a thread.
+    pub fn track(&mut self, name: &str, thread_id: u32) -> TrackId {
+        self.tracks.push(Track::default());
+        let id = TrackId(self.tracks.len() as u32);
+        self.define(Definition::Track(TrackDefinition {
+            id,
+            thread_id,
+            name: prefix(name, MAX_NAME),
+        }));
+        id
+    }
+
+    fn flush(&mut self, id: TrackId) {
+        let track = &mut self.tracks[id.0 as usize - 1];
+        if track.words.is_empty() {
+            return;
+        }
+        let mut words = std::mem::take(&mut track.words);
+        let (position, base, site_bits) =
+            (track.position, track.base, run::site_bits(SiteId(self.sites)));
+        track.position += words.len() as u64;
+        let header = RunHeader { track: id, position, words: words.len() as u32, base, site_bits };
+        self.block(BlockKind::EVENTS, |out| run::encode(&header, |at| words[at], out));
+        words.clear();
+        self.tracks[id.0 as usize - 1].words = words;
+    }
+
+    /// Adds the first word of an entry, and gives the words to add the rest to.
+    fn push(&mut self, id: TrackId, time: Ticks, entry: Entry) -> &mut Vec<u64> {
+        let track = &self.tracks[id.0 as usize - 1];
+        if track.words.len() + entry.words() > CHUNK_WORDS
+            || time.0.saturating_sub(track.base.0) >= Word::TIME_RANGE
+        {
+            self.flush(id);
+        }
+        let track = &mut self.tracks[id.0 as usize - 1];
+        if track.words.is_empty() {
+            track.base = time;
+        }
+        track.words.push(Word::new(entry, Ticks(time.0.saturating_sub(track.base.0))).0);
+        &mut track.words
+    }
+
+    /// Begins a scope, a frame or an operator.
+    pub fn begin(&mut self, track: TrackId, time: Ticks, site: SiteId) {
+        self.push(track, time, Entry::Begin(site));
+    }
+
+    /// Ends the innermost.
+    pub fn end(&mut self, track: TrackId, time: Ticks) {
+        self.push(track, time, Entry::End);
+    }
+
+    /// Adds any other entry. Bytes past the longest field list are cut, and that is counted.
+    pub fn record(&mut self, track: TrackId, time: Ticks, record: Record<'_>) {
+        let mut parts = record.parts();
+        self.losses.cut_fields += u64::from(parts.fields.len() > MAX_FIELD_BYTES);
+        parts.fields = &parts.fields[..parts.fields.len().min(MAX_FIELD_BYTES)];
+        let padded =
+            |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+        let words = self.push(track, time, parts.entry());
+        words.extend(parts.numbers());
+        words.extend(parts.fields.chunks(8).map(padded));
+    }
+
+    /// Says that entries of `track` are missing here. What is open on it becomes unfinished.
+    pub fn gap(&mut self, track: TrackId) {
+        self.flush(track);
+        self.tracks[track.0 as usize - 1].position += 1;
+    }
+
+    /// Counts what the input holds and the model does not, under a plural such as `flow steps`.
+    pub fn skip(&mut self, what: &str, count: u64) {
+        if count > 0 {
+            *self.skipped.entry(what.to_owned()).or_default() += count;
+        }
+    }
+
+    /// Promises that no later entry is before `time`. Until then, what threads share waits in memory.
+    pub fn settle(&mut self, time: Ticks) {
+        (1..=self.tracks.len() as u32).for_each(|id| self.flush(TrackId(id)));
+        self.block(BlockKind::SETTLED, |out| out.varint(time.0));
+    }
+
+    /// Ends the process. What is open becomes unfinished.
+    pub fn finish(mut self) -> Result<(), ReadError> {
+        self.settle(Ticks(u64::MAX));
+        let losses = self.losses;
+        self.block(BlockKind::LOSSES, |out| losses.encode(out));
+        for (what, count) in std::mem::take(&mut self.skipped) {
+            self.block(BlockKind::SKIPPED, |out| {
+                out.varint(count);
+                out.text(prefix(&what, MAX_NAME - MAX_VARINT));
+            });
+        }
+        self.block(BlockKind::END, |_| ());
+        self.result?;
+        self.reader.finish(Ending::Over(None), self.model)
+    }
+}

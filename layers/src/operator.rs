@@ -1,0 +1,106 @@
+//! What `op!` calls. An operator is a scope with a record of its inputs and one of its output.
+
+use tickscope_core::operator::{self, MAX_OPERAND_LEN, Operand, key};
+use tickscope_core::record::{MAX_FIELD_BYTES, Record};
+use tickscope_core::value::{Fields, MAX_TEXT, Value};
+
+use crate::instrument::{Guard, no_scope, scope};
+use crate::perf;
+use crate::pool::Need;
+use crate::site::{Site, State};
+use crate::thread::{self, FieldWriter};
+
+/// The inputs of one record leave room for the longest name and the figures.
+const MAX_INPUT_BYTES: usize = MAX_FIELD_BYTES - MAX_TEXT - 2 * MAX_OPERAND_LEN;
+
+/// A running operator.
+#[derive(Debug)]
+pub struct Operator {
+    site: &'static Site,
+    counts: perf::Started,
+    scope: Guard,
+}
+
+/// Adds inputs while they fit; true if there may be more.
+#[inline]
+fn add_inputs(writer: &mut FieldWriter<'_>, inputs: &mut impl Iterator<Item = Operand>) -> bool {
+    let out = writer.bytes();
+    let is_full = loop {
+        if out.position() > MAX_INPUT_BYTES || out.room() < 2 * MAX_OPERAND_LEN {
+            break true;
+        }
+        let Some(input) = inputs.next() else { break false };
+        input.encode(out);
+    };
+    operator::end_operands(out);
+    is_full
+}
+
+impl Operator {
+    /// That of a site that is off.
+    #[inline(always)]
+    pub fn skipped(site: &'static Site) -> Self {
+        Self { site, counts: perf::Started::NONE, scope: no_scope() }
+    }
+
+    /// Begins an operator of an enabled site. Describing it is not part of its time.
+    #[inline(never)]
+    pub fn begin(
+        site: &'static Site,
+        [name, bytes, flops]: [Value<'_>; 3],
+        inputs: impl IntoIterator<Item = Operand>,
+    ) -> Self {
+        let (mut inputs, mut has_more) = (inputs.into_iter(), false);
+        let describe = |writer: &mut FieldWriter<'_>| {
+            has_more = add_inputs(writer, &mut inputs);
+            writer.add(key::NAME, name);
+            writer.add(key::BYTES, bytes);
+            writer.add(key::FLOPS, flops);
+        };
+        let running = thread::with_fields(describe, |description| {
+            let running = Self { site, counts: perf::start(), scope: scope(site) };
+            running.record(false, description);
+            running
+        });
+        while has_more {
+            thread::with_fields(
+                |writer| has_more = add_inputs(writer, &mut inputs),
+                |description| running.record(false, description),
+            );
+        }
+        running
+    }
+
+    /// Whether its output is worth describing.
+    #[inline(always)]
+    pub fn is_recorded(&self) -> bool {
+        self.scope.is_recorded()
+    }
+
+    /// Ends it. One that is dropped instead, as by `?`, has no output.
+    #[inline(never)]
+    pub fn end(self, output: Option<Operand>) {
+        let describe = |writer: &mut FieldWriter<'_>| {
+            output.iter().for_each(|output| output.encode(writer.bytes()));
+            operator::end_operands(writer.bytes());
+            self.counts.add_since(writer);
+        };
+        thread::with_fields(describe, |description| self.record(true, description));
+    }
+
+    #[inline(always)]
+    fn record(&self, is_output: bool, description: Fields<'_>) {
+        if !self.is_recorded() {
+            return;
+        }
+        // A pause turns the site off, but what has begun is still recorded whole.
+        let site = match self.site.state() {
+            State::On(site) => Some(site),
+            _ => crate::registry::running().and_then(|session| self.site.defined_in(session)),
+        };
+        if let Some(site) = site {
+            let description = description.0;
+            thread::amend(Record::Operands { site, is_output, description }, Need::Closing);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The payload of [`crate::record::Record::Gpu`].

@@ -1,0 +1,1 @@
+//! GPU work on the same timeline as scopes.
