@@ -3,18 +3,19 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use tickscope_core::choices::TableFormat;
 use tickscope_core::value::Number;
 use tickscope_core::{CallId, Nanos};
 
+use crate::analysis::graph::{Gathering, Query};
 use crate::analysis::{Statistics, Summary};
 use crate::model::{
-    Allocation, Call, Catalog, Heap, Marker, Model, Point, ProcessIndex, RowIndex, Sink, Slice,
-    Wants,
+    Allocation, Call, CallTree, Catalog, Heap, Marker, Model, Operator, Point, ProcessIndex,
+    RowIndex, Sink, Slice, Wants,
 };
 use crate::output::Format;
 use crate::write::Appender;
 use crate::write::chrome::ChromeWriter;
+use crate::write::graph::{Drawing, Style};
 use crate::write::table;
 
 /// About how long a scope is in a Chrome trace, with room for a long name.
@@ -35,13 +36,17 @@ pub struct Destination {
     pub width: Option<usize>,
 }
 
-/// Settings for traces. Tables always cover everything.
-#[derive(Clone, Copy, Debug, Default)]
+/// Settings for traces and graphs. Tables always cover everything.
+#[derive(Clone, Debug, Default)]
 pub struct ExportOptions {
     /// The size of JSON at which a Chrome trace stops.
     pub max_json: Option<u64>,
     /// Slices shorter than this are left out.
     pub min_duration: Nanos,
+    /// Which graph to make.
+    pub query: Query,
+    /// What its pictures show.
+    pub style: Style,
 }
 
 /// What became of an output.
@@ -84,7 +89,11 @@ pub struct Export {
     /// Each with its place among the destinations.
     traces: Vec<(usize, ChromeWriter)>,
     captures: Vec<(usize, io::Result<BufWriter<File>>)>,
-    tables: Vec<(usize, TableFormat, Destination)>,
+    /// Those that are written whole: tables and graphs.
+    documents: Vec<(usize, Destination)>,
+    /// Present if any is a graph.
+    gathering: Option<Gathering>,
+    options: ExportOptions,
 }
 
 impl Export {
@@ -104,10 +113,17 @@ impl Export {
                         ChromeWriter::new(file, options.max_json, options.min_duration),
                     ));
                 }
-                Format::Table(format) => export.tables.push((place, format, destination)),
+                Format::Table(_) => export.documents.push((place, destination)),
+                Format::Graph(_) => {
+                    export.gathering = Some(Gathering::new(options.query.frame));
+                    export.documents.push((place, destination));
+                }
             }
         }
-        Model::new(export)
+        let tree = export.gathering.is_some().then(CallTree::default);
+        let mut model = Model::new(Self { options, ..export });
+        model.tree = tree;
+        model
     }
 
     /// Brings the traces up to date with what has been read.
@@ -127,22 +143,30 @@ impl Export {
     /// Brings every output up to date, and gives the place of each that fails.
     pub fn dump(model: &mut Model<Self>) -> Vec<(usize, io::Error)> {
         let summary = Self::summary(model, false);
-        let Self { traces, tables, .. } = &mut model.sink;
-        let traces = traces.iter_mut().filter_map(|(place, trace)| {
+        let traces = model.sink.traces.iter_mut().filter_map(|(place, trace)| {
             trace.flush();
             Some((*place, io::Error::other(trace.error()?.to_string())))
         });
-        let tables = tables.iter().filter_map(|(place, format, to)| {
-            Some((*place, write_table(&summary, *format, to).err()?))
-        });
-        traces.chain(tables).collect()
+        let mut failures: Vec<_> = traces.collect();
+        failures.extend(
+            write_documents(model, &summary)
+                .into_iter()
+                .filter_map(|(place, result)| Some((place, result.err()?))),
+        );
+        failures
     }
 
     /// Completes every output.
-    pub fn finish(model: Model<Self>) -> Exported {
-        let Self { statistics, traces, captures, tables } = model.sink;
-        let summary = statistics.summary(&model.catalog, &model.health);
-        let mut results = Vec::new();
+    pub fn finish(mut model: Model<Self>) -> Exported {
+        let summary = Self::summary(&mut model, false);
+        if model.tree.is_none() {
+            // The names are no longer needed, and a large table takes room of its own.
+            model.catalog = Catalog::default();
+        }
+        let written = write_documents(&model, &summary).into_iter();
+        let mut results: Vec<_> =
+            written.map(|(place, result)| (place, result.map(|()| Status::Written))).collect();
+        let Self { statistics, traces, captures, .. } = model.sink;
         for (place, trace) in traces {
             let status = |(len, is_full)| if is_full { Status::Capped } else { Status::Trace(len) };
             results.push((place, trace.finish(&summary.health).map(status)));
@@ -151,14 +175,6 @@ impl Export {
             results
                 .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));
         }
-        // What is left of the names is no longer needed, and a large table takes room of its own.
-        drop(model.catalog);
-        for (place, format, destination) in tables {
-            results.push((
-                place,
-                write_table(&summary, format, &destination).map(|()| Status::Written),
-            ));
-        }
         results.sort_by_key(|(place, _)| *place);
         let statuses =
             results.into_iter().map(|(_, result)| result.unwrap_or_else(Status::Failed)).collect();
@@ -166,19 +182,38 @@ impl Export {
     }
 }
 
-/// Replaces a file's table, or adds another to a stream.
-fn write_table(summary: &Summary, format: TableFormat, to: &Destination) -> io::Result<()> {
+/// Replaces a file's document, or adds another to a stream.
+fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
     if to.can_rewind {
         to.file.set_len(0)?;
     }
-    let mut file = Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip);
-    file.append(&mut table::render(summary, format, to.width), &[], true)
+    Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip).append(&mut bytes, &[], true)
+}
+
+fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
+    let Export { documents, gathering, options, .. } = &model.sink;
+    let sources = gathering.as_ref().zip(model.tree.as_ref());
+    let drawing = sources.map(|(gathering, tree)| {
+        Drawing::new(gathering, &options.query, tree, &model.catalog, summary)
+    });
+    let write = |to: &Destination| match (to.format, &drawing) {
+        (Format::Table(format), _) => replace(to, table::render(summary, format, to.width)),
+        (Format::Graph(format), Some(drawing)) => {
+            let drawn = drawing
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|drawing| drawing.render(format, &options.style));
+            replace(to, drawn.map_err(io::Error::other)?)
+        }
+        _ => Ok(()),
+    };
+    documents.iter().map(|(place, to)| (*place, write(to))).collect()
 }
 
 impl Sink for Export {
     fn wants(&self) -> Wants {
         let draws = self.traces.iter().any(|(_, trace)| trace.is_open());
-        Wants { arguments: draws, edges: draws }
+        Wants { arguments: draws, edges: draws || self.gathering.is_some() }
     }
 
     fn heap(&mut self, row: RowIndex, heap: Heap) {
@@ -191,6 +226,7 @@ impl Sink for Export {
 
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         self.statistics.process(catalog, process);
+        self.gathering.iter_mut().for_each(|gathering| gathering.process(catalog, process));
         self.traces.iter_mut().for_each(|(_, trace)| trace.process(catalog, process));
     }
 
@@ -204,6 +240,15 @@ impl Sink for Export {
     #[inline]
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
+        if let Some(gathering) = &mut self.gathering {
+            gathering.call(call);
+        }
+    }
+
+    fn operator(&mut self, catalog: &Catalog, operator: Operator) {
+        if let Some(gathering) = &mut self.gathering {
+            gathering.operator(catalog, operator);
+        }
     }
 
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {

@@ -7,6 +7,7 @@ use tickscope_core::Nanos;
 use tickscope_core::choices::{SortKey, TableFormat};
 
 use crate::quantity::parse_switch;
+use crate::write::graph::GraphFormat;
 
 /// What an output holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +18,12 @@ pub enum Format {
     Chrome,
     /// Aggregates.
     Table(TableFormat),
+    /// The operator graph, or else the call graph.
+    Graph(GraphFormat),
 }
 
 /// Each format's name, the endings that imply it, and its file when only its name is given.
-const FORMATS: [(Format, &str, &[&str], Option<&str>); 10] = [
+const FORMATS: [(Format, &str, &[&str], Option<&str>); 14] = [
     (Format::Capture, "capture", &[".ticks"], Some("profile.ticks")),
     (Format::Chrome, "chrome", &[".json", ".json.gz"], Some("profile.json")),
     (Format::Table(TableFormat::Text), "table", &[".txt"], None),
@@ -31,6 +34,10 @@ const FORMATS: [(Format, &str, &[&str], Option<&str>); 10] = [
     (Format::Table(TableFormat::MxnetJson), "mxnet-json", &[], Some("profile.mxnet.json")),
     (Format::Table(TableFormat::MemoryCsv), "memory-csv", &[], Some("profile.memory.csv")),
     (Format::Table(TableFormat::Nvprof), "nvprof", &[], Some("profile.nvprof.txt")),
+    (Format::Graph(GraphFormat::Svg), "dag-svg", &[".svg"], Some("profile.svg")),
+    (Format::Graph(GraphFormat::Dot), "dag-dot", &[".dot"], Some("profile.dot")),
+    (Format::Graph(GraphFormat::Json), "dag-json", &[], Some("profile.dag.json")),
+    (Format::Graph(GraphFormat::Text), "dag-text", &[], None),
 ];
 
 /// The word for each way to order a table.
@@ -170,6 +177,12 @@ impl Output {
         unknown.map_or(Ok(Self { format, target }), |word| {
             Err(OutputError::UnknownPlaceholder(word.to_owned()))
         })
+    }
+
+    /// Whether `item` starts with the name of a format.
+    pub fn names_its_format(item: &str) -> bool {
+        let prefix = item.split(':').next().unwrap_or_default().trim();
+        FORMATS.iter().any(|format| format.1.eq_ignore_ascii_case(prefix))
     }
 
     /// Whether the output is to be compressed.

@@ -14,6 +14,7 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
         (Format::Table(_), true) => format!("the table to {name}"),
         (Format::Chrome, true) => format!("the trace to {name}"),
         (Format::Capture, true) => format!("the capture to {name}"),
+        (Format::Graph(_), true) => format!("the graph to {name}"),
         (_, false) => name.clone(),
     };
     let first =

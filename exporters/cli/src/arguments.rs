@@ -14,7 +14,8 @@ const OUTPUT_HELP: &str =
     "What to write, as [FORMAT:]PATH; may be repeated, or a comma-separated list
 
 The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .txt (table), .csv \
-(table-csv), .md (table-md). table-json, mxnet, mxnet-json and memory-csv need their prefix. The path - is stdout.";
+(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, dag-json, dag-text, mxnet, \
+mxnet-json, memory-csv and nvprof need their prefix. The path - is stdout.";
 
 /// Tables and traces from the captures of programs that use tickscope.
 #[derive(Parser)]
@@ -34,6 +35,13 @@ pub(crate) enum Command {
   tickscope export run.ticks -o trace.json.gz -o table.md
   tickscope export huge.ticks --min-duration 10us -o thin.json")]
     Export(Export),
+    /// Find the critical path of the operator graph, and draw it
+    #[command(after_help = "Examples:
+  tickscope dag run.ticks -o graph.svg
+  tickscope dag run.ticks --what-if MUL_MAT=2
+  tickscope dag trace.csv --ops ops.json --frame 1 --nodes 0-36 --constants --edge-shapes -o layer.svg")]
+    Dag(crate::dag::Dag),
+
     /// Run a command with profiling on, and export however it ends
     #[command(after_help = "Examples:
   tickscope record -- cargo run --release

@@ -10,6 +10,7 @@ use tickscope_exporters::model::{Model, Sink};
 use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
 use tickscope_exporters::quantity::Bytes;
 use tickscope_exporters::read::{Input, ReadOptions};
+use tickscope_exporters::write::graph::GraphFormat;
 use tickscope_exporters::write::table;
 use tickscope_exporters::write::{shell_word, streams};
 use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableFormat, report};
@@ -30,6 +31,7 @@ pub(crate) fn open_inputs(arguments: &Inputs) -> Result<Vec<Input>> {
     };
     let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
     inputs.sort_by_key(|input| input.identity.started);
+    inputs.iter().find_map(Input::caution).into_iter().for_each(say);
     Ok(inputs)
 }
 
@@ -140,7 +142,7 @@ impl Job<'_> {
         if opened.is_empty() {
             bail!(failures.join("; "));
         }
-        let mut model = Export::start(destinations, self.options);
+        let mut model = Export::start(destinations, self.options.clone());
         read_inputs(self.inputs, self.merging, &mut model)?;
         let exported = Export::finish(model);
 
@@ -150,6 +152,12 @@ impl Job<'_> {
         {
             match status {
                 Status::Failed(error) if error.kind() == ErrorKind::BrokenPipe => continue,
+                // Not the file's fault, and often the same for several.
+                Status::Failed(error) if error.kind() == ErrorKind::Other => {
+                    let cause = error.to_string();
+                    failures.extend((!failures.contains(&cause)).then_some(cause));
+                    continue;
+                }
                 Status::Failed(error) => {
                     failures.push(format!("cannot write {name}: {error}"));
                     continue;
@@ -172,7 +180,11 @@ impl Job<'_> {
                 }
                 Status::Trace(_) | Status::Written => {}
             }
-            shows_table |= staged.is_none() && format == Format::Table(TableFormat::Text);
+            shows_table |= staged.is_none()
+                && matches!(
+                    format,
+                    Format::Table(TableFormat::Text) | Format::Graph(GraphFormat::Text)
+                );
             match staged.map(Staged::commit) {
                 Some(Err(error)) => failures.push(format!("cannot write {name}: {error}")),
                 Some(Ok(())) => written.push((format, name)),
@@ -192,23 +204,21 @@ impl Job<'_> {
     }
 }
 
+pub(crate) fn export(
+    arguments: &Inputs,
+    merging: &Merging,
+    outputs: &[Output],
+    options: ExportOptions,
+) -> Result<()> {
+    let inputs = open_inputs(arguments)?;
+    let sources = arguments.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
+    Job { inputs: &inputs, outputs, options, merging, console_is_stderr: false, sources }
+        .run()
+        .map(drop)
+}
+
 pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
-    let outputs = parse_outputs(&arguments.outputs)?;
-    let inputs = open_inputs(&arguments.inputs)?;
-    let options = ExportOptions {
-        min_duration: arguments.min_duration.unwrap_or_default(),
-        ..ExportOptions::default()
-    };
-    let sources =
-        arguments.inputs.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
-    Job {
-        inputs: &inputs,
-        outputs: &outputs,
-        options,
-        merging: &arguments.merging,
-        console_is_stderr: false,
-        sources,
-    }
-    .run()
-    .map(drop)
+    let min_duration = arguments.min_duration.unwrap_or_default();
+    let options = ExportOptions { min_duration, ..ExportOptions::default() };
+    export(&arguments.inputs, &arguments.merging, &parse_outputs(&arguments.outputs)?, options)
 }

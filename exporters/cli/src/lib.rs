@@ -3,6 +3,7 @@
 mod arguments;
 mod child;
 mod ctl;
+mod dag;
 mod export;
 mod record;
 mod staged;
@@ -38,6 +39,7 @@ pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
+        Command::Dag(arguments) => dag::run(arguments).map(|()| 0),
         Command::Ctl(arguments) => ctl::run(&arguments).map(|()| 0),
         Command::Record(arguments) => record::run(&arguments),
     };

@@ -3,8 +3,10 @@
 mod align;
 mod calls;
 mod distribution;
+pub mod graph;
 mod statistics;
 mod summary;
+pub(crate) mod tree;
 
 pub use align::{Alignment, align};
 pub use statistics::Statistics;

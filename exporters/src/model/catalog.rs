@@ -33,7 +33,11 @@ pub struct Process {
 impl Process {
     /// What to call it among others.
     pub fn label(&self) -> String {
-        self.rank.map_or_else(|| format!("pid {}", self.pid), |rank| format!("rank {rank}"))
+        match (self.rank, self.pid) {
+            (Some(rank), _) => format!("rank {rank}"),
+            (None, 0) => self.program.clone(),
+            (None, pid) => format!("pid {pid}"),
+        }
     }
 }
 

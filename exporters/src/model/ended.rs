@@ -29,6 +29,9 @@ pub(super) fn draw(
     ending: Ending,
     model: &mut Model<impl Sink>,
 ) {
+    if let Some(tree) = &mut model.tree {
+        tree.add(open.path, duration, ending);
+    }
     let fields = Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields));
     let (start, shape) = (Point { track, time: open.start }, shape_of(open, depth));
     model

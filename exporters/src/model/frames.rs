@@ -17,9 +17,13 @@ impl Frames {
     pub(super) fn start(&mut self, row: RowIndex, at: Point, model: &mut Model<impl Sink>) -> u64 {
         let next = self.next_numbers.entry(row).or_default();
         let (number, process) =
-            (std::mem::replace(next, *next + 1), model.catalog[at.track].process);
+            (std::mem::replace(next, next.saturating_add(1)), model.catalog[at.track].process);
         model.operators.frame_started(FrameId { process, row, number }, at.time);
         number
+    }
+
+    pub(super) fn skip_to(&mut self, row: RowIndex, number: u64) {
+        self.next_numbers.insert(row, number);
     }
 
     /// Ends one frame, and starts the next.

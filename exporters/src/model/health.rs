@@ -104,7 +104,8 @@ impl Health {
             (
                 Count(self.dropped, "event was", "events were"),
                 "dropped, so counts are too low and self times too high; if the buffer was full, \
-                 raise TICKSCOPE_BUFFER or set TICKSCOPE_WHEN_FULL=wait",
+                 raise TICKSCOPE_BUFFER or set TICKSCOPE_WHEN_FULL=wait (in firmware, raise \
+                 `buffer` or drain more often)",
             ),
             (
                 Count(self.unfinished, "call is", "calls are"),

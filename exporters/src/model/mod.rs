@@ -14,6 +14,7 @@ mod operators;
 mod pairing;
 mod stack;
 mod tasks;
+mod tree;
 
 use std::collections::HashMap;
 
@@ -28,6 +29,7 @@ pub(crate) use gpu::Gpus;
 pub use health::Health;
 pub use operators::{EventCount, FrameId, Input, Operator, OperatorId};
 pub(crate) use pairing::{Pairing, ThreadIndex};
+pub use tree::{CallTree, Path};
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -215,6 +217,8 @@ pub struct Model<S> {
     pub sink: S,
     /// Corrected wall-clock starts of recordings, by their nonce.
     pub starts: HashMap<u64, Nanos>,
+    /// Present if the callers of each call are wanted.
+    pub tree: Option<CallTree>,
     operators: operators::Operators,
 }
 
@@ -226,6 +230,7 @@ impl<S> Model<S> {
             health: Health::default(),
             sink,
             starts: HashMap::new(),
+            tree: None,
             operators: operators::Operators::default(),
         }
     }

@@ -121,7 +121,7 @@ impl Pairing {
             (Key::Scope(thread.begun), std::mem::replace(&mut thread.innermost, thread.begun));
         let start = thread.advance(time);
         let stack = &mut thread.work().stack;
-        stack.push(key, site, row, outer, start.time);
+        stack.push(key, site, row, outer, start.time, &mut model.tree);
         if kind == Kind::Frame {
             stack
                 .describe_innermost(|rare| rare.frame = Some(self.frames.start(row, start, model)));
@@ -142,7 +142,8 @@ impl Pairing {
         thread.begun += 1;
         let (start, end) = (thread.advance(start), thread.advance(end));
         let stack = &mut thread.work().stack;
-        let (open, times) = stack.leaf(site, model.catalog[site].row, start.time, end.time);
+        let (open, times) =
+            stack.leaf(site, model.catalog[site].row, start.time, end.time, &mut model.tree);
         draw(&open, start.track, times.duration, stack.open().len(), Ending::Finished, model);
         count(&open, start.track, times, Ending::Finished, model);
     }
@@ -203,6 +204,7 @@ impl Pairing {
             draw(open, track, times.duration, depth, ending, model);
             count(open, track, times, ending, model);
         } else {
+            model.tree.iter_mut().for_each(|tree| tree.add(open.path, times.duration, ending));
             self.calls.ran(
                 open.key,
                 Point { track, time: open.start },
@@ -238,6 +240,10 @@ impl Pairing {
                 let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
                 let frame = (kind == Kind::Frame).then(|| self.frames.start(row, at, model));
                 self.tasks.start(call, site, row, frame, at);
+            }
+            Record::NextFrame { site, number } => {
+                let site = site_of(site, model);
+                self.frames.skip_to(model.catalog[site].row, number);
             }
             Record::TaskEnd { call } => self.tasks.end(call, at, model),
             Record::Level { site, change, fields } => {
@@ -379,7 +385,7 @@ impl Pairing {
             (enclosing, frame)
         };
         let wake_delay = calls.run(run, first, model);
-        stack.push(key, site, row, outer, at.time);
+        stack.push(key, site, row, outer, at.time, &mut model.tree);
         if wake_delay > Nanos::ZERO {
             stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
         }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{CallId, Nanos, SpanId};
 
 use super::operators::Piece;
+use super::tree::{CallTree, PathId};
 use super::{RowIndex, SiteIndex};
 
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
@@ -36,6 +37,7 @@ pub(super) struct Open {
     /// The serial number of the scope that was innermost before this began.
     pub(super) outer: u64,
     pub(super) overhangs: bool,
+    pub(super) path: PathId,
     children: Nanos,
     /// The end of the latest child, so that children which overlap count once.
     children_end: Nanos,
@@ -92,6 +94,7 @@ impl Open {
             start,
             outer: 0,
             overhangs: false,
+            path: PathId::ROOT,
             children,
             children_end,
             credit_before,
@@ -191,6 +194,12 @@ impl Stack {
     }
 
     #[inline(always)]
+    fn path_of(&self, row: RowIndex, tree: &mut Option<CallTree>) -> PathId {
+        let Some(tree) = tree else { return PathId::ROOT };
+        tree.enter(self.open.last().map_or(PathId::ROOT, |parent| parent.path), row)
+    }
+
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         key: Key,
@@ -198,10 +207,11 @@ impl Stack {
         row: RowIndex,
         outer: u64,
         start: Nanos,
+        tree: &mut Option<CallTree>,
     ) {
-        let credit_before = *self.credit.of(row);
+        let (credit_before, path) = (*self.credit.of(row), self.path_of(row, tree));
         // Made where it will lie, since copying it there afterwards stalls.
-        let make = || Open { outer, credit_before, ..Open::new(key, site, row, start) };
+        let make = || Open { outer, credit_before, path, ..Open::new(key, site, row, start) };
         self.open.extend(std::iter::once_with(make));
     }
 
@@ -213,9 +223,11 @@ impl Stack {
         row: RowIndex,
         start: Nanos,
         end: Nanos,
+        tree: &mut Option<CallTree>,
     ) -> (Open, Times) {
         let open = Open {
             credit_before: *self.credit.of(row),
+            path: self.path_of(row, tree),
             ..Open::new(Key::Scope(0), site, row, start)
         };
         let times = open.settle(self.open.last_mut(), &mut self.credit, end);

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::value::Fields;
 use tickscope_core::{CallId, Nanos};
 
+use super::tree::PathId;
 use super::{Call, Ending, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex};
 
 #[derive(Debug)]
@@ -92,6 +93,11 @@ impl Task {
         model: &mut Model<impl Sink>,
     ) {
         let (site, row) = (self.site, model.catalog[self.site].row);
+        if let Some(tree) = &mut model.tree {
+            // Tasks are apart from scopes, so each stands alone with its own time.
+            let path = tree.enter(PathId::ROOT, row);
+            tree.add(path, duration.minus(self.children), ending);
+        }
         let shape = self.frame.map_or(Shape::Overhang, |number| Shape::Frame { number });
         model.sink.slice(
             &model.catalog,

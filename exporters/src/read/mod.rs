@@ -6,6 +6,10 @@ mod firmware;
 #[cfg_attr(not(feature = "foreign"), path = "no_foreign.rs")]
 mod foreign;
 #[cfg(feature = "foreign")]
+mod profinfer;
+#[cfg(feature = "foreign")]
+mod text;
+#[cfg(feature = "foreign")]
 pub mod transcode;
 
 use std::fs::{File, TryLockError};
@@ -140,6 +144,11 @@ impl Input {
     /// Whether it can be read more than once, which a pipe cannot.
     pub fn is_file(&self) -> bool {
         self.pipe.is_none()
+    }
+
+    /// What the user should know before trusting what is read from it.
+    pub fn caution(&self) -> Option<&'static str> {
+        self.foreign.as_ref().and_then(|(format, options)| format.caution(options))
     }
 
     /// The path that it was opened by.

@@ -13,6 +13,10 @@ impl Format {
         None
     }
 
+    pub(super) fn caution(self, _: &ReadOptions) -> Option<&'static str> {
+        match self {}
+    }
+
     pub(super) fn read(
         self,
         _: impl Read,

@@ -55,6 +55,18 @@ pub(super) trait Json {
     fn key(&mut self, key: &str) -> &mut Self {
         self.next_item().string(key).raw(":")
     }
+
+    /// Adds the member `key`: an array with one item on each line.
+    fn lines<T>(
+        &mut self,
+        key: &str,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) -> &mut Self {
+        self.next_item().raw("\n").string(key).raw(":[");
+        items.into_iter().for_each(|item| write(self.next_item().raw("\n  "), item));
+        self.raw("]")
+    }
 }
 
 impl Json for Vec<u8> {

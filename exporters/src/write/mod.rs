@@ -2,11 +2,14 @@
 
 mod appender;
 pub(crate) mod chrome;
+pub mod graph;
 mod json;
+mod plain;
 pub mod streams;
 pub mod table;
 
 pub(crate) use appender::Appender;
+pub(crate) use plain::{columns, wrap};
 
 use std::borrow::Cow;
 
@@ -19,6 +22,17 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(spell).collect()
+}
+
+/// `text` as HTML or XML shows it, between tags or between double quotes.
+pub(crate) fn markup(text: &str) -> String {
+    let escaped = printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;");
+    // XML cannot hold these two at all.
+    escaped.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// `path` as one argument of a shell command.

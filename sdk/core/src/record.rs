@@ -67,6 +67,8 @@ pub enum Record<'a> {
     Operands { site: SiteId, is_output: bool, description: &'a [u8] },
     /// Work of a GPU or its driver, with times of its own, as [`crate::gpu`] describes it.
     Gpu { site: SiteId, payload: &'a [u8] },
+    /// The number of a row's next frame, where another format gives it.
+    NextFrame { site: SiteId, number: u64 },
 }
 
 /// A record, taken apart for writing.
@@ -141,6 +143,7 @@ impl<'a> Record<'a> {
             Self::Operands { site, is_output, description } => {
                 Parts::new(23 + u8::from(is_output), [site.0.into()], Fields(description))
             }
+            Self::NextFrame { site, number } => Parts::new(26, [site.0.into(), number], none),
             Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
@@ -195,6 +198,7 @@ impl<'a> Record<'a> {
                 Self::Operands { site: site(input)?, is_output: code == 24, description: input.0 }
             }
             25 => Self::Gpu { site: site(input)?, payload: input.0 },
+            26 => Self::NextFrame { site: site(input)?, number: input.varint()? },
             _ => return None,
         })
     }

@@ -27,7 +27,7 @@ const RECENT_FRAMES: usize = 64;
 pub struct OperatorId(pub u64);
 
 /// One frame of one process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId {
     /// Its process.
     pub process: ProcessIndex,

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
+use tickscope_core::capture::Timebase;
 
 use crate::model::{Catalog, ProcessIndex, RowIndex, TrackIndex};
 use crate::write::json::Json;
@@ -60,6 +61,8 @@ impl Lanes {
             || process.program.clone(),
             |rank| format!("{} rank {rank}", process.program),
         );
+        let name =
+            if process.timebase == Timebase::Cycles { name + " (1 ns = 1 cycle)" } else { name };
         self.pids.push(pid);
         out.raw(r#"{"ph":"M","name":"process_name","pid":"#).integer(pid.into());
         out.raw(r#","args":{"name":"#).string(&name).raw("}}");
@@ -104,7 +107,11 @@ impl Lanes {
         let is_new = !self.tids.contains_key(&lane);
         let tid = *self.tids.entry(lane).or_insert_with(|| match lane {
             // The main thread shares its process's id.
-            Lane::Thread(_, 0) if track.thread_id == catalog[track.process].pid => pid,
+            Lane::Thread(_, 0)
+                if track.thread_id != 0 && track.thread_id == catalog[track.process].pid =>
+            {
+                pid
+            }
             Lane::Thread(_, 0) => self.ids.claim(track.thread_id),
             _ => self.ids.claim(0),
         });

@@ -1,0 +1,177 @@
+//! Finding the layers of a network: runs of operators that repeat.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Node;
+
+/// Searching again beside each block takes another pass, so the number of them is bounded.
+const MAX_DEPTH: u32 = 6;
+/// A block must spare at least this many nodes to be worth reading.
+const MIN_SAVING: usize = 5;
+
+/// Where a node goes in a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub(crate) block: usize,
+    pub(crate) repetition: usize,
+    /// The node that it is drawn as: its twin in the first repetition, or else itself.
+    pub(crate) twin: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Folding {
+    /// How often each block repeats.
+    pub(crate) repetitions: Vec<usize>,
+    /// For each node.
+    pub(crate) members: Vec<Option<Member>>,
+}
+
+/// A number for each node, the same for those that differ only in a layer's number.
+fn signatures(nodes: &[Node<'_>]) -> Vec<u32> {
+    let mut known = FxHashMap::default();
+    let number = |node: &Node<'_>| {
+        // Only up to the first digit, because a longer number may have cut the end of the name off.
+        let stem = node
+            .name
+            .split(|character: char| character.is_ascii_digit())
+            .next()
+            .unwrap_or_default();
+        let next = known.len() as u32;
+        *known.entry((node.operator.row, stem.to_owned(), node.sources.len())).or_insert(next)
+    };
+    nodes.iter().map(number).collect()
+}
+
+/// The commonest distances at which short stretches come again.
+fn likely_periods(sequence: &[u32]) -> Vec<usize> {
+    let mut periods = Vec::new();
+    for width in [1, 4, 16, 64] {
+        let (mut latest, mut distances) =
+            (FxHashMap::default(), FxHashMap::<usize, usize>::default());
+        for (place, stretch) in sequence.windows(width).enumerate() {
+            if let Some(before) = latest.insert(stretch, place) {
+                *distances.entry(place - before).or_default() += 1;
+            }
+        }
+        let mut distances: Vec<_> = distances.into_iter().collect();
+        distances.sort_unstable_by_key(|&(distance, count)| (Reverse(count), distance));
+        periods.extend(distances.into_iter().take(8).map(|(distance, _)| distance));
+    }
+    periods.sort_unstable();
+    periods.dedup();
+    periods
+}
+
+/// The start, period and number of the exact repetitions that spare the most nodes.
+fn best_run(sequence: &[u32]) -> Option<(usize, usize, usize)> {
+    let mut best: Option<(usize, usize, usize)> = None;
+    let saving = |(_, period, count): (usize, usize, usize)| period * (count - 1);
+    for period in likely_periods(sequence) {
+        let mut start = 0;
+        for place in 0..=sequence.len() - period {
+            if sequence.get(place + period) != Some(&sequence[place]) {
+                let run = (start, period, (place - start) / period + 1);
+                if saving(run) >= MIN_SAVING && best.is_none_or(|best| saving(run) > saving(best)) {
+                    best = Some(run);
+                }
+                start = place + 1;
+            }
+        }
+    }
+    best
+}
+
+/// Matches `pattern` against the front of `rest`, which may have a few more nodes in between, as a
+/// network's last layer often has. Gives each matched node's place in the pattern.
+fn nearly(
+    pattern: impl ExactSizeIterator<Item = (usize, u32)>,
+    mut rest: impl Iterator<Item = u32>,
+) -> Option<Vec<Option<usize>>> {
+    let (mut allowed, mut places) = (pattern.len() / 8, Vec::new());
+    for (place, wanted) in pattern {
+        while rest.next()? != wanted {
+            allowed = allowed.checked_sub(1)?;
+            places.push(None);
+        }
+        places.push(Some(place));
+    }
+    Some(places)
+}
+
+impl Folding {
+    fn search(&mut self, sequence: &[u32], range: Range<usize>, depth: u32) {
+        let run = (depth < MAX_DEPTH).then(|| best_run(&sequence[range.clone()])).flatten();
+        let Some((start, period, _)) = run else { return };
+        let (first, block) = (range.start + start, self.repetitions.len());
+        let pattern = || (first..first + period).map(|place| (place, sequence[place]));
+        let (mut start, mut end, mut repetition) = (first, first, 0);
+        let mut join = |places: &mut dyn Iterator<Item = usize>, twins: Vec<Option<usize>>| {
+            for (place, twin) in places.zip(&twins) {
+                self.members[place] =
+                    Some(Member { block, repetition, twin: twin.unwrap_or(place) });
+            }
+            repetition += 1;
+            twins.len()
+        };
+        while let Some(twins) = nearly(pattern(), sequence[end..range.end].iter().copied()) {
+            end += join(&mut (end..), twins);
+        }
+        while let Some(twins) =
+            nearly(pattern().rev(), sequence[range.start..start].iter().rev().copied())
+        {
+            start -= join(&mut (0..start).rev(), twins);
+        }
+        self.repetitions.push(repetition);
+        self.search(sequence, range.start..start, depth + 1);
+        self.search(sequence, end..range.end, depth + 1);
+    }
+}
+
+/// The blocks among `nodes`; none unless `folds`.
+pub(crate) fn fold(nodes: &[Node<'_>], folds: bool) -> Folding {
+    let mut folding = Folding { repetitions: Vec::new(), members: vec![None; nodes.len()] };
+    if folds {
+        folding.search(&signatures(nodes), 0..nodes.len(), 0);
+    }
+    folding
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folded(text: &str) -> (Vec<usize>, String) {
+        let sequence: Vec<_> = text.bytes().map(u32::from).collect();
+        let mut folding = Folding { repetitions: Vec::new(), members: vec![None; text.len()] };
+        folding.search(&sequence, 0..text.len(), 0);
+        let is_drawn =
+            |place: &usize| folding.members[*place].is_none_or(|member| member.twin == *place);
+        (
+            folding.repetitions.clone(),
+            (0..text.len()).filter(is_drawn).map(|place| &text[place..=place]).collect(),
+        )
+    }
+
+    #[test]
+    fn layers_fold_even_where_one_has_an_operator_more() {
+        let layer = "abacdefg";
+        assert_eq!(folded(&format!("S{}E", layer.repeat(9))), (vec![9], "SabacdefgE".into()));
+        assert_eq!(
+            folded(&format!("SabXacdefg{}abacdYefgE", layer.repeat(3))),
+            (vec![5], "SXabacdefgYE".into())
+        );
+    }
+
+    #[test]
+    fn each_stage_is_a_block_and_short_repeats_stay() {
+        assert_eq!(
+            folded(&("abc".repeat(4) + "-" + &"xy".repeat(9))),
+            (vec![9, 4], "abc-xy".into())
+        );
+        assert_eq!(folded("aabab"), (vec![], "aabab".into()));
+        assert_eq!(folded(""), (vec![], String::new()));
+    }
+}

@@ -1,0 +1,76 @@
+//! The time spent under each chain of callers, over all threads and processes.
+
+use rustc_hash::FxHashMap;
+use tickscope_core::Nanos;
+
+use super::{Ending, RowIndex};
+
+/// Chains past this many count as their callers' own time.
+const MAX_PATHS: usize = 200_000;
+
+/// The place of a [`Path`] in its tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct PathId(u32);
+
+impl PathId {
+    /// Has no path of its own; what is directly under it has no caller.
+    pub(super) const ROOT: Self = Self(u32::MAX);
+    const LEFT_OUT: Self = Self(u32::MAX - 1);
+}
+
+/// A row under one chain of callers.
+#[derive(Clone, Copy, Debug)]
+pub struct Path {
+    /// The place of its caller, which is before it.
+    pub parent: Option<usize>,
+    /// Its row.
+    pub row: RowIndex,
+    /// Its finished calls; for an async call, its polls.
+    pub count: u64,
+    /// Their summed time, and that of any which never finished.
+    pub total: Nanos,
+}
+
+/// Every [`Path`]. It is kept only for the outputs that need it.
+#[derive(Debug, Default)]
+pub struct CallTree {
+    paths: Vec<Path>,
+    children: FxHashMap<(PathId, RowIndex), PathId>,
+    /// Calls that were left out for the size of the tree.
+    pub left_out: u64,
+}
+
+impl CallTree {
+    /// Callers come before what they call.
+    pub fn paths(&self) -> &[Path] {
+        &self.paths
+    }
+
+    #[inline(never)]
+    pub(super) fn enter(&mut self, parent: PathId, row: RowIndex) -> PathId {
+        if let Some(known) = self.children.get(&(parent, row)) {
+            return *known;
+        }
+        if self.paths.len() == MAX_PATHS {
+            return PathId::LEFT_OUT;
+        }
+        let (id, place) = (
+            PathId(self.paths.len() as u32),
+            (parent != PathId::ROOT).then_some(parent.0 as usize),
+        );
+        self.paths.push(Path { parent: place, row, count: 0, total: Nanos::ZERO });
+        self.children.insert((parent, row), id);
+        id
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, id: PathId, duration: Nanos, ending: Ending) {
+        match self.paths.get_mut(id.0 as usize) {
+            Some(path) => {
+                path.count += u64::from(ending != Ending::Unfinished);
+                path.total += duration;
+            }
+            None => self.left_out += 1,
+        }
+    }
+}

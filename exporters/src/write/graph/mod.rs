@@ -1,0 +1,151 @@
+//! The operator graph, or the call graph of a recording that has no operators.
+
+mod calls;
+mod dot;
+mod json;
+mod layout;
+mod operators;
+mod picture;
+mod svg;
+mod text;
+
+use tickscope_core::Nanos;
+use tickscope_core::capture::Timebase;
+
+pub use picture::{PALETTES, Palette};
+
+use crate::analysis::Summary;
+use crate::analysis::graph::{Gathering, Graph, Metric, Query};
+use crate::model::{CallTree, Catalog};
+use crate::quantity::Time;
+use calls::CallGraph;
+
+/// How a graph is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GraphFormat {
+    /// `dag-text`: the figures, for a terminal.
+    Text,
+    /// `dag-svg`.
+    Svg,
+    /// `dag-dot`, for Graphviz.
+    Dot,
+    /// `dag-json`: every node and edge.
+    Json,
+}
+
+/// What pictures show.
+#[derive(Clone, Debug, Default)]
+pub struct Style {
+    /// What nodes are coloured by.
+    pub metric: Metric,
+    /// The colours.
+    pub palette: Palette,
+    /// Whether constants are nodes too.
+    pub constants: bool,
+    /// Whether nodes show their order numbers.
+    pub order: bool,
+    /// Whether edges show their shapes.
+    pub edge_shapes: bool,
+    /// Whether the result has a node of its own.
+    pub output_node: bool,
+    /// Whether every layer is drawn.
+    pub is_unfolded: bool,
+    /// The width in pixels after which an SVG goes on in a new row; zero for one row.
+    pub width: Option<u32>,
+}
+
+/// Shows times, which some recordings have only as cycles.
+#[derive(Clone, Copy, Debug)]
+struct Clock {
+    is_in_cycles: bool,
+}
+
+impl Clock {
+    fn show(self, time: Nanos) -> String {
+        if self.is_in_cycles {
+            format!("{} cyc", picture::short_count(time.0 as f64))
+        } else {
+            Time(time).to_string()
+        }
+    }
+}
+
+enum Content<'a> {
+    Operators(Graph<'a>),
+    Calls(CallGraph<'a>),
+}
+
+/// A graph that is ready for any format.
+pub(crate) struct Drawing<'a> {
+    content: Content<'a>,
+    summary: &'a Summary,
+    /// What was recorded, and which part of it this is.
+    title: String,
+    clock: Clock,
+}
+
+impl<'a> Drawing<'a> {
+    pub(crate) fn new(
+        gathering: &'a Gathering,
+        query: &'a Query,
+        tree: &CallTree,
+        catalog: &'a Catalog,
+        summary: &'a Summary,
+    ) -> Result<Self, String> {
+        let graph = Graph::new(gathering, query, catalog)?;
+        let first = graph.as_ref().and_then(|graph| graph.nodes.first()?.operator.tracks.first());
+        let process =
+            first.map(|track| &catalog[catalog[*track].process]).or(catalog.processes().first());
+        let clock = Clock {
+            is_in_cycles: process.is_some_and(|process| process.timebase == Timebase::Cycles),
+        };
+        let program = process.map_or("", |process| &process.program);
+        let Some(graph) = graph else {
+            if query.nodes.is_some() || !query.what_if.is_empty() {
+                return Err("--nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned());
+            }
+            let content = Content::Calls(CallGraph::new(tree, catalog));
+            return Ok(Self { content, summary, title: format!("{program}: call graph"), clock });
+        };
+        let mut title = match graph.frame {
+            Some(frame) => {
+                format!("{program}: frame {} of {}", frame.number, catalog[frame.row].name)
+            }
+            None => format!("{program}: all operators"),
+        };
+        if let (Some(_), Some(first), Some(last)) =
+            (&query.nodes, graph.nodes.first(), graph.nodes.last())
+        {
+            title += &format!(", nodes {} to {}", first.order, last.order);
+        }
+        Ok(Self { content: Content::Operators(graph), summary, title, clock })
+    }
+
+    /// What is amiss in the graph or in its recording.
+    fn notes(&self) -> Vec<String> {
+        let own = match &self.content {
+            Content::Operators(graph) => &graph.notes,
+            Content::Calls(graph) => &graph.notes,
+        };
+        [&own[..], &self.summary.health.recording_notes()].concat()
+    }
+
+    fn picture(&self, style: &Style) -> Result<picture::Picture, String> {
+        let mut picture = match &self.content {
+            Content::Operators(graph) => operators::picture(graph, style, self.clock)?,
+            Content::Calls(graph) => graph.picture(style, self.clock),
+        };
+        picture.title.clone_from(&self.title);
+        picture.remarks.extend(self.notes().iter().map(|note| format!("Note: {note}.")));
+        Ok(picture)
+    }
+
+    pub(crate) fn render(&self, format: GraphFormat, style: &Style) -> Result<Vec<u8>, String> {
+        Ok(match format {
+            GraphFormat::Text => text::render(self).into_bytes(),
+            GraphFormat::Json => json::render(self),
+            GraphFormat::Dot => dot::render(&self.picture(style)?).into_bytes(),
+            GraphFormat::Svg => svg::render(&self.picture(style)?, style.width)?.into_bytes(),
+        })
+    }
+}

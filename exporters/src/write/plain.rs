@@ -1,0 +1,44 @@
+//! Laying out plain text.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::printable;
+
+/// Adds `text` on as many lines as it needs, broken at spaces where it has any.
+pub(crate) fn wrap(out: &mut String, mut text: &str, width: usize) {
+    let mut indent = "";
+    loop {
+        let mut used = indent.len();
+        let too_far = text.char_indices().find(|(at, character)| {
+            used += character.width().unwrap_or(0);
+            used > width && *at > 0
+        });
+        let Some((end, _)) = too_far else { return out.extend([indent, text, "\n"]) };
+        let space = text[..end].rfind(' ').filter(|space| !text[..*space].trim().is_empty());
+        let (line, rest) = text.split_at(space.unwrap_or(end));
+        out.extend([indent, line, "\n"]);
+        (text, indent) = (rest.trim_start(), "    ");
+    }
+}
+
+/// A table whose first column is aligned left, and the others right.
+pub(crate) fn columns<const N: usize>(
+    headings: [&str; N],
+    lines: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let lines = lines.into_iter().map(|cells| cells.map(|cell| printable(&cell).into_owned()));
+    let lines: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(lines).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0)
+    });
+    let mut out = String::new();
+    for cells in &lines {
+        for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
+            let padding = " ".repeat(width - cell.width());
+            out.extend(if column == 0 { [cell, &padding, ""] } else { ["  ", &padding, cell] });
+        }
+        out.truncate(out.trim_end_matches(' ').len());
+        out.push('\n');
+    }
+    out
+}
