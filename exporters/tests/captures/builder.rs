@@ -12,9 +12,9 @@ use tickscope_core::capture::{
 use tickscope_core::pool::{Entry, Word};
 use tickscope_core::record::Record;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
-use tickscope_exporters::TableFormat;
+
 use tickscope_exporters::analysis::{RowSummary, Summary};
-use tickscope_exporters::output::Format;
+use tickscope_exporters::output::{Format, Outputs};
 use tickscope_exporters::read::{CaptureReader, Ending, ReadError};
 use tickscope_exporters::{Destination, Export, ExportOptions};
 
@@ -132,40 +132,42 @@ impl Builder {
     }
 }
 
-/// Makes every output from `bytes`, fed in pieces of `piece`, and checks that the JSON ones are JSON.
-pub fn export(bytes: &[u8], piece: usize) -> Result<Summary, ReadError> {
-    let tables = [
-        TableFormat::Json,
-        TableFormat::MxnetJson,
-        TableFormat::Mxnet,
-        TableFormat::MemoryCsv,
-        TableFormat::Text,
-        TableFormat::Csv,
-        TableFormat::Markdown,
-    ]
-    .map(Format::Table);
-    let files: Vec<_> = [Format::Chrome]
-        .into_iter()
-        .chain(tables)
-        .map(|format| (format, tempfile::tempfile().unwrap()))
-        .collect();
-    let destination = |(format, file): &(Format, std::fs::File)| Destination {
+/// The text of each of `formats`, made from `bytes` in pieces of `piece`.
+pub fn written(
+    bytes: &[u8],
+    piece: usize,
+    formats: &[Format],
+    options: ExportOptions,
+) -> Result<(Summary, Vec<String>), ReadError> {
+    let files: Vec<_> = formats.iter().map(|_| tempfile::tempfile().unwrap()).collect();
+    let destination = |(format, file): (&Format, &std::fs::File)| Destination {
         format: *format,
         file: file.try_clone().unwrap(),
         can_rewind: true,
         gzip: false,
         width: Some(30),
     };
-    let mut model =
-        Export::start(files.iter().map(destination).collect(), ExportOptions::default());
+    let mut model = Export::start(formats.iter().zip(&files).map(destination).collect(), options);
     let mut reader = CaptureReader::default();
     bytes.chunks(piece).try_for_each(|piece| reader.feed(piece, &mut model))?;
     reader.finish(Ending::Over(None), &mut model)?;
     let summary = Export::finish(model).summary;
-    for (_, file) in &files[..3] {
-        let (mut file, mut json) = (file, String::new());
-        file.rewind().and_then(|()| file.read_to_string(&mut json)).unwrap();
-        serde_json::from_str::<serde_json::Value>(&json)
+    let read = |mut file: std::fs::File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    Ok((summary, files.into_iter().map(read).collect()))
+}
+
+/// Makes every output, and checks that the JSON ones are JSON.
+pub fn export(bytes: &[u8], piece: usize) -> Result<Summary, ReadError> {
+    let mut outputs = Outputs::default();
+    outputs.add("chrome,table-json,mxnet-json,dag-json,mxnet,memory-csv,nvprof,table,table-csv,table-md,dag-text,dag-dot,dag-svg");
+    let formats: Vec<_> = outputs.outputs.iter().map(|output| output.format).collect();
+    let (summary, texts) = written(bytes, piece, &formats, ExportOptions::default())?;
+    for json in &texts[..4] {
+        serde_json::from_str::<serde_json::Value>(json)
             .unwrap_or_else(|error| panic!("{error}:\n{json}"));
     }
     Ok(summary)

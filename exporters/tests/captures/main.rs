@@ -2,4 +2,5 @@
 
 mod builder;
 mod damage;
+mod graphs;
 mod times;

@@ -4,7 +4,7 @@ mod outputs;
 mod subject;
 pub mod tools;
 
-pub use outputs::{Row, Table, Trace};
+pub use outputs::{Graph, Row, Table, Trace};
 pub use subject::{Run, Subject, case};
 
 /// A [`Subject`] that runs the closure. It must be the first thing that its test does.
@@ -67,6 +67,7 @@ mod manual {
         instruments: "docs/instruments.md",
         control: "docs/control.md",
         migrating: "docs/migrating.md",
+        operators: "docs/operators.md",
         settings: "docs/settings.md",
         tracing: "docs/tracing.md",
     }

@@ -83,6 +83,41 @@ impl Table {
     }
 }
 
+/// A `dag-json`.
+#[derive(Debug, PartialEq)]
+pub struct Graph(pub Value);
+
+impl Graph {
+    /// The items under `key`.
+    #[track_caller]
+    pub fn list(&self, key: &str) -> &[Value] {
+        self.0[key].as_array().unwrap()
+    }
+
+    /// A figure of every node.
+    #[track_caller]
+    pub fn figures(&self, key: &str) -> Vec<u64> {
+        self.list("nodes").iter().map(|node| Row(node).get(key)).collect()
+    }
+
+    /// Every node's name, in order.
+    pub fn names(&self) -> Vec<&str> {
+        self.list("nodes").iter().map(|node| text(node, "name")).collect()
+    }
+
+    /// Every edge, as `from>to` by the names, with spaces between.
+    pub fn edges(&self) -> String {
+        let name = |order: &Value| {
+            text(self.list("nodes").iter().find(|node| node["order"] == *order).unwrap(), "name")
+        };
+        let edges = self
+            .list("edges")
+            .iter()
+            .map(|edge| format!("{}>{}", name(&edge["from"]), name(&edge["to"])));
+        edges.collect::<Vec<_>>().join(" ")
+    }
+}
+
 /// A Chrome trace, whose lanes have been checked to nest strictly.
 #[derive(Debug)]
 pub struct Trace(pub Vec<Value>);

@@ -11,7 +11,7 @@ use std::{env, process};
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
-use crate::{Table, Trace};
+use crate::{Graph, Table, Trace};
 
 const IS_SUBJECT: &str = "E2E_SUBJECT";
 const CASE: &str = "E2E_CASE";
@@ -223,6 +223,17 @@ impl Run {
     #[track_caller]
     pub fn table(&self) -> Table {
         self.table_of("run.ticks")
+    }
+
+    /// What `tickscope dag` makes with these arguments.
+    #[track_caller]
+    pub fn graph(&self, arguments: &[&str]) -> Graph {
+        Graph(
+            serde_json::from_str(
+                &self.cli(&[&["dag", "-o", "dag-json:-"], arguments].concat()).stdout(),
+            )
+            .unwrap(),
+        )
     }
 
     /// What `tickscope export` makes of `run.ticks`, which it leaves in `exported.json`.

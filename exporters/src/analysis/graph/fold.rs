@@ -9,6 +9,7 @@ use super::Node;
 
 /// Searching again beside each block takes another pass, so the number of them is bounded.
 const MAX_DEPTH: u32 = 6;
+const MAX_STEPS_TO_FIND_START: usize = 1 << 22;
 /// A block must spare at least this many nodes to be worth reading.
 const MIN_SAVING: usize = 5;
 
@@ -101,32 +102,54 @@ fn nearly(
     Some(places)
 }
 
+/// Shows `visit` each repetition of the `period` nodes from `first`: its places, and their twins.
+/// Gives the range that they cover.
+fn repetitions(
+    sequence: &[u32],
+    range: &Range<usize>,
+    (first, period): (usize, usize),
+    mut visit: impl FnMut(&mut dyn Iterator<Item = usize>, &[Option<usize>]),
+) -> Range<usize> {
+    let pattern = || (first..first + period).map(|place| (place, sequence[place]));
+    let (mut start, mut end) = (first, first);
+    while let Some(twins) = nearly(pattern(), sequence[end..range.end].iter().copied()) {
+        visit(&mut (end..), &twins);
+        end += twins.len();
+    }
+    while let Some(twins) =
+        nearly(pattern().rev(), sequence[range.start..start].iter().rev().copied())
+    {
+        visit(&mut (0..start).rev(), &twins);
+        start -= twins.len();
+    }
+    start..end
+}
+
 impl Folding {
     fn search(&mut self, sequence: &[u32], range: Range<usize>, depth: u32) {
         let run = (depth < MAX_DEPTH).then(|| best_run(&sequence[range.clone()])).flatten();
         let Some((start, period, _)) = run else { return };
-        let (first, block) = (range.start + start, self.repetitions.len());
-        let pattern = || (first..first + period).map(|place| (place, sequence[place]));
-        let (mut start, mut end, mut repetition) = (first, first, 0);
-        let mut join = |places: &mut dyn Iterator<Item = usize>, twins: Vec<Option<usize>>| {
-            for (place, twin) in places.zip(&twins) {
+        // Where the first layer differs, the exact run starts in the middle of it.
+        let starts =
+            (range.start + start..).take(period.min(1 + MAX_STEPS_TO_FIND_START / range.len()));
+        let count_from = |first: &usize| {
+            let mut count = 0;
+            repetitions(sequence, &range, (*first, period), |_, _| count += 1);
+            Reverse(count)
+        };
+        let first = starts.min_by_key(count_from).unwrap_or(range.start + start);
+
+        let (block, mut repetition) = (self.repetitions.len(), 0);
+        let covered = repetitions(sequence, &range, (first, period), |places, twins| {
+            for (place, twin) in places.zip(twins) {
                 self.members[place] =
                     Some(Member { block, repetition, twin: twin.unwrap_or(place) });
             }
             repetition += 1;
-            twins.len()
-        };
-        while let Some(twins) = nearly(pattern(), sequence[end..range.end].iter().copied()) {
-            end += join(&mut (end..), twins);
-        }
-        while let Some(twins) =
-            nearly(pattern().rev(), sequence[range.start..start].iter().rev().copied())
-        {
-            start -= join(&mut (0..start).rev(), twins);
-        }
+        });
         self.repetitions.push(repetition);
-        self.search(sequence, range.start..start, depth + 1);
-        self.search(sequence, end..range.end, depth + 1);
+        self.search(sequence, range.start..covered.start, depth + 1);
+        self.search(sequence, covered.end..range.end, depth + 1);
     }
 }
 

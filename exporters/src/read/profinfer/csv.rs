@@ -38,8 +38,10 @@ struct Columns {
 
 impl Columns {
     fn new(header: &StringRecord) -> Result<Self, String> {
-        let keys: Vec<_> =
-            header.iter().map(|key| key.trim_matches(['"', ' ']).to_ascii_lowercase()).collect();
+        let keys: Vec<_> = header
+            .iter()
+            .map(|key| key.trim_matches(['"', ' ']).replace([' ', '-'], "_").to_ascii_lowercase())
+            .collect();
         let place = |wanted: &str| keys.iter().position(|key| key == wanted);
         if let Some(missing) = REQUIRED.iter().chain(&["op"]).find(|name| place(name).is_none()) {
             return Err(format!("a ProfInfer trace needs the column {missing}"));

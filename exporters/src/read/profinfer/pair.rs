@@ -41,13 +41,24 @@ impl Paired<'_> {
     fn number(&mut self, events: &[Event]) -> Vec<Option<u64>> {
         let is_numbered = events.iter().any(|event| event.iteration.is_some());
         let has_ends = events.iter().any(|event| event.class == Class::Iteration);
+        // An end with no start shows that an iteration began after the end before it.
+        let (mut lost_starts, mut after_end) = (FxHashSet::default(), Some(0));
+        for (place, event) in
+            events.iter().enumerate().filter(|(_, event)| event.class == Class::Iteration)
+        {
+            lost_starts.extend(after_end.filter(|_| !event.is_start));
+            after_end = (!event.is_start).then_some(place + 1);
+        }
+        self.lost += lost_starts.len() as u64;
         let mut current = None::<u64>;
         let mut number = |(place, event): (usize, &Event)| {
             let is_first = event.class == Class::Iteration && event.is_start;
             // Iterations do not overlap, so one that is over stays over.
             current = match is_numbered {
                 true => event.iteration.max(current),
-                false if is_first => Some(current.map_or(0, |before| before + 1)),
+                false if is_first || lost_starts.contains(&place) => {
+                    Some(current.map_or(0, |before| before + 1))
+                }
                 false => current,
             };
             let new = Iteration {
@@ -65,9 +76,7 @@ impl Paired<'_> {
             iteration.thread.take_if(|_| {
                 iteration.is_complete || is_elsewhere || is_first && place != iteration.first
             });
-            if event.class == Class::Iteration && !event.is_start {
-                self.lost += u64::from(std::mem::replace(&mut iteration.is_complete, true));
-            }
+            iteration.is_complete |= event.class == Class::Iteration && !event.is_start;
             current
         };
         let numbers = events.iter().enumerate().map(&mut number).collect();

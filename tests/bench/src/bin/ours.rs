@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
-use tickscope::profile;
+use tickscope::{Operand, op, profile};
 use tickscope_bench::{CALLS_PER_PARENT, arguments, call_leaves, measure, work};
 
 #[profile]
@@ -19,6 +19,21 @@ fn leaf(value: u64) -> u64 {
 #[inline(never)]
 fn leaf_with_fields(value: u64) -> u64 {
     work(value)
+}
+
+/// Describes its operands as a tensor library would, from an address and a shape.
+#[inline(never)]
+fn operator(value: u64) -> u64 {
+    let describe =
+        |id: u64| Operand::new(black_box(0x7f00_0000_0000 + 64 * id), black_box(&[576, 64]));
+    op!(
+        "MUL_MAT",
+        name = "Qcur",
+        with = describe,
+        inputs = [value, value / 2],
+        output = value + 1,
+        work(value)
+    )
 }
 
 #[profile]
@@ -86,6 +101,7 @@ fn main() {
     match variant.as_str() {
         "scope" => measure(scopes, || parent(leaf)),
         "fields" => measure(scopes, || parent(leaf_with_fields)),
+        "operator" => measure(scopes, || parent(operator)),
         "poll" => measure(scopes, || {
             let mut task = pin!(task());
             while !poll_once(task.as_mut()) {}

@@ -8,7 +8,7 @@ use tickscope_e2e::{Run, Table, Trace, case, eventually, profiled, sleep_ms};
 
 use crate::{die_of, leaves};
 
-fn fails(run: &Run, arguments: &[&str], cause: &str) {
+pub(crate) fn fails(run: &Run, arguments: &[&str], cause: &str) {
     let mut failed = run.cli_with(arguments, &[]);
     assert_eq!((failed.status().code(), failed.stdout().as_str()), (Some(2), ""), "{arguments:?}");
     failed.said(cause);

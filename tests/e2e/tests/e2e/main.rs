@@ -10,10 +10,13 @@ mod emitted_spans;
 mod endings;
 mod failures;
 mod futures;
+mod graphs;
 mod instruments;
 mod layer;
+mod operators;
 mod outputs;
 mod perfetto;
+mod profinfer;
 mod ranks;
 mod scopes;
 #[cfg(feature = "server")]

@@ -35,6 +35,13 @@ const LAYER_JSON: Contender =
     row("tracing span: tickscope layer, to Chrome JSON", "tracing", "tickscope", "run.json", 1);
 const CHROME: Contender = row("tracing span: tracing-chrome", "tracing", "chrome", "", 1);
 
+const OPERATOR: Contender =
+    row("tickscope, operator with two inputs", "ours", "operator", "run.ticks", 5);
+const GRAPH: Contender =
+    row("operators, to one graph and its analysis", "ours", "operator", "dag-text", 1);
+const GRAPH_LARGE: Contender =
+    row("operators, to a graph twice as large", "ours", "operator", "dag-text", 2);
+
 const HEAP: Contender = row("allocation: system", "heap", "system", "run.ticks", 20);
 const COUNTED: Contender = row("allocation: counted", "heap", "counted", "run.ticks", 20);
 const HEAP_SCOPED: Contender =
@@ -46,7 +53,7 @@ const NAMES: Contender =
 const MERGE: Contender =
     row("256 captures of 1,000 rows, made and merged", "scale", "merge", "", 5);
 
-const CONTENDERS: [Contender; 27] = [
+const CONTENDERS: [Contender; 30] = [
     FLOOR,
     CAPTURE,
     row("tickscope, to a table", "ours", "scope", "table", 10),
@@ -55,6 +62,9 @@ const CONTENDERS: [Contender; 27] = [
     row("tickscope, scope with two fields", "ours", "fields", "run.ticks", 10),
     row("tickscope, one poll", "ours", "poll", "run.ticks", 10),
     TREE,
+    OPERATOR,
+    GRAPH,
+    GRAPH_LARGE,
     row("Tracy, no viewer", "tracy", "-", "", 10),
     MEASUREME,
     row("hotpath", "hotpath", "-", "", 10),
@@ -168,6 +178,12 @@ fn print_targets(results: &HashMap<&str, Sample>) -> Option<()> {
             "The same, if it is alone in its scope",
             (of(COUNTED_SCOPED)?.thread_ns - of(HEAP_SCOPED)?.thread_ns) / floor,
             0.5,
+        ),
+        ("Operator with two inputs ÷ floor", of(OPERATOR)?.thread_ns / floor, 6.0),
+        (
+            "CPU per operator, graph of 2M ÷ graph of 1M",
+            of(GRAPH_LARGE)?.cpu_ns / of(GRAPH)?.cpu_ns,
+            1.25,
         ),
         ("Peak memory at the limit of names, MB", of(NAMES)?.peak_bytes / 1e6, 100.0),
         ("Peak memory merging 256 captures, MB", of(MERGE)?.peak_bytes / 1e6, 256.0),
