@@ -1,0 +1,285 @@
+//! A Llama network in `f32`, with one `op!` for each operator.
+
+use std::path::Path;
+
+use candle_core::{DType, Device, Result, Tensor};
+use candle_nn::{VarBuilder, ops, rotary_emb};
+use serde::Deserialize;
+use tickscope::{Operand, op, profile};
+
+/// What this program needs of a model's `config.json`.
+#[derive(Debug, Deserialize)]
+pub struct Config {
+    hidden_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    num_key_value_heads: usize,
+    pub max_position_embeddings: usize,
+    rms_norm_eps: f32,
+    rope_theta: f32,
+    tie_word_embeddings: bool,
+    pub eos_token_id: u32,
+}
+
+/// A tensor is known by its storage, which its views and reshapes share.
+pub fn describe(tensor: &Tensor) -> Operand {
+    let (storage, _) = tensor.storage_and_layout();
+    Operand::new(std::ptr::from_ref(&*storage).addr() as u64, tensor.dims())
+}
+
+#[profile(
+    op = "MUL_MAT",
+    name = format_args!("{}-{}", name.0, name.1),
+    with = describe,
+    inputs = [weight, x],
+    bytes = 4 * weight.elem_count(),
+    flops = 2 * weight.elem_count() * x.dims()[0],
+)]
+fn linear(name: (&str, usize), weight: &Tensor, x: &Tensor) -> Result<Tensor> {
+    x.matmul(&weight.t()?)
+}
+
+#[profile(op = "ADD", name = format_args!("{}-{}", name.0, name.1), with = describe, inputs = [x, residual])]
+fn add(name: (&str, usize), x: &Tensor, residual: &Tensor) -> Result<Tensor> {
+    x + residual
+}
+
+/// What one layer has computed for the tokens so far, as `[1, heads, tokens, size]`.
+#[derive(Clone, Default)]
+pub struct Cache {
+    keys: Option<Tensor>,
+    values: Option<Tensor>,
+}
+
+/// What every layer needs to know of the tokens of one step.
+struct Step {
+    cos: Tensor,
+    sin: Tensor,
+    /// Hides later tokens from earlier ones; a single token needs none.
+    mask: Option<Tensor>,
+}
+
+struct Layer {
+    number: usize,
+    norms: [Tensor; 2],
+    /// Queries, keys, values and output.
+    attention: [Tensor; 4],
+    /// Gate, up and down.
+    feed_forward: [Tensor; 3],
+}
+
+impl Layer {
+    fn load(number: usize, weights: &VarBuilder<'_>) -> Result<Self> {
+        let get =
+            |name: &str| weights.get_unchecked(&format!("model.layers.{number}.{name}.weight"));
+        let (attention, mlp) = (
+            |name| get(&format!("self_attn.{name}_proj")),
+            |name| get(&format!("mlp.{name}_proj")),
+        );
+        Ok(Self {
+            number,
+            norms: [get("input_layernorm")?, get("post_attention_layernorm")?],
+            attention: [attention("q")?, attention("k")?, attention("v")?, attention("o")?],
+            feed_forward: [mlp("gate")?, mlp("up")?, mlp("down")?],
+        })
+    }
+
+    #[profile(op = "RMS_NORM", name = format_args!("{name}-{}", self.number), with = describe, inputs = [x, weight])]
+    fn norm(&self, name: &str, x: &Tensor, weight: &Tensor, config: &Config) -> Result<Tensor> {
+        ops::rms_norm(x, weight, config.rms_norm_eps)
+    }
+
+    #[profile(op = "ROPE", name = format_args!("{name}-{}", self.number), with = describe, inputs = [x, &step.cos, &step.sin])]
+    fn rotate(&self, name: &str, x: &Tensor, step: &Step) -> Result<Tensor> {
+        rotary_emb::rope(&x.contiguous()?, &step.cos, &step.sin)
+    }
+
+    fn remember(&self, name: &str, cache: &mut Option<Tensor>, new: &Tensor) -> Result<Tensor> {
+        let parts: Vec<_> = cache.iter().chain([new]).collect();
+        let name = format_args!("{name}-{}", self.number);
+        let all = op!(
+            "CONCAT",
+            name = name,
+            with = describe,
+            inputs = &parts,
+            Tensor::cat(&parts, 2)?.contiguous()?
+        );
+        Ok(cache.insert(all).clone())
+    }
+
+    fn attend(
+        &self,
+        x: &Tensor,
+        step: &Step,
+        cache: &mut Cache,
+        config: &Config,
+    ) -> Result<Tensor> {
+        let ([q, k, v, out], layer, tokens) = (&self.attention, self.number, x.dim(0)?);
+        let (heads, groups) = (config.num_attention_heads, config.num_key_value_heads);
+        let size = config.hidden_size / heads;
+        // Views, which need no operator of their own.
+        let by_head = |x: Tensor| x.reshape((1, tokens, (), size))?.transpose(1, 2);
+        let q = self.rotate("q_rope", &by_head(linear(("q", layer), q, x)?)?, step)?;
+        let k = self.rotate("k_rope", &by_head(linear(("k", layer), k, x)?)?, step)?;
+        let k = self.remember("k_cache", &mut cache.keys, &k)?;
+        let v =
+            self.remember("v_cache", &mut cache.values, &by_head(linear(("v", layer), v, x)?)?)?;
+
+        // The heads that share their keys are multiplied with them together.
+        let q = q.reshape((1, groups, (), size))?;
+        let scores = op!(
+            "MUL_MAT",
+            name = format_args!("scores-{layer}"),
+            with = describe,
+            inputs = [&q, &k],
+            q.matmul(&k.t()?)?
+        );
+        let scores = scores.reshape((heads, tokens, ()))?;
+        let inputs = [&scores].into_iter().chain(&step.mask);
+        let shares = op!(
+            "SOFT_MAX",
+            name = format_args!("shares-{layer}"),
+            with = describe,
+            inputs = inputs,
+            {
+                let scaled = (&scores / (size as f64).sqrt())?;
+                ops::softmax_last_dim(
+                    &step
+                        .mask
+                        .as_ref()
+                        .map_or(Ok(scaled.clone()), |mask| scaled.broadcast_add(mask))?,
+                )?
+            }
+        );
+        let shares = shares.reshape((1, groups, heads / groups * tokens, ()))?;
+        let mixed = op!(
+            "MUL_MAT",
+            name = format_args!("mixed-{layer}"),
+            with = describe,
+            inputs = [&shares, &v],
+            {
+                shares
+                    .matmul(&v)?
+                    .reshape((heads, tokens, size))?
+                    .transpose(0, 1)?
+                    .reshape((tokens, ()))?
+            }
+        );
+        linear(("attn_out", layer), out, &mixed)
+    }
+
+    fn forward(
+        &self,
+        x: &Tensor,
+        step: &Step,
+        cache: &mut Cache,
+        config: &Config,
+    ) -> Result<Tensor> {
+        let ([gate, up, down], layer) = (&self.feed_forward, self.number);
+        let attended =
+            self.attend(&self.norm("attn_norm", x, &self.norms[0], config)?, step, cache, config)?;
+        let x = add(("ffn_in", layer), &attended, x)?;
+        let normed = self.norm("ffn_norm", &x, &self.norms[1], config)?;
+        let (gate, up) =
+            (linear(("gate", layer), gate, &normed)?, linear(("up", layer), up, &normed)?);
+        let gated = op!(
+            "SWIGLU",
+            name = format_args!("gated-{layer}"),
+            with = describe,
+            inputs = [&gate, &up],
+            (gate.silu()? * &up)?
+        );
+        add(("out", layer), &linear(("down", layer), down, &gated)?, &x)
+    }
+}
+
+pub struct Model {
+    pub config: Config,
+    embedding: Tensor,
+    layers: Vec<Layer>,
+    norm: Tensor,
+    head: Tensor,
+    /// For each position and pair of channels.
+    cos: Tensor,
+    sin: Tensor,
+}
+
+impl Model {
+    #[profile]
+    pub fn load(config: Config, weights: &Path) -> Result<Self> {
+        let weights = VarBuilder::from_buffered_safetensors(
+            std::fs::read(weights)?,
+            DType::F32,
+            &Device::Cpu,
+        )?;
+        let embedding = weights.get_unchecked("model.embed_tokens.weight")?;
+        let (positions, pairs) =
+            (config.max_position_embeddings, config.hidden_size / config.num_attention_heads / 2);
+        let angle = |index: usize| {
+            (index / pairs) as f32 / config.rope_theta.powf((index % pairs) as f32 / pairs as f32)
+        };
+        let angles = Tensor::from_iter((0..positions * pairs).map(angle), &Device::Cpu)?
+            .reshape((positions, pairs))?;
+        Ok(Self {
+            layers: (0..config.num_hidden_layers)
+                .map(|number| Layer::load(number, &weights))
+                .collect::<Result<_>>()?,
+            norm: weights.get_unchecked("model.norm.weight")?,
+            head: if config.tie_word_embeddings {
+                embedding.clone()
+            } else {
+                weights.get_unchecked("lm_head.weight")?
+            },
+            cos: angles.cos()?,
+            sin: angles.sin()?,
+            embedding,
+            config,
+        })
+    }
+
+    pub fn empty_caches(&self) -> Vec<Cache> {
+        self.layers.iter().map(|_| Cache::default()).collect()
+    }
+
+    /// The likeliest token after `new`, which follow the `seen` tokens that `caches` hold.
+    pub fn next_token(&self, new: &[u32], seen: usize, caches: &mut [Cache]) -> Result<u32> {
+        let (count, all) = (new.len(), seen + new.len());
+        let hidden =
+            |index: usize| if index % all > seen + index / all { f32::NEG_INFINITY } else { 0.0 };
+        let mask =
+            || Tensor::from_iter((0..count * all).map(hidden), &Device::Cpu)?.reshape((count, all));
+        let (cos, sin) = (self.cos.narrow(0, seen, count)?, self.sin.narrow(0, seen, count)?);
+        let (step, ids) = (
+            Step { cos, sin, mask: (count > 1).then(mask).transpose()? },
+            Tensor::new(new, &Device::Cpu)?,
+        );
+
+        let (table, head) = (&self.embedding, &self.head);
+        let mut x = op!(
+            "GET_ROWS",
+            name = "embedding",
+            with = describe,
+            inputs = [table, &ids],
+            table.index_select(&ids, 0)?
+        );
+        for (layer, cache) in self.layers.iter().zip(caches) {
+            x = layer.forward(&x, &step, cache, &self.config)?;
+        }
+        let (x, eps) = (x.narrow(0, count - 1, 1)?, self.config.rms_norm_eps);
+        let x = op!(
+            "RMS_NORM",
+            name = "norm",
+            with = describe,
+            inputs = [&x, &self.norm],
+            ops::rms_norm(&x, &self.norm, eps)?
+        );
+        let logits = op!(
+            "MUL_MAT",
+            name = "logits",
+            with = describe,
+            inputs = [head, &x],
+            x.matmul(&head.t()?)?
+        );
+        logits.flatten_all()?.argmax(0)?.to_scalar()
+    }
+}
