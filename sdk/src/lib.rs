@@ -23,7 +23,7 @@
 //! # In a library
 //!
 //! Depend on this crate with `default-features = false`. All instrumentation then compiles to
-//! nothing, unless the program turns on the `record` feature.
+//! nothing, unless the program turns on the `record` feature, or [`firmware`] on a microcontroller.
 
 #![no_std]
 
@@ -36,7 +36,11 @@ pub mod __private;
 #[cfg(any(unix, windows))]
 mod allocator;
 #[cfg_attr(all(feature = "record", any(unix, windows)), path = "recording/mod.rs")]
-#[cfg_attr(not(all(feature = "record", any(unix, windows))), path = "disabled/mod.rs")]
+#[cfg_attr(tickscope_firmware, path = "firmware/backend.rs")]
+#[cfg_attr(
+    not(any(all(feature = "record", any(unix, windows)), tickscope_firmware)),
+    path = "disabled/mod.rs"
+)]
 mod backend;
 #[cfg(any(unix, windows))]
 mod config;
@@ -45,6 +49,7 @@ mod control;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub mod cuda;
 mod field;
+pub mod firmware;
 mod future;
 mod instruments;
 mod macros;

@@ -145,11 +145,12 @@ macro_rules! __field {
     };
 }
 
-/// A `&'static Site`. With no name, it is named after the function that it is in.
+/// A `&'static Site`, with a name or named after the function that it is in. Firmware has its own.
+#[cfg(not(tickscope_firmware))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __site {
-    (($kind:ident $domain:tt []) $keys:tt) => {{
+    (($kind:ident $domain:tt [fn $function:literal]) $keys:tt) => {{
         fn __tickscope_probe() -> &'static ::core::primitive::str {
             ::core::any::type_name_of_val(&__tickscope_probe)
         }

@@ -83,6 +83,9 @@ macro_rules! __op {
     ($site:tt $w:tt $i:tt [] $n:tt $b:tt $f:tt output = $output:expr, $($rest:tt)+) => {
         $crate::__op!($site $w $i [given $output] $n $b $f $($rest)+)
     };
+    ($site:tt $w:tt $i:tt $o:tt [] $b:tt $f:tt name = $name:literal, $($rest:tt)+) => {
+        $crate::__op!($site $w $i $o [const $name] $b $f $($rest)+)
+    };
     ($site:tt $w:tt $i:tt $o:tt [] $b:tt $f:tt name = $name:expr, $($rest:tt)+) => {
         $crate::__op!($site $w $i $o [$name] $b $f $($rest)+)
     };
@@ -96,7 +99,7 @@ macro_rules! __op {
         ::core::compile_error!("expected each of `name`, `with`, `inputs`, `output`, `bytes` and `flops` at most once")
     };
     ($site:tt $with:tt $inputs:tt $output:tt $name:tt $bytes:tt $flops:tt $work:expr $(,)?) => {{
-        let __tickscope_site = $crate::__site!($site []);
+        let __tickscope_site = $crate::__op_part!(site $site $name);
         let __tickscope_operator = if __tickscope_site.is_enabled() {
             $crate::__private::Operator::begin(
                 __tickscope_site,
@@ -122,6 +125,16 @@ macro_rules! __op {
 #[macro_export]
 macro_rules! __op_part {
     ($sort:ident []) => { $crate::__private::Value::Absent };
+    // A constant name is the site's only key.
+    (site $site:tt [const $name:literal]) => { $crate::__site!($site [::core::concat!($name)]) };
+    (site $site:tt $name:tt) => { $crate::__site!($site []) };
+    (text [const $text:literal]) => {
+        if $crate::__private::SITES_ARE_IN_ELF {
+            $crate::__private::Value::Absent
+        } else {
+            $crate::FieldValue::to_value(&$text)
+        }
+    };
     (text [$text:expr]) => { $crate::FieldValue::to_value(&$text) };
     (number [$number:expr]) => {
         $crate::__private::Value::Number($crate::CounterValue::to_number(&$number))

@@ -9,6 +9,9 @@ pub use tickscope_macros::{deferred_main, inherited_profile};
 pub use crate::backend::hooks::*;
 pub use crate::future::profiled;
 
+/// Whether what is constant about a site is read from the ELF, and so need not be recorded.
+pub const SITES_ARE_IN_ELF: bool = cfg!(tickscope_firmware);
+
 /// Makes a `move` block capture the whole of a variable.
 #[inline(always)]
 pub const fn capture<T: ?Sized>(_: &T) {}

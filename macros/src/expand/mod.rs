@@ -9,6 +9,7 @@ mod returns;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Result;
+use syn::ext::IdentExt;
 
 use crate::arguments::{Arguments, Origin};
 use crate::check;
@@ -31,9 +32,11 @@ struct Site {
 }
 
 impl Site {
-    fn new(arguments: &Arguments) -> Self {
+    fn new(arguments: &Arguments, function: &Function) -> Self {
         let domain = arguments.domain.as_ref().map(|domain| &domain.value);
-        let name = arguments.name.as_ref().map(|name| &name.value);
+        let own_name = function.signature.ident.unraw().to_string();
+        let name = arguments.name.as_ref().map(|name| name.value.to_token_stream());
+        let name = name.unwrap_or_else(|| quote!(fn #own_name));
         let fields = arguments.fields();
         Self {
             tickscope: arguments.tickscope(),
@@ -78,7 +81,7 @@ pub(crate) fn profile(
             check::operator(&arguments, function)?;
             match &arguments.op {
                 Some(op) => operator::expand(&arguments, &op.value, &item, function),
-                None => expand_function(&Site::new(&arguments), &item, function),
+                None => expand_function(&Site::new(&arguments, function), &item, function),
             }
         }
         Shape::Declaration(tokens, _) | Shape::Other(tokens, _) => tokens.clone(),

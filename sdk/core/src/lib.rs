@@ -9,6 +9,7 @@ pub mod bytes;
 pub mod capture;
 pub mod choices;
 pub mod filter;
+pub mod firmware;
 pub mod gpu;
 pub mod name;
 pub mod operator;

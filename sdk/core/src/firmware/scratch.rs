@@ -1,0 +1,71 @@
+//! Bytes on the stack, for a frame or a payload.
+
+#![allow(unsafe_code, reason = "clearing the bytes would take longer than filling them")]
+
+use core::mem::MaybeUninit;
+
+/// Its length is a byte, so no write needs a check or can panic. One past the end starts it again.
+// Cortex-M0 reaches only the first bytes of a structure in one instruction.
+#[repr(C)]
+pub(super) struct Scratch {
+    /// Every byte before this has been written.
+    len: u8,
+    bytes: [MaybeUninit<u8>; 256],
+}
+
+impl Scratch {
+    #[inline(always)]
+    pub(super) const fn new() -> Self {
+        Self { len: 0, bytes: [const { MaybeUninit::uninit() }; 256] }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> u8 {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(super) fn truncate(&mut self, len: u8) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline(always)]
+    pub(super) fn byte(&mut self, byte: u8) {
+        self.bytes[usize::from(self.len)].write(byte);
+        self.len = self.len.wrapping_add(1);
+    }
+
+    /// The `count` low bytes of `value`, little-endian.
+    #[inline(never)]
+    pub(super) fn low_bytes(&mut self, count: u32, mut value: u32) {
+        for _ in 0..count {
+            self.byte(value as u8);
+            value >>= 8;
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn varint(&mut self, mut value: u32) {
+        while value >= 0x80 {
+            self.byte(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.byte(value as u8);
+    }
+
+    /// Slower than [`Scratch::varint`] on a 32-bit core.
+    #[inline(never)]
+    pub(super) fn wide_varint(&mut self, mut value: u64) {
+        while value >> 32 != 0 {
+            self.byte(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.varint(value as u32);
+    }
+
+    #[inline(always)]
+    pub(super) fn written(&mut self) -> &mut [u8] {
+        // SAFETY: `len` is within `bytes`, and grows only in `byte`, past the one just written.
+        unsafe { core::slice::from_raw_parts_mut(self.bytes.as_mut_ptr().cast(), self.len.into()) }
+    }
+}

@@ -1,0 +1,34 @@
+//! In place of `link.rs`, in a build that does not record as firmware.
+
+#[inline(always)]
+pub(crate) fn drain(_: &mut dyn FnMut(&[u8])) {}
+
+#[inline(always)]
+pub(crate) fn keep_time() {}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __install {
+    (clock = $clock:ty, buffer = $bytes:expr $(,)?) => {
+        const _: (::core::marker::PhantomData<$clock>, ::core::primitive::usize) =
+            (::core::marker::PhantomData, $crate::firmware::slots_of($bytes));
+        $crate::__refuse_unknown_core!();
+    };
+}
+
+/// Asking for the feature where it cannot work is an error, and not an empty stream.
+#[cfg(all(feature = "firmware", target_os = "none"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __refuse_unknown_core {
+    () => {
+        ::core::compile_error!("tickscope's `firmware` feature is for Cortex-M and 32-bit RISC-V");
+    };
+}
+
+#[cfg(not(all(feature = "firmware", target_os = "none")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __refuse_unknown_core {
+    () => {};
+}
