@@ -27,8 +27,12 @@ pub(super) fn render(summary: &Summary) -> String {
     let columns =
         [&["domain", "name", "kind"][..], &FIGURE_KEYS, &["share"], &COUNTER_KEYS, &["health"]]
             .concat();
-    let notes = summary.health.recording_notes();
+    let mut notes = summary.health.recording_notes();
+    notes.extend(super::cycles_note(summary, true));
     let mut out = columns.join(",") + "\n";
+    if super::is_in_cycles(summary) {
+        out = out.replace("_ns,", "_cycles,");
+    }
     // `front` starts at the first column, and `back` ends just before the health.
     let mut line = |mut front: Vec<String>, back: &[String], notes: &[String]| {
         front.resize(columns.len() - 1 - back.len(), String::new());

@@ -18,7 +18,10 @@ fn array<T>(out: &mut Vec<u8>, key: &str, items: &[T], write: impl Fn(&mut Vec<u
 pub(super) fn render(summary: &Summary) -> Vec<u8> {
     let mut bytes = b"{".to_vec();
     let out = &mut bytes;
+    let is_in_cycles = super::is_in_cycles(summary);
     out.key("duration_ns").integer(summary.duration().0);
+    // The keys are fixed, so this says what those that end in `_ns` hold.
+    out.key("time_unit").string(if is_in_cycles { "cycles" } else { "ns" });
     array(out, "processes", &summary.processes, |out, process| {
         out.raw("{").key("program").string(&process.program).key("pid").integer(process.pid.into());
         out.key("host").string(&process.host);
@@ -34,7 +37,9 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
             .for_each(|(key, figure)| _ = out.key(key).integer(figure));
         out.key("share").number(Number::Float(summary.share(row)));
         if let Some(frames) = &row.frames {
-            out.key("frames_per_second").number(Number::Float(frames.per_second));
+            if !is_in_cycles {
+                out.key("frames_per_second").number(Number::Float(frames.per_second));
+            }
             array(out, "slowest_frames", &frames.slowest, |out, (number, duration)| {
                 out.raw("{")
                     .key("frame")
@@ -63,7 +68,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     });
     out.raw(",\n\"health\":{");
     summary.health.figures().into_iter().for_each(|(key, figure)| _ = out.key(key).integer(figure));
-    array(out, "notes", &summary.health.notes(), |out, note| _ = out.string(note));
+    array(out, "notes", &super::notes(summary), |out, note| _ = out.string(note));
     out.raw("}}\n");
     bytes
 }

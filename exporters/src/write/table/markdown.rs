@@ -43,7 +43,7 @@ pub(super) fn render(summary: &Summary) -> String {
             );
         }
     }
-    for note in summary.health.notes() {
+    for note in super::notes(summary) {
         out += &format!("\n**Note:** {note}.\n");
     }
     out

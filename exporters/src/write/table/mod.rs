@@ -8,6 +8,7 @@ mod nvprof;
 mod sections;
 mod text;
 
+use tickscope_core::capture::Timebase;
 use tickscope_core::choices::TableFormat;
 
 use crate::analysis::Summary;
@@ -30,6 +31,25 @@ pub fn render(summary: &Summary, format: TableFormat, width: Option<usize>) -> V
 pub fn width(terminal: Option<usize>) -> Option<usize> {
     let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok());
     asked.filter(|columns| *columns > 0).or(terminal)
+}
+
+/// Whether every time is really a number of cycles, as in a firmware stream read with no clock rate.
+fn is_in_cycles(summary: &Summary) -> bool {
+    let mut timebases = summary.processes.iter().map(|process| process.timebase);
+    !summary.processes.is_empty() && timebases.all(|timebase| timebase == Timebase::Cycles)
+}
+
+/// What to say of cycles that a table shows as time. One that `shows_cycles` does so only beside time.
+fn cycles_note(summary: &Summary, shows_cycles: bool) -> Option<String> {
+    let has_cycles = summary.processes.iter().any(|process| process.timebase == Timebase::Cycles);
+    (has_cycles && !(shows_cycles && is_in_cycles(summary))).then(|| {
+        "a firmware's cycles are shown as nanoseconds; give its rate with --clock".to_owned()
+    })
+}
+
+/// All that a table which can show cycles has to remark.
+fn notes(summary: &Summary) -> Vec<String> {
+    summary.health.notes().into_iter().chain(cycles_note(summary, true)).collect()
 }
 
 /// The keys of [`figures`], in order.

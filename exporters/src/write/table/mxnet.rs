@@ -80,7 +80,8 @@ fn categories(summary: &Summary) -> BTreeMap<(String, bool), Vec<Entry>> {
 pub(super) fn text(summary: &Summary) -> String {
     let mut out = "\nProfile Statistics:\n\tCounters show their values, and memory its size, where the heading says time.".to_owned();
     // On the line of the remark, so that the blocks start where scripts expect them.
-    summary.health.notes().iter().for_each(|note| out += &format!(" Note: {note}."));
+    let notes = summary.health.notes().into_iter().chain(super::cycles_note(summary, false));
+    notes.for_each(|note| out += &format!(" Note: {note}."));
     out.push('\n');
     let line = |name: &str, cells: &[String]| {
         let cells: Vec<_> = cells.iter().map(|cell| format!("{cell:>CELL_WIDTH$}")).collect();

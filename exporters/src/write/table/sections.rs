@@ -3,6 +3,7 @@
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
+use super::is_in_cycles;
 use crate::analysis::{RowSummary, Summary};
 use crate::quantity::{Bytes, Count, Exact, Time};
 use crate::write::printable;
@@ -26,8 +27,12 @@ pub(super) struct Section<'a> {
 pub(super) const DISPENSABLE: [&str; 8] =
     ["p90", "min", "p50", "p99", "share", "max", "cancelled", "mean"];
 
-fn time(nanos: Nanos) -> String {
-    Time(nanos).to_string()
+/// How to show a summary's times. Cycles are shown whole, since one more or less may matter.
+fn times_of(summary: &Summary) -> fn(Nanos) -> String {
+    match is_in_cycles(summary) {
+        true => |cycles| cycles.0.to_string(),
+        false => |nanos| Time(nanos).to_string(),
+    }
 }
 
 fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
@@ -37,12 +42,14 @@ fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
 /// What was recorded, and for how long.
 pub(super) fn heading(summary: &Summary) -> String {
     let who = match &summary.processes[..] {
+        [process] if process.pid == 0 && process.rank.is_none() => process.program.clone(),
         [process] => format!("{} ({})", process.program, process.label()),
         processes => Count(processes.len() as u64, "process", "processes").to_string(),
     };
     format!(
-        "{who}: {}, {}",
-        Time(summary.duration()),
+        "{who}: {}{}, {}",
+        times_of(summary)(summary.duration()),
+        if is_in_cycles(summary) { " cycles" } else { "" },
         Count(summary.threads as u64, "thread", "threads")
     )
 }
@@ -68,6 +75,7 @@ pub(super) fn sections(summary: &Summary) -> Vec<Section<'_>> {
 }
 
 fn calls(summary: &Summary) -> Section<'_> {
+    let time = times_of(summary);
     let columns =
         vec!["count", "total", "self", "share", "min", "mean", "p50", "p90", "p99", "max"];
     let rows = summary.rows.iter().filter(|row| row.kind != Kind::Marker);
@@ -87,10 +95,12 @@ fn calls(summary: &Summary) -> Section<'_> {
         ];
         Line { remarks: remarks.into_iter().flatten().collect(), ..line(row, cells) }
     });
-    Section { title: "calls", lines: lines.collect(), columns }
+    let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
+    Section { title, lines: lines.collect(), columns }
 }
 
 fn polling(summary: &Summary) -> Section<'_> {
+    let time = times_of(summary);
     let rows = || summary.rows.iter().filter_map(|row| Some((row, row.polling?)));
     let mut columns = vec!["wall", "busy", "polls", "cancelled"];
     if rows().any(|(_, polling)| polling.wake_delay > Nanos::ZERO) {
@@ -110,9 +120,14 @@ fn polling(summary: &Summary) -> Section<'_> {
 }
 
 fn frames(summary: &Summary) -> Section<'_> {
+    let time = times_of(summary);
     let lines = summary.rows.iter().filter_map(|row| {
         let frames = row.frames.as_ref()?;
-        let mut cells = vec![format!("{:.1}", frames.per_second)];
+        let mut cells = vec![match is_in_cycles(summary) {
+            true if frames.per_second > 0.0 => format!("{:.0}", 1e9 / frames.per_second),
+            true => "-".to_owned(),
+            false => format!("{:.1}", frames.per_second),
+        }];
         cells.extend(
             frames
                 .slowest
@@ -124,7 +139,12 @@ fn frames(summary: &Summary) -> Section<'_> {
     });
     Section {
         title: "frames",
-        columns: vec!["per second", "slowest", "second", "third"],
+        columns: vec![
+            if is_in_cycles(summary) { "period" } else { "per second" },
+            "slowest",
+            "second",
+            "third",
+        ],
         lines: lines.collect(),
     }
 }
@@ -140,6 +160,7 @@ fn heap(summary: &Summary) -> Section<'_> {
 fn spread(summary: &Summary) -> Section<'_> {
     /// A process with this many times the median total stands out.
     const STRAGGLER: f64 = 1.5;
+    let time = times_of(summary);
     let lines = summary.rows.iter().filter_map(|row| {
         let spread = row.spread.as_ref()?;
         let [(_, min), (_, median), (slowest, max)] = spread.extremes();

@@ -26,7 +26,7 @@ pub(super) fn render(summary: &Summary, width: usize) -> String {
         out.push('\n');
         write_section(&mut out, section, width);
     }
-    for (index, note) in summary.health.notes().iter().enumerate() {
+    for (index, note) in super::notes(summary).iter().enumerate() {
         out += if index == 0 { "\n" } else { "" };
         wrap(&mut out, &format!("note: {note}"), width);
     }
