@@ -1,0 +1,164 @@
+//! `mcu-runner run`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use mcu_runner::target::{CAPTURE, STREAM};
+use mcu_runner::{Failure, Metrics, Run, Runner, Value, elf, example};
+use tickscope::scope;
+
+use crate::plan::{self, Job};
+use crate::profile::{self, Recording};
+use crate::{arguments, print, report, say};
+
+const RUN_METRICS: &str = "run_metrics.csv";
+const COMPILE_METRICS: &str = "compile_metrics.csv";
+const COMPARISON: &str = "comparison.csv";
+
+/// What came of one job.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub(crate) label: String,
+    pub(crate) metrics: Metrics,
+    pub(crate) sizes: Metrics,
+    pub(crate) error: Option<anyhow::Error>,
+    recording: Option<Recording>,
+}
+
+fn write(path: PathBuf, bytes: &[u8]) -> Result<()> {
+    fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn shell(script: &str, folder: &Path, variables: &[(&str, &std::ffi::OsStr)]) -> Result<()> {
+    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = Command::new(program);
+    command.args([flag, script]).current_dir(folder).envs(variables.iter().copied());
+    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
+    ensure!(status.success(), "the callback `{script}` ended with {status}");
+    Ok(())
+}
+
+/// The user's firmware or the example, and its sizes.
+fn firmware(job: &Job, arguments: &arguments::Run) -> Result<(PathBuf, Metrics)> {
+    let started = Instant::now();
+    let path =
+        arguments.elf.clone().unwrap_or_else(|| job.out.join(format!("digits-{}.elf", job.label)));
+    if arguments.elf.is_none() {
+        say(&format!("{}: building the example", job.label));
+        example::build(&job.settings, arguments.benchmark().num_runs, &path)?;
+    }
+    // A target may also run a script or a raw image, which has no sections.
+    let mut sizes = elf::sections(&path).map(|sections| elf::sizes(&sections)).unwrap_or_default();
+    if arguments.elf.is_none() {
+        sizes.set_optional("Compile Stage Time [s]", Value::Real(started.elapsed().as_secs_f64()));
+    }
+    if sizes != Metrics::default() {
+        write(job.out.join(COMPILE_METRICS), &sizes.to_csv())?;
+    }
+    Ok((path, sizes))
+}
+
+fn save(job: &Job, run: &Run, log: &Path) -> Result<()> {
+    scope!("save");
+    for artifact in &run.artifacts {
+        let to = job.out.join(&artifact.name);
+        fs::copy(&artifact.path, &to).with_context(|| format!("cannot write {}", to.display()))?;
+    }
+    write(log.to_owned(), &run.log)?;
+    // Firmware that exits with an error still prints its phases.
+    match run.error.as_ref().map(anyhow::Error::downcast_ref) {
+        None | Some(Some(Failure::Exit(_))) => {
+            write(job.out.join(RUN_METRICS), &run.metrics.to_csv())
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+fn run_job(job: &Job, arguments: &arguments::Run, outcome: &mut Outcome) -> Result<()> {
+    scope!("target", label = job.label);
+    let log = job.out.join(format!("{}_out.log", job.target.name()));
+    // What an earlier run left must not pass for this one's.
+    for name in [RUN_METRICS, COMPILE_METRICS, STREAM, CAPTURE].iter().chain(&profile::OUTPUTS) {
+        _ = fs::remove_file(job.out.join(name));
+    }
+    _ = fs::remove_file(&log);
+    let elf;
+    (elf, outcome.sizes) = firmware(job, arguments)?;
+
+    let mut runner = Runner::new(job.target.as_ref(), &job.settings)?;
+    runner.benchmark = arguments.benchmark();
+    (runner.timeout, runner.print_outputs) = (arguments.timeout, arguments.print_outputs);
+    for script in &arguments.before {
+        runner.before(|launch| {
+            let number = launch.number.to_string();
+            shell(
+                script,
+                &launch.folder,
+                &[("ELF", launch.elf.as_ref()), ("LAUNCH", number.as_ref())],
+            )
+        });
+    }
+    let run = runner.run(&elf, &arguments.arguments);
+    report::warn(&run.warnings);
+    save(job, &run, &log)?;
+    outcome.recording = Recording::find(job, &elf, runner.fclk(), run.launched);
+    if let Some(error) = run.error {
+        if let Some(Failure::Exit(_)) = error.downcast_ref() {
+            outcome.metrics = run.metrics;
+        }
+        say(&format!("{}: the log is in {}", job.label, log.display()));
+        return Err(error);
+    }
+    outcome.metrics = run.metrics;
+    arguments.after.iter().try_for_each(|script| {
+        scope!("after");
+        shell(script, &job.out, &[])
+    })
+}
+
+/// The firmware's own code where that can be an exit status, and otherwise 1.
+fn exit_status(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref() {
+        Some(Failure::Exit(code)) => u8::try_from(*code).unwrap_or(1),
+        _ => 1,
+    }
+}
+
+pub(crate) fn run(arguments: &arguments::Run) -> Result<u8> {
+    let jobs = plan::jobs(arguments)?;
+    if let Some(elf) = &arguments.elf {
+        let metadata = elf.metadata().with_context(|| format!("cannot read {}", elf.display()))?;
+        ensure!(metadata.is_file(), "{} is not a file", elf.display());
+    }
+    for Job { out, .. } in &jobs {
+        fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+    }
+    mcu_runner::stop_on_signals()?;
+
+    let session = profile::Session::start()?;
+    let mut outcomes = Vec::new();
+    for job in &jobs {
+        let mut outcome = Outcome { label: job.label.clone(), ..Outcome::default() };
+        outcome.error = run_job(job, arguments, &mut outcome).err();
+        outcome.error.iter().for_each(|error| say(&format!("{}: {error:#}", job.label)));
+        let cause = outcome.error.as_ref().and_then(anyhow::Error::downcast_ref);
+        let is_interrupted = cause == Some(&Failure::Interrupted);
+        outcomes.push(outcome);
+        if is_interrupted {
+            break;
+        }
+    }
+    let recordings: Vec<_> = outcomes.iter().filter_map(|each| each.recording.as_ref()).collect();
+    let is_profiled = session.finish(&recordings, &arguments.out)?;
+
+    if jobs.len() > 1 {
+        write(arguments.out.join(COMPARISON), &report::comparison_csv(&outcomes))?;
+    }
+    print(report::comparison(&outcomes))?;
+    say(&format!("the artifacts are in {}", arguments.out.display()));
+    let failure = outcomes.iter().find_map(|outcome| outcome.error.as_ref());
+    Ok(failure.map_or(u8::from(!is_profiled), exit_status))
+}

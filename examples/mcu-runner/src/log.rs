@@ -1,0 +1,174 @@
+//! What firmware prints, in MLonMCU's protocol:
+//!
+//! ```text
+//! Program start.
+//! # Total Cycles: 4055888
+//! Program finish.
+//! MLONMCU EXIT: 0
+//! ```
+//!
+//! Any of these may come after other text on its line, and other lines may come between them.
+
+use crate::failure::{Failure, MISMATCH};
+use crate::{Hertz, Metrics, Value};
+
+const START: &str = "Program start.";
+const FINISH: &str = "Program finish.";
+pub(crate) const EXIT: &str = "MLONMCU EXIT:";
+/// What ETISS itself prints when the firmware exits.
+const ETISS_EXIT: &str = "exit called with code:";
+
+pub(crate) const PHASES: [&str; 4] = ["Setup", "Run", "Deinit", "Total"];
+
+/// Past this many, a log's names are taken for a flood, which would make reading it very slow.
+const MAX_METRICS: usize = 4096;
+
+/// What a log says.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// The firmware's metrics, then the simulator's.
+    pub metrics: Metrics,
+    /// The code on the first exit line.
+    pub exit_code: Option<i32>,
+    /// Lines that were passed over, and why.
+    pub warnings: Vec<String>,
+    has_start: bool,
+    has_finish: bool,
+    has_metrics: bool,
+    /// The first trap, error or malformed line.
+    fault: Option<Failure>,
+}
+
+/// Reads `42`, `1,234,567` and `4.1e+06`.
+fn number(text: &str) -> Option<Value> {
+    let whole = text.split(['.', 'e', 'E']).next()?.trim_start_matches(['-', '+']);
+    if let Some((first, groups)) = whole.split_once(',') {
+        let is_grouped = (1..=3).contains(&first.len()) && !first.starts_with('0');
+        (is_grouped && groups.split(',').all(|group| group.len() == 3)).then_some(())?;
+    }
+    let plain = text.replacen(',', "", whole.matches(',').count());
+    let integer = plain.parse::<i128>().ok().filter(|value| value.unsigned_abs() >> 64 == 0);
+    let real = || plain.parse().ok().filter(|value: &f64| value.is_finite());
+    integer.map(Value::Integer).or_else(|| real().map(Value::Real))
+}
+
+fn after<'a>(line: &'a str, prefix: &str) -> Option<&'a str> {
+    line.split_once(prefix).map(|(_, rest)| rest.trim())
+}
+
+impl Log {
+    /// Reads a log. Whether it is that of a good run is for [`Log::check`] to say.
+    pub fn parse(bytes: &[u8]) -> Self {
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        // Terminals and probes colour their output.
+        let text = anstream::adapter::strip_str(&text).to_string();
+        let mut log = Self { has_start: text.contains(START), ..Self::default() };
+        let (mut is_before_start, mut simulator) = (log.has_start, Metrics::default());
+        let mut fallback_exit = None;
+        for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+            let malformed = || Failure::Malformed(index + 1, line.trim().to_owned());
+            is_before_start &= !line.contains(START);
+            let is_inside = !is_before_start && !log.has_finish;
+            log.has_finish |= is_inside && line.contains(FINISH);
+            let mut fault = None;
+            if let (Some(code), None) = (after(line, EXIT), log.exit_code) {
+                log.exit_code = code.parse().ok();
+                fault = log.exit_code.is_none().then(malformed);
+            } else if let Some(code) = after(line, ETISS_EXIT) {
+                fallback_exit = fallback_exit.or(code.parse().ok());
+            } else if let Some(words) = after(line, "EXCEPTION: ") {
+                fault = Some(Failure::Trap(words.to_owned()));
+            } else if let Some(words) = after(line, "ETISS: Error: ") {
+                fault = Some(Failure::Simulator(words.to_owned()));
+            } else if let Some(count) = after(line, "CPU Cycles (estimated):").and_then(number) {
+                let count = count.to_f64().unwrap_or_default() as i128;
+                simulator.set_optional("Simulated Instructions", Value::Integer(count));
+            } else if let Some(rate) = after(line, "MIPS (estimated):").and_then(number) {
+                simulator.set_optional("MIPS", rate);
+            } else if line.contains(START) && log.has_finish {
+                log.warnings.push(format!("line {}: a later run is left out", index + 1));
+            } else if is_inside && !log.take_metric(index + 1, line) {
+                fault = Some(malformed());
+            }
+            log.fault = log.fault.take().or(fault);
+        }
+        log.exit_code = log.exit_code.or(fallback_exit);
+        simulator.iter().for_each(|metric| log.metrics.insert(metric.clone()));
+        log
+    }
+
+    /// Keeps the line's metric, if it has one. False if it is a phase's, and cannot be read.
+    fn take_metric(&mut self, line_number: usize, line: &str) -> bool {
+        let Some((name, rest)) = after(line, "# ").and_then(|rest| rest.rsplit_once(':')) else {
+            return true;
+        };
+        let (name, rest) = (name.split_whitespace().collect::<Vec<_>>().join(" "), rest.trim());
+        let is_standard = name.split_once(' ').is_some_and(|(phase, what)| {
+            PHASES.contains(&phase) && ["Cycles", "Instructions", "Runtime [us]"].contains(&what)
+        });
+        // A metric of the firmware's own may have a unit after it.
+        let unit = rest.split_once(' ').filter(|(_, unit)| unit.starts_with(char::is_alphabetic));
+        let Some(value) = number(unit.filter(|_| !is_standard).map_or(rest, |(text, _)| text))
+        else {
+            if !is_standard && rest.starts_with(|first: char| first.is_ascii_digit()) {
+                self.warnings.push(format!("line {line_number}: `{rest}` is not a number"));
+            }
+            return !is_standard;
+        };
+        self.has_metrics = true;
+        match (name.strip_suffix("Runtime [us]"), value.to_f64()) {
+            (Some(phase), Some(micros)) if is_standard => {
+                self.metrics.set_measured(format!("{phase}Runtime [s]"), Value::Real(micros / 1e6));
+            }
+            _ if is_standard || self.metrics.iter().count() < MAX_METRICS => {
+                self.metrics.set_measured(name, value);
+            }
+            _ => self.warnings.push(format!("line {line_number}: more than {MAX_METRICS} metrics")),
+        }
+        true
+    }
+
+    /// Adds what follows from the metrics: CPI, run times at `fclk`, and how the firmware ended.
+    pub fn derive(&mut self, fclk: Option<Hertz>) {
+        let metrics = &mut self.metrics;
+        for phase in PHASES {
+            let Some(cycles) = metrics.positive(&format!("{phase} Cycles")) else { continue };
+            if let Some(instructions) = metrics.positive(&format!("{phase} Instructions")) {
+                metrics.set_measured(format!("{phase} CPI"), Value::Real(cycles / instructions));
+            }
+            let runtime = format!("{phase} Runtime [s]");
+            if let (Some(fclk), None) = (fclk, metrics.get(&runtime)) {
+                metrics.set_measured(runtime, Value::Real(cycles / fclk.get() as f64));
+            }
+        }
+        let phase =
+            |name: &str| PHASES.iter().position(|phase| name.split(' ').next() == Some(phase));
+        metrics.sort_by_key(|name| phase(name).unwrap_or(PHASES.len()));
+        if let Some(code) = self.exit_code {
+            metrics.set_optional("Exit Code", Value::Integer(code.into()));
+            if code == MISMATCH {
+                metrics.set("Validation", Value::Truth(false));
+            }
+        }
+    }
+
+    /// The trap, simulator error or malformed line that came first.
+    pub fn fault(&self) -> Option<&Failure> {
+        self.fault.as_ref()
+    }
+
+    /// Whether the log is whole, whatever its exit code.
+    ///
+    /// # Errors
+    ///
+    /// If it has a [fault](Log::fault), or lacks a marker or metrics.
+    pub fn check(&self) -> Result<(), Failure> {
+        match self.fault.clone() {
+            Some(fault) => Err(fault),
+            None if !self.has_start => Err(Failure::MissingMarker(START)),
+            None if !self.has_finish => Err(Failure::MissingMarker(FINISH)),
+            None if !self.has_metrics => Err(Failure::NoMetrics),
+            None => Ok(()),
+        }
+    }
+}
