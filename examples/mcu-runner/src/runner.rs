@@ -187,7 +187,8 @@ impl<'a> Runner<'a> {
 
         scope!("parse", bytes = execution.output.len());
         run.log = execution.output;
-        let mut log = Log::parse(&run.log);
+        let is_flood = matches!(execution.ending, Ending::Ended(Failure::Flood(_)));
+        let mut log = Log::parse(if is_flood { &[] } else { &run.log });
         let status = match execution.ending {
             Ending::Exited(status) => Some(status),
             _ => None,
@@ -205,6 +206,8 @@ impl<'a> Runner<'a> {
 
         let is_passing = |code| code == 0 || code == MISMATCH && !self.fail_on_error;
         let verdict = match (log.fault(), execution.ending, log.exit_code) {
+            // A launch that was ended may stop in the middle of a line.
+            (Some(Failure::Malformed(..)), Ending::Ended(failure), _) => Err(failure),
             (Some(fault), ..) => Err(fault.clone()),
             (_, Ending::Ended(failure), _) => Err(failure),
             (_, _, Some(code)) if is_passing(code) => log.check(),

@@ -57,7 +57,7 @@ pub(crate) struct Run {
     #[arg(short, long, value_name = "DIR")]
     pub(crate) out: PathBuf,
     /// A setting, for each target that has it or, as TARGET.KEY, for one
-    #[arg(short, long = "config", value_name = "KEY=VALUE")]
+    #[arg(short = 'c', long = "config", value_name = "KEY=VALUE")]
     pub(crate) settings: Vec<String>,
     /// Turns a feature on, for each target that has it
     #[arg(short, long = "feature", value_name = "NAME")]
