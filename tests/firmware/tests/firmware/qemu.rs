@@ -131,6 +131,19 @@ fn interrupts_get_a_track_and_disturb_no_count() {
 
 #[test]
 #[ignore = "needs QEMU and the targets of tests/firmware/install"]
+fn no_wrap_of_a_fast_systick_is_missed_or_counted_twice() {
+    for board in [M0, M4] {
+        let table = table_of(&board.run("fast-timer"));
+        let [leaves, ticks] = table.assert_healthy().counts(["leaf", "tick"]);
+        assert_eq!(leaves, 40_000);
+        assert!(ticks > 5000 && table.row("leaf").get("max_ns") < 1000);
+        // Those past the scope are the ticks during the last drain.
+        assert!((0..20).contains(&(ticks - table.row("all").get("total_ns") / 3000)));
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and the targets of tests/firmware/install"]
 fn a_scope_lasts_through_many_periods_of_the_timer() {
     for board in BOARDS {
         let ran = board.run("long");

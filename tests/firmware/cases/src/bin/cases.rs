@@ -113,7 +113,7 @@ fn futures() {
     _ = long.poll(&mut context);
 }
 
-/// Many timer interrupts land inside begins, ends and drains.
+/// Timer interrupts land inside begins, ends and drains.
 fn interrupts() {
     scope!("all");
     for turn in 0..40_000 {
@@ -123,6 +123,18 @@ fn interrupts() {
             drain();
         }
     }
+}
+
+/// The same with a SysTick of 3000 cycles, so that thousands of wraps land there too.
+#[cfg(target_arch = "arm")]
+#[allow(unsafe_code)]
+fn fast_timer() {
+    // SAFETY: these are SysTick's reload and current value, and there has been no event yet.
+    unsafe {
+        (0xe000_e014 as *mut u32).write_volatile(2999);
+        (0xe000_e018 as *mut u32).write_volatile(0);
+    }
+    interrupts();
 }
 
 /// Longer than several periods of SysTick.
@@ -163,7 +175,7 @@ fn panic_in_sink() {
     });
 }
 
-/// Prints what each form takes beyond the loop around it. All of it is over before the first tick.
+/// Prints the cycles that each form takes beyond the loop around it, before the first tick.
 fn cost() {
     const TURNS: u32 = 40;
     #[inline(never)]
@@ -220,6 +232,8 @@ fn run() -> i32 {
         "forms" => forms(),
         "futures" => futures(),
         "interrupts" => interrupts(),
+        #[cfg(target_arch = "arm")]
+        "fast-timer" => fast_timer(),
         "long" => long_scope(),
         "overflow" => overflow(),
         "panic" => descend(2, || panic!("on purpose")),
