@@ -171,7 +171,9 @@ def source(layers: dict[str, Quantised], images: Array, labels: Array) -> str:
         )
     text += f"\n#[rustfmt::skip]\npub static SAMPLES: [Sample; {SAMPLES}] = [\n"
     for image, expected in zip(images[:SAMPLES], scores, strict=False):
-        text += f"    Sample {{ scores: {expected.tolist()}, image: {literal(image.ravel(), 4)} }},\n"
+        text += (
+            f"    Sample {{ scores: {expected.tolist()}, image: {literal(image.ravel(), 4)} }},\n"
+        )
     return text + "];\n"
 
 

@@ -60,12 +60,12 @@ impl Log {
     /// Reads a log. Whether it is that of a good run is for [`Log::check`] to say.
     pub fn parse(bytes: &[u8]) -> Self {
         let text = encoding_rs::UTF_8.decode(bytes).0;
-        // Terminals and probes colour their output.
-        let text = anstream::adapter::strip_str(&text).to_string();
         let mut log = Self { has_start: text.contains(START), ..Self::default() };
         let (mut is_before_start, mut simulator) = (log.has_start, Metrics::default());
         let mut fallback_exit = None;
         for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+            // Terminals and probes colour their output. Line by line, a stray escape hides no more.
+            let line = &anstream::adapter::strip_str(line).to_string();
             let malformed = || Failure::Malformed(index + 1, line.trim().to_owned());
             is_before_start &= !line.contains(START);
             let is_inside = !is_before_start && !log.has_finish;

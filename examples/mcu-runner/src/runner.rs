@@ -8,10 +8,11 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::TempDir;
 use tickscope::{profile, scope};
+use tickscope_core::firmware::wire::{self, Front};
 
 use crate::failure::MISMATCH;
 use crate::process::{self, Ending};
-use crate::target::Target;
+use crate::target::{STREAM, Target};
 use crate::{Benchmark, Failure, Hertz, Log, Metrics, Setting, Settings, Value, elf};
 
 /// One start of the firmware.
@@ -39,7 +40,7 @@ pub struct Artifact {
 /// What came of the launches. After a failure, it is what came of the one that failed.
 #[derive(Debug, Default)]
 pub struct Run {
-    /// All that the last launch printed.
+    /// All that the last launch printed, less any frames of a tickscope stream.
     pub log: Vec<u8>,
     /// The launches' metrics, as one set.
     pub metrics: Metrics,
@@ -52,6 +53,21 @@ pub struct Run {
     /// Why it failed, if it did. That is a [`Failure`] if the firmware was started.
     pub error: Option<anyhow::Error>,
     _scratch: Option<TempDir>,
+}
+
+/// The text, and the frames of a tickscope stream that shares the serial port with it.
+fn split_off_frames(mut output: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    let (mut text, mut stream) = (Vec::new(), Vec::new());
+    while !output.is_empty() {
+        let (part, len) = match wire::parse(output) {
+            Front::Frame(len, ..) => (&mut stream, len),
+            Front::Other(len) => (&mut text, len),
+            Front::OtherVersion(_) => (&mut text, 1),
+        };
+        part.extend(&output[..len]);
+        output = &output[len..];
+    }
+    (text, stream)
 }
 
 type Callback<'a, T> = Box<dyn FnMut(&mut T) -> Result<()> + 'a>;
@@ -186,7 +202,11 @@ impl<'a> Runner<'a> {
         })?;
 
         scope!("parse", bytes = execution.output.len());
-        run.log = execution.output;
+        let stream;
+        (run.log, stream) = split_off_frames(&execution.output);
+        if !stream.is_empty() {
+            fs::write(launch.folder.join(STREAM), stream)?;
+        }
         let is_flood = matches!(execution.ending, Ending::Ended(Failure::Flood(_)));
         let mut log = Log::parse(if is_flood { &[] } else { &run.log });
         let status = match execution.ending {

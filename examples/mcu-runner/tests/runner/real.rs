@@ -90,3 +90,17 @@ fn the_example_notices_a_wrong_weight() {
         .failed(18, "not the expected ones");
     assert!(ran.read("out/table.txt").contains("mismatch"));
 }
+
+#[test]
+#[ignore = "needs QEMU and the targets of tests/firmware/install"]
+fn a_stream_may_share_the_uart_with_the_log() {
+    let elf = std::fs::read(RISCV.build("cases", true)).unwrap();
+    let arguments = ["run", "input", "-t", "qemu-riscv32", "-f", "vext", "-o", "out", "--", "uart"];
+    let ran = runner(elf, &arguments).passed();
+    assert_eq!(metrics(&ran.read("out/run_metrics.csv"))["Total Cycles"], "7");
+    let table = ran.read("out/table.txt");
+    assert!(
+        table.lines().any(|line| line.split_whitespace().take(2).eq(["leaf", "300"])),
+        "{table}"
+    );
+}

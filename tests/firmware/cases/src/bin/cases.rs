@@ -166,6 +166,19 @@ fn fault() {
     }
 }
 
+/// Text and frames share the UART of QEMU's `virt` machine.
+#[cfg(target_arch = "riscv32")]
+#[allow(unsafe_code)]
+fn uart() {
+    // SAFETY: that is its transmit register, which in QEMU is always ready.
+    let send = |byte: &u8| unsafe { (0x1000_0000 as *mut u8).write_volatile(*byte) };
+    for text in ["Program start.\n# Total Cy", "cles: 7\n", "Program finish.\n"] {
+        (0..100).for_each(|_| leaf());
+        text.as_bytes().iter().for_each(send);
+        tickscope::firmware::drain(|bytes| bytes.iter().for_each(send));
+    }
+}
+
 fn panic_in_sink() {
     scope!("sending");
     (0..100).for_each(|_| leaf());
@@ -239,6 +252,8 @@ fn run() -> i32 {
         "panic" => descend(2, || panic!("on purpose")),
         "fault" => descend(2, fault),
         "panic-in-sink" => panic_in_sink(),
+        #[cfg(target_arch = "riscv32")]
+        "uart" => uart(),
         "cost" => cost(),
         "wire" => wire(),
         "hang" => loop {
