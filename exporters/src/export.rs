@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use tickscope_core::CallId;
 use tickscope_core::value::Number;
-use tickscope_core::{CallId, Nanos};
 
 use crate::analysis::graph::{Gathering, Query};
 use crate::analysis::{Statistics, Summary};
@@ -14,9 +14,10 @@ use crate::model::{
 };
 use crate::output::Format;
 use crate::write::Appender;
-use crate::write::chrome::ChromeWriter;
 use crate::write::graph::{Drawing, Style};
-use crate::write::table;
+use crate::write::html::{self, History};
+use crate::write::timeline::{Cut, Timelines};
+use crate::write::{table, tree};
 
 /// About how long a scope is in a Chrome trace, with room for a long name.
 const JSON_BYTES_PER_CALL: u64 = 160;
@@ -41,8 +42,8 @@ pub struct Destination {
 pub struct ExportOptions {
     /// The size of JSON at which a Chrome trace stops.
     pub max_json: Option<u64>,
-    /// Slices shorter than this are left out.
-    pub min_duration: Nanos,
+    /// What traces leave out.
+    pub cut: Cut,
     /// Which graph to make.
     pub query: Query,
     /// What its pictures show.
@@ -86,12 +87,14 @@ impl Exported {
 #[derive(Default)]
 pub struct Export {
     statistics: Statistics,
+    timelines: Timelines,
     /// Each with its place among the destinations.
-    traces: Vec<(usize, ChromeWriter)>,
     captures: Vec<(usize, io::Result<BufWriter<File>>)>,
-    /// Those that are written whole: tables and graphs.
+    /// Those that are written whole: tables, graphs and reports.
     documents: Vec<(usize, Destination)>,
-    /// Present if any is a graph.
+    /// Present if any is a report.
+    history: Option<History>,
+    /// Present if any has a graph.
     gathering: Option<Gathering>,
     options: ExportOptions,
 }
@@ -99,36 +102,29 @@ pub struct Export {
 impl Export {
     /// A model to read recordings into.
     pub fn start(destinations: Vec<Destination>, options: ExportOptions) -> Model<Self> {
-        let mut export = Self::default();
-        for (place, destination) in destinations.into_iter().enumerate() {
-            match destination.format {
-                Format::Capture => {
-                    export.captures.push((place, Ok(BufWriter::new(destination.file))))
-                }
-                Format::Chrome => {
-                    let file =
-                        Appender::new(destination.file, destination.can_rewind, destination.gzip);
-                    export.traces.push((
-                        place,
-                        ChromeWriter::new(file, options.max_json, options.min_duration),
-                    ));
-                }
-                Format::Table(_) => export.documents.push((place, destination)),
-                Format::Graph(_) => {
-                    export.gathering = Some(Gathering::new(options.query.frame));
-                    export.documents.push((place, destination));
-                }
+        let mut export = Self { timelines: Timelines::new(&options.cut), ..Self::default() };
+        for (place, to) in destinations.into_iter().enumerate() {
+            match to.format {
+                Format::Capture => export.captures.push((place, Ok(BufWriter::new(to.file)))),
+                Format::Chrome => export.timelines.add_chrome(place, to, options.max_json),
+                Format::Perfetto => export.timelines.add_perfetto(place, to),
+                _ => export.documents.push((place, to)),
             }
         }
-        let tree = export.gathering.is_some().then(CallTree::default);
-        let mut model = Model::new(Self { options, ..export });
+        let has =
+            |is_it: fn(Format) -> bool| export.documents.iter().any(|(_, to)| is_it(to.format));
+        let history = has(|format| format == Format::Html).then(History::default);
+        let gathering = has(|format| matches!(format, Format::Graph(_) | Format::Html))
+            .then(|| Gathering::new(options.query.frame));
+        let tree = has(|format| !matches!(format, Format::Table(_))).then(CallTree::default);
+        let mut model = Model::new(Self { history, gathering, options, ..export });
         model.tree = tree;
         model
     }
 
     /// Brings the traces up to date with what has been read.
     pub fn flush(&mut self) {
-        self.traces.iter_mut().for_each(|(_, trace)| trace.flush());
+        self.timelines.flush();
     }
 
     /// The figures so far. If `resets`, they then start again from nothing.
@@ -143,11 +139,13 @@ impl Export {
     /// Brings every output up to date, and gives the place of each that fails.
     pub fn dump(model: &mut Model<Self>) -> Vec<(usize, io::Error)> {
         let summary = Self::summary(model, false);
-        let traces = model.sink.traces.iter_mut().filter_map(|(place, trace)| {
-            trace.flush();
-            Some((*place, io::Error::other(trace.error()?.to_string())))
-        });
-        let mut failures: Vec<_> = traces.collect();
+        model.sink.flush();
+        let mut failures: Vec<_> = model
+            .sink
+            .timelines
+            .errors()
+            .map(|(place, error)| (place, io::Error::other(error.to_string())))
+            .collect();
         failures.extend(
             write_documents(model, &summary)
                 .into_iter()
@@ -166,11 +164,8 @@ impl Export {
         let written = write_documents(&model, &summary).into_iter();
         let mut results: Vec<_> =
             written.map(|(place, result)| (place, result.map(|()| Status::Written))).collect();
-        let Self { statistics, traces, captures, .. } = model.sink;
-        for (place, trace) in traces {
-            let status = |(len, is_full)| if is_full { Status::Capped } else { Status::Trace(len) };
-            results.push((place, trace.finish(&summary.health).map(status)));
-        }
+        let Self { statistics, timelines, captures, .. } = model.sink;
+        results.extend(timelines.finish(&summary.health));
         for (place, capture) in captures {
             results
                 .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));
@@ -191,29 +186,32 @@ fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
 }
 
 fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
-    let Export { documents, gathering, options, .. } = &model.sink;
-    let sources = gathering.as_ref().zip(model.tree.as_ref());
-    let drawing = sources.map(|(gathering, tree)| {
-        Drawing::new(gathering, &options.query, tree, &model.catalog, summary)
-    });
-    let write = |to: &Destination| match (to.format, &drawing) {
-        (Format::Table(format), _) => replace(to, table::render(summary, format, to.width)),
-        (Format::Graph(format), Some(drawing)) => {
-            let drawn = drawing
-                .as_ref()
-                .map_err(String::clone)
-                .and_then(|drawing| drawing.render(format, &options.style));
-            replace(to, drawn.map_err(io::Error::other)?)
+    let Export { statistics, documents, history, gathering, options, .. } = &model.sink;
+    let drawing =
+        gathering.as_ref().map(|gathering| Drawing::new(gathering, &options.query, model, summary));
+    let render = |to: &Destination| match (to.format, &drawing, history) {
+        (Format::Table(format), ..) => Ok(table::render(summary, format, to.width)),
+        (Format::Graph(format), Some(drawing), _) => {
+            drawing.as_ref()?.render(format, &options.style)
         }
-        _ => Ok(()),
+        (Format::Html, Some(drawing), Some(history)) => {
+            html::report(model, summary, statistics, history, drawing.as_ref().ok())
+        }
+        (Format::Flame, ..) => html::flame_graph(model),
+        (Format::Folded, ..) => Ok(tree::folded(model).into_bytes()),
+        _ => Ok(tree::text(model).into_bytes()),
     };
+    let write = |to| replace(to, render(to).map_err(io::Error::other)?);
     documents.iter().map(|(place, to)| (*place, write(to))).collect()
 }
 
 impl Sink for Export {
     fn wants(&self) -> Wants {
-        let draws = self.traces.iter().any(|(_, trace)| trace.is_open());
-        Wants { arguments: draws, edges: draws || self.gathering.is_some() }
+        let draws = self.timelines.is_open();
+        Wants {
+            arguments: draws || !self.captures.is_empty(),
+            edges: draws || self.gathering.is_some(),
+        }
     }
 
     fn heap(&mut self, row: RowIndex, heap: Heap) {
@@ -227,21 +225,20 @@ impl Sink for Export {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         self.statistics.process(catalog, process);
         self.gathering.iter_mut().for_each(|gathering| gathering.process(catalog, process));
-        self.traces.iter_mut().for_each(|(_, trace)| trace.process(catalog, process));
+        self.timelines.process(catalog, process);
     }
 
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        for (_, trace) in &mut self.traces {
-            trace.slice(catalog, slice);
-        }
+        self.timelines.slice(catalog, slice);
     }
 
     #[inline]
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
-        if let Some(gathering) = &mut self.gathering {
-            gathering.call(call);
+        if call.frame.is_some() {
+            self.gathering.iter_mut().for_each(|gathering| gathering.call(&{ *call }));
+            self.history.iter_mut().for_each(|history| history.call(&{ *call }));
         }
     }
 
@@ -253,16 +250,17 @@ impl Sink for Export {
 
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
         self.statistics.marker(catalog, marker);
-        self.traces.iter_mut().for_each(|(_, trace)| trace.marker(catalog, marker));
+        self.timelines.marker(catalog, marker);
     }
 
     fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
         self.statistics.sample(catalog, row, at, value);
-        self.traces.iter_mut().for_each(|(_, trace)| trace.sample(catalog, row, at, value));
+        self.timelines.sample(catalog, row, at, value);
+        self.history.iter_mut().for_each(|history| history.sample(catalog, row, at, value));
     }
 
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
-        self.traces.iter_mut().for_each(|(_, trace)| trace.flow(catalog, from, to));
+        self.timelines.flow(catalog, from, to);
     }
 
     fn capture_bytes(&mut self, bytes: &[u8]) {

@@ -16,3 +16,4 @@ pub mod write;
 pub use export::{Destination, Export, ExportOptions, Exported, Status};
 pub use tickscope_core::Nanos;
 pub use tickscope_core::choices::{Order, SortKey, TableFormat};
+pub use tickscope_core::filter::Filter;

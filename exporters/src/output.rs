@@ -16,16 +16,27 @@ pub enum Format {
     Capture,
     /// Chrome trace events.
     Chrome,
+    /// Perfetto's protobuf.
+    Perfetto,
     /// Aggregates.
     Table(TableFormat),
     /// The operator graph, or else the call graph.
     Graph(GraphFormat),
+    /// The call tree, as text.
+    Tree,
+    /// Folded stacks.
+    Folded,
+    /// A flame graph.
+    Flame,
+    /// One self-contained report.
+    Html,
 }
 
 /// Each format's name, the endings that imply it, and its file when only its name is given.
-const FORMATS: [(Format, &str, &[&str], Option<&str>); 14] = [
+const FORMATS: [(Format, &str, &[&str], Option<&str>); 19] = [
     (Format::Capture, "capture", &[".ticks"], Some("profile.ticks")),
     (Format::Chrome, "chrome", &[".json", ".json.gz"], Some("profile.json")),
+    (Format::Perfetto, "perfetto", &[".pftrace", ".pftrace.gz"], Some("profile.pftrace")),
     (Format::Table(TableFormat::Text), "table", &[".txt"], None),
     (Format::Table(TableFormat::Csv), "table-csv", &[".csv"], Some("profile.csv")),
     (Format::Table(TableFormat::Markdown), "table-md", &[".md"], Some("profile.md")),
@@ -34,6 +45,11 @@ const FORMATS: [(Format, &str, &[&str], Option<&str>); 14] = [
     (Format::Table(TableFormat::MxnetJson), "mxnet-json", &[], Some("profile.mxnet.json")),
     (Format::Table(TableFormat::MemoryCsv), "memory-csv", &[], Some("profile.memory.csv")),
     (Format::Table(TableFormat::Nvprof), "nvprof", &[], Some("profile.nvprof.txt")),
+    (Format::Tree, "tree", &[], None),
+    (Format::Folded, "folded", &[".folded"], Some("profile.folded")),
+    // Before `.svg`, which it also ends in.
+    (Format::Flame, "flame", &[".flame.svg"], Some("profile.flame.svg")),
+    (Format::Html, "html", &[".html"], Some("profile.html")),
     (Format::Graph(GraphFormat::Svg), "dag-svg", &[".svg"], Some("profile.svg")),
     (Format::Graph(GraphFormat::Dot), "dag-dot", &[".dot"], Some("profile.dot")),
     (Format::Graph(GraphFormat::Json), "dag-json", &[], Some("profile.dag.json")),

@@ -12,9 +12,10 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
     let is_stream = |name: &str| matches!(name, "stdout" | "stderr");
     let describe = |(format, name): &(Format, String)| match (format, is_stream(name)) {
         (Format::Table(_), true) => format!("the table to {name}"),
-        (Format::Chrome, true) => format!("the trace to {name}"),
+        (Format::Chrome | Format::Perfetto, true) => format!("the trace to {name}"),
         (Format::Capture, true) => format!("the capture to {name}"),
         (Format::Graph(_), true) => format!("the graph to {name}"),
+        (_, true) => format!("the report to {name}"),
         (_, false) => name.clone(),
     };
     let first =
@@ -22,7 +23,9 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
     let names: Vec<_> = outputs.iter().map(describe).collect();
     let clauses = [
         (!names.is_empty()).then(|| format!("wrote {}", names.join(", "))),
-        first(Format::Chrome).map(|_| "open the trace at https://ui.perfetto.dev".to_owned()),
+        first(Format::Chrome)
+            .or(first(Format::Perfetto))
+            .map(|_| "open the trace at https://ui.perfetto.dev".to_owned()),
         first(Format::Capture).map(|(_, name)| {
             format!("read the capture with `tickscope table {}`", shell_word(Path::new(name)))
         }),

@@ -8,31 +8,36 @@ use clap::{Args, Parser};
 use tickscope_exporters::command::COMMAND_FORMS;
 use tickscope_exporters::output::{SORT_KEYS, table_format};
 use tickscope_exporters::quantity::{DURATION_FORMS, parse_duration, parse_rate};
-use tickscope_exporters::{Nanos, SortKey, TableFormat};
+use tickscope_exporters::{Filter, Nanos, SortKey, TableFormat};
 
 const OUTPUT_HELP: &str =
     "What to write, as [FORMAT:]PATH; may be repeated, or a comma-separated list
 
-The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .txt (table), .csv \
-(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, dag-json, dag-text, mxnet, \
+The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .pftrace (perfetto), \
+.html (html), .flame.svg (flame), .folded (folded), .txt (table), .csv \
+(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, tree, dag-json, dag-text, mxnet, \
 mxnet-json, memory-csv and nvprof need their prefix. The path - is stdout.";
 
-/// Tables and traces from the captures of programs that use tickscope.
+/// Tables, timelines, graphs and comparisons, from tickscope's captures and other tools' traces.
 #[derive(Parser)]
 #[command(name = "tickscope", version, max_term_width = 100)]
 #[command(
-    after_help = "Exit status: 0 when done, 2 for bad usage or input. `record` passes on its command's."
+    after_help = "Exit status: 0 when done, 1 if `diff` finds a regression, 2 for bad usage or input. `record` passes on its command's."
 )]
 pub(crate) enum Command {
     /// Print the time spent in each scope
     #[command(after_help = "Examples:
   tickscope table run.ticks
   tickscope table run.ticks --sort self
+  tickscope table run.ticks --callers parse
+  tickscope table pytorch.json.gz --format nvprof
   tickscope table rank-*.ticks --format csv > all.csv")]
     Table(Table),
-    /// Convert captures; several merge into one timeline
+    /// Convert recordings; several merge into one timeline
     #[command(after_help = "Examples:
   tickscope export run.ticks -o trace.json.gz -o table.md
+  tickscope export trace.json -o report.html
+  tickscope export huge.ticks --from 10s --to 12s -o part.pftrace
   tickscope export huge.ticks --min-duration 10us -o thin.json")]
     Export(Export),
     /// Find the critical path of the operator graph, and draw it
@@ -41,6 +46,12 @@ pub(crate) enum Command {
   tickscope dag run.ticks --what-if MUL_MAT=2
   tickscope dag trace.csv --ops ops.json --frame 1 --nodes 0-36 --constants --edge-shapes -o layer.svg")]
     Dag(crate::dag::Dag),
+
+    /// Say which rows got slower or faster
+    #[command(after_help = "Examples:
+  tickscope diff before.ticks --against after.ticks
+  tickscope diff main-*.ticks --against branch-*.ticks --format md --fail-over 10%")]
+    Diff(crate::diff::Diff),
 
     /// Run a command with profiling on, and export however it ends
     #[command(after_help = "Examples:
@@ -53,6 +64,12 @@ pub(crate) enum Command {
   tickscope ctl 4711 stats sort=self reset
   tickscope ctl 4711 set filter=-hyper")]
     Ctl(Ctl),
+
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Examples:
+  source <(tickscope completions bash)
+  tickscope completions fish > ~/.config/fish/completions/tickscope.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -68,17 +85,32 @@ pub(crate) struct Table {
     /// How to write it: table, json, csv, md, mxnet, mxnet-json, memory-csv or nvprof
     #[arg(long, value_parser = table_format, default_value = "table")]
     pub(crate) format: TableFormat,
+    /// Print the call tree instead
+    #[arg(long, conflicts_with_all = ["sort", "ascending", "format", "callers", "callees"])]
+    pub(crate) tree: bool,
+    /// Print what calls this row instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["sort", "ascending", "format"])]
+    pub(crate) callers: Option<String>,
+    /// Print what this row calls instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["sort", "ascending", "format"])]
+    pub(crate) callees: Option<String>,
     #[command(flatten)]
     pub(crate) merging: Merging,
 }
 
-/// The files to read, and what some formats need to be told.
 #[derive(Args)]
 pub(crate) struct Inputs {
-    /// Captures, including those of programs that crashed or are still running; firmware streams; or
-    /// ProfInfer traces
+    /// Captures, even of programs that crashed or are still running; Chrome or ProfInfer traces; or
+    /// firmware streams
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+/// What some formats need to be told.
+#[derive(Args)]
+pub(crate) struct Reading {
     /// The names of a ProfInfer trace's operators, as {"names": [...]}; by default, llama.cpp b4743's
     #[arg(long, value_name = "TABLE.json", help_heading = "Reading")]
     pub(crate) ops: Option<PathBuf>,
@@ -94,7 +126,7 @@ pub(crate) struct Inputs {
 pub(crate) struct Merging {
     /// Correct the clocks of several processes by a marker, or the end of a scope, that they all
     /// record at the same moment, such as a barrier
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
     pub(crate) align: Option<String>,
 }
 
@@ -122,11 +154,33 @@ pub(crate) struct Export {
     #[arg(short, long = "output", required = true, value_name = "OUTPUT")]
     #[arg(help = OUTPUT_HELP.lines().next(), long_help = OUTPUT_HELP)]
     pub(crate) outputs: Vec<String>,
-    /// Leave slices shorter than this out of traces; tables still count them
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub(crate) min_duration: Option<Nanos>,
+    #[command(flatten)]
+    pub(crate) cutting: Cutting,
     #[command(flatten)]
     pub(crate) merging: Merging,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cutting traces down (other outputs keep everything)")]
+pub(crate) struct Cutting {
+    /// Leave out what ends before this time since the start
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) from: Option<Nanos>,
+    /// Leave out what starts after this time
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) to: Option<Nanos>,
+    /// Leave out slices shorter than this, and all arrows
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) min_duration: Option<Nanos>,
+    /// Keep only these domains and names, written as for TICKSCOPE_FILTER, and no arrows
+    #[arg(long, value_name = "GLOBS", value_parser = filter, allow_hyphen_values = true)]
+    pub(crate) filter: Option<String>,
+}
+
+fn filter(text: &str) -> Result<String, &'static str> {
+    let forms =
+        "use comma-separated globs over domain or domain/name, with - in front to leave out";
+    Filter(text).is_well_formed().then(|| text.to_owned()).ok_or(forms)
 }
 
 #[derive(Args)]

@@ -2,62 +2,25 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use tickscope_exporters::analysis::{Alignment, align};
-use tickscope_exporters::model::{Model, Sink};
+
 use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
 use tickscope_exporters::quantity::Bytes;
-use tickscope_exporters::read::{Input, ReadOptions};
+use tickscope_exporters::read::Input;
 use tickscope_exporters::write::graph::GraphFormat;
 use tickscope_exporters::write::table;
+use tickscope_exporters::write::timeline::Cut;
 use tickscope_exporters::write::{shell_word, streams};
 use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableFormat, report};
 
-use crate::arguments::{Inputs, Merging};
+use crate::arguments::{Cutting, Inputs, Merging};
+use crate::inputs::{open_inputs, read_inputs};
 use crate::say;
 use crate::staged::Staged;
 
 /// Viewers are reported to fail from about this size of JSON.
 pub(crate) const VIEWER_LIMIT: u64 = 256 << 20;
-
-/// Checks every file, and puts the earliest recording first so that it is time zero.
-pub(crate) fn open_inputs(arguments: &Inputs) -> Result<Vec<Input>> {
-    let Inputs { files: paths, ops, elf, clock } = arguments;
-    let options = ReadOptions { ops: ops.clone(), elf: elf.clone(), clock_rate: *clock };
-    let open = |path: &PathBuf| {
-        Input::open_with(path, &options).with_context(|| format!("cannot read {}", path.display()))
-    };
-    let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
-    inputs.sort_by_key(|input| input.identity.started);
-    inputs.iter().find_map(Input::caution).into_iter().for_each(say);
-    Ok(inputs)
-}
-
-pub(crate) fn read_inputs(
-    inputs: &[Input],
-    merging: &Merging,
-    model: &mut Model<impl Sink>,
-) -> Result<()> {
-    if let Some(name) = &merging.align {
-        if !inputs.iter().all(Input::is_file) {
-            bail!("--align reads each input twice, and so cannot read a pipe");
-        }
-        let Alignment { starts, unaligned } = align(inputs, name)?;
-        if unaligned == starts.len() {
-            bail!("cannot align: no process recorded a marker, scope or task named {name:?}");
-        } else if unaligned > 0 {
-            say(&format!(
-                "{unaligned} of the processes never recorded {name:?}, and keep their own clocks"
-            ));
-        }
-        model.align(starts);
-    }
-    inputs.iter().try_for_each(|input| {
-        input.read(model).with_context(|| format!("cannot read {}", input.path().display()))
-    })
-}
 
 pub(crate) fn parse_outputs(lists: &[String]) -> Result<Vec<Output>> {
     let mut outputs = Outputs::default();
@@ -174,7 +137,8 @@ impl Job<'_> {
                 Status::Trace(len) if *len > VIEWER_LIMIT => {
                     let command = report::thinning_command(&self.sources, VIEWER_LIMIT, &exported);
                     say(&format!(
-                        "{name} holds {} of JSON, which viewers may not open; try {command}",
+                        "{name} holds {} of JSON, which viewers may not open; try a .pftrace, --from and --to, \
+                         --filter, or {command}",
                         Bytes(*len)
                     ));
                 }
@@ -183,7 +147,9 @@ impl Job<'_> {
             shows_table |= staged.is_none()
                 && matches!(
                     format,
-                    Format::Table(TableFormat::Text) | Format::Graph(GraphFormat::Text)
+                    Format::Table(TableFormat::Text)
+                        | Format::Graph(GraphFormat::Text)
+                        | Format::Tree
                 );
             match staged.map(Staged::commit) {
                 Some(Err(error)) => failures.push(format!("cannot write {name}: {error}")),
@@ -218,7 +184,24 @@ pub(crate) fn export(
 }
 
 pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
-    let min_duration = arguments.min_duration.unwrap_or_default();
-    let options = ExportOptions { min_duration, ..ExportOptions::default() };
-    export(&arguments.inputs, &arguments.merging, &parse_outputs(&arguments.outputs)?, options)
+    let (Cutting { from, to, min_duration, filter }, outputs) =
+        (&arguments.cutting, parse_outputs(&arguments.outputs)?);
+    let [from, min_duration] = [from, min_duration].map(|time| time.unwrap_or_default());
+    let cut = Cut { min_duration, from, to: *to, filter: filter.clone().unwrap_or_default() };
+    if to.is_some_and(|to| to < from) {
+        bail!("--to is before --from");
+    }
+    if cut != Cut::default()
+        && !outputs.iter().any(|output| matches!(output.format, Format::Chrome | Format::Perfetto))
+    {
+        say(
+            "--from, --to, --min-duration and --filter cut only traces, and these outputs keep everything",
+        );
+    }
+    export(
+        &arguments.inputs,
+        &arguments.merging,
+        &outputs,
+        ExportOptions { cut, ..ExportOptions::default() },
+    )
 }

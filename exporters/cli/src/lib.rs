@@ -4,7 +4,9 @@ mod arguments;
 mod child;
 mod ctl;
 mod dag;
+mod diff;
 mod export;
+mod inputs;
 mod record;
 mod staged;
 mod table;
@@ -12,7 +14,7 @@ mod table;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tickscope_exporters::write::printable;
 
 use arguments::Command;
@@ -40,6 +42,12 @@ pub fn main() -> ExitCode {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
         Command::Dag(arguments) => dag::run(arguments).map(|()| 0),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tickscope", &mut script);
+            print(&script).map(|()| 0)
+        }
         Command::Ctl(arguments) => ctl::run(&arguments).map(|()| 0),
         Command::Record(arguments) => record::run(&arguments),
     };

@@ -29,7 +29,8 @@ impl Staged {
         }
         // Through any link, so that the link stays.
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let sources = inputs.iter().filter_map(|input| input.path().canonicalize().ok());
+        let sources =
+            inputs.iter().flat_map(Input::sources).filter_map(|source| source.canonicalize().ok());
         if sources.flat_map(|source| [pool_path(&source), source]).any(|source| source == target) {
             bail!("it is also an input");
         }

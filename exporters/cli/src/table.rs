@@ -1,19 +1,33 @@
 //! `tickscope table`.
 
-use std::io::{self};
+use std::io;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
-use tickscope_exporters::model::Model;
+use tickscope_exporters::model::{CallTree, Model};
 use tickscope_exporters::write::table;
+use tickscope_exporters::write::tree::{self, Side};
 use tickscope_exporters::{Order, TableFormat};
 
 use crate::arguments::Table;
-use crate::export::{open_inputs, read_inputs};
+use crate::inputs::{open_inputs, read_inputs};
 
 pub(crate) fn run(arguments: &Table) -> Result<()> {
     let mut model = Model::<Statistics>::default();
+    let sides = [(&arguments.callers, Side::Callers), (&arguments.callees, Side::Callees)];
+    let sides: Vec<_> =
+        sides.into_iter().filter_map(|(name, side)| Some((name.as_ref()?, side))).collect();
+    model.tree = (arguments.tree || !sides.is_empty()).then(CallTree::default);
     read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
+    if arguments.tree {
+        return crate::print(tree::text(&model).as_bytes());
+    }
+    if !sides.is_empty() {
+        let listings: Result<Vec<_>, _> =
+            sides.into_iter().map(|(name, side)| tree::neighbours(&model, name, side)).collect();
+        return crate::print(listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes());
+    }
+
     let mut summary = model.sink.summary(&model.catalog, &model.health);
     summary.sort(
         arguments.sort,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tickscope_core::Nanos;
 
-use crate::model::{Catalog, Ending, Marker, Model, Point, Shape, Sink, SiteIndex, Slice};
+use crate::model::{Catalog, Ending, Marker, Model, Point, Process, Shape, Sink, SiteIndex, Slice};
 use crate::read::{Input, ReadError};
 
 /// Enough for a median that one late wake-up cannot move.
@@ -23,9 +23,7 @@ impl Moments<'_> {
             let process = &catalog[catalog[at.track].process];
             let found = self.found.entry(process.nonce).or_default();
             if found.len() < MAX_MOMENTS {
-                found.push(
-                    i128::from(process.started.0) + i128::from(at.time.minus(process.start).0),
-                );
+                found.push(started(process) + i128::from(at.time.minus(process.start).0));
             }
         }
     }
@@ -46,6 +44,11 @@ impl Sink for Moments<'_> {
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
         self.consider(catalog, marker.site, marker.message, marker.at);
     }
+}
+
+/// A recording with no wall clock needs some start that can be moved both ways.
+fn started(process: &Process) -> i128 {
+    if process.started == Nanos::ZERO { 1 << 60 } else { process.started.0.into() }
 }
 
 fn median(mut values: Vec<i128>) -> i128 {
@@ -78,7 +81,7 @@ pub fn align(inputs: &[Input], name: &str) -> Result<Alignment, ReadError> {
     for process in model.catalog.processes() {
         let offset = offset_of(&process.nonce);
         alignment.unaligned += usize::from(offset.is_none());
-        let start = i128::from(process.started.0) - offset.map_or(0, |offset| offset - usual);
+        let start = started(process) - offset.map_or(0, |offset| offset - usual);
         alignment.starts.insert(process.nonce, Nanos(start.try_into().unwrap_or(0)));
     }
     Ok(alignment)

@@ -86,7 +86,7 @@ impl Calls {
         process: Option<ProcessIndex>,
         scope_cost: Nanos,
     ) -> Option<RowSummary> {
-        if self.count + self.unfinished == 0 {
+        if self.count + self.unfinished == 0 || row.kind == Kind::Echo {
             return None;
         }
         let none = Rare::default();
@@ -107,8 +107,7 @@ impl Calls {
         let by_process = rare.by_process.iter().copied().chain(process.zip(self.this_process()));
         Some(RowSummary {
             kind: match (row.kind, polling) {
-                (Kind::Scope | Kind::Async, Some(_)) => Kind::Async,
-                (Kind::Async, None) => Kind::Scope,
+                (Kind::Scope, Some(_)) => Kind::Async,
                 (kind, _) => kind,
             },
             count: self.count,

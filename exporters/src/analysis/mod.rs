@@ -2,6 +2,8 @@
 
 mod align;
 mod calls;
+#[cfg(feature = "diff")]
+pub mod diff;
 mod distribution;
 pub mod graph;
 mod statistics;

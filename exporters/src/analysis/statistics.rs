@@ -118,9 +118,12 @@ impl Statistics {
     pub fn summary(&self, catalog: &Catalog, health: &Health) -> Summary {
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
         let called = self.calls.iter().zip(catalog.rows());
-        rows.extend(
-            called.filter_map(|(calls, row)| calls.summarise(row, self.process, health.scope_cost)),
-        );
+        rows.extend(called.enumerate().filter_map(|(position, (calls, row))| {
+            Some(RowSummary {
+                position: Some(position),
+                ..calls.summarise(row, self.process, health.scope_cost)?
+            })
+        }));
 
         let mut markers = BTreeMap::new();
         for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {
@@ -175,6 +178,14 @@ impl Statistics {
         };
         summary.sort(SortKey::Total, Order::Descending);
         summary
+    }
+
+    /// Each duration of a row, to within 1%, with how often it occurred; shortest first.
+    pub fn durations(&self, row: &RowSummary) -> Vec<(Nanos, u64)> {
+        row.position
+            .and_then(|position| self.calls.get(position))
+            .map(|calls| calls.durations.buckets())
+            .unwrap_or_default()
     }
 
     /// The smallest power of ten that at most `calls` finished calls are as long as.

@@ -11,6 +11,8 @@ use crate::model::{Allocation, Health, Heap, Polling, Process, ProcessIndex};
 /// The figures of one row. Times are over its finished calls.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RowSummary {
+    /// Its place among the catalog's rows, if it has calls.
+    pub(crate) position: Option<usize>,
     /// The group that it is listed under.
     pub domain: Arc<str>,
     /// Its name.
@@ -55,6 +57,7 @@ impl RowSummary {
     pub(super) fn marker(domain: Arc<str>, name: Arc<str>, count: u64) -> Self {
         let zero = Nanos::ZERO;
         Self {
+            position: None,
             domain,
             name,
             kind: Kind::Marker,

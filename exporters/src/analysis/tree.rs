@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use tickscope_core::Nanos;
+use tickscope_core::{Kind, Nanos};
 
-use crate::model::{CallTree, RowIndex};
+use crate::model::{Model, RowIndex};
 
 /// A row under one chain of callers.
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,17 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub(crate) fn new(tree: &CallTree) -> Self {
-        let paths = tree.paths();
+    pub(crate) fn of<S>(model: &Model<S>) -> Self {
+        let (paths, left_out) =
+            model.tree.as_ref().map_or((&[][..], 0), |tree| (tree.paths(), tree.left_out));
         // The last list is that of the roots. A caller that is still running has no time of its own yet.
         let mut children = vec![Vec::new(); paths.len() + 1];
         let (mut inside, mut totals) =
             (vec![Nanos::ZERO; paths.len() + 1], vec![Nanos::ZERO; paths.len()]);
         for (place, path) in paths.iter().enumerate().rev() {
+            if model.catalog[path.row].kind == Kind::Echo {
+                continue;
+            }
             let parent = path.parent.unwrap_or(paths.len());
             totals[place] = path.total.max(inside[place]);
             inside[parent] += totals[place];
@@ -73,12 +77,20 @@ impl Tree {
             *open.entry(path.row).or_default() += 1;
             waiting.extend(children[place].iter().map(|child| (*child, depth + 1)));
         }
-        Self { branches, left_out: tree.left_out }
+        Self { branches, left_out }
     }
 
     /// Each before its callees, which come by their time, largest first.
     pub(crate) fn branches(&self) -> &[Branch] {
         &self.branches
+    }
+
+    /// The time of those with no caller.
+    pub(crate) fn total(&self) -> Nanos {
+        self.branches
+            .iter()
+            .filter(|branch| branch.depth == 0)
+            .fold(Nanos::ZERO, |sum, root| sum + root.total)
     }
 
     pub(crate) fn notes(&self) -> Vec<String> {

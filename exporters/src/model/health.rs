@@ -113,8 +113,8 @@ impl Health {
             ),
             (
                 Count(self.misnested, "scope was", "scopes were"),
-                "misnested: a guard inside was dropped late, forgotten, or held across .await \
-                 outside a profiled future",
+                "misnested, ending while one inside was open: slices of another tool overlap, or a guard \
+                 was dropped late, forgotten, or held across .await outside a profiled future",
             ),
             (
                 Count(self.cut_fields, "field value was", "field values were"),

@@ -170,7 +170,7 @@ pub struct Marker<'a> {
 /// The work that is done only for a [`Sink`] that uses it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wants {
-    /// Operators' names and shapes, as the fields of their slices.
+    /// Fields that take work to make: operators' names and shapes, and other formats' arguments.
     pub arguments: bool,
     /// The sources of operators' inputs, and the arrows from them.
     pub edges: bool,
@@ -220,6 +220,8 @@ pub struct Model<S> {
     /// Present if the callers of each call are wanted.
     pub tree: Option<CallTree>,
     operators: operators::Operators,
+    /// The one end so far of each arrow that may lead to another process.
+    arrows: HashMap<CallId, Point>,
 }
 
 impl<S> Model<S> {
@@ -231,6 +233,7 @@ impl<S> Model<S> {
             sink,
             starts: HashMap::new(),
             tree: None,
+            arrows: HashMap::new(),
             operators: operators::Operators::default(),
         }
     }

@@ -107,3 +107,20 @@ impl Moments {
         }
     }
 }
+
+impl<S: Sink> Model<S> {
+    /// Takes one end of an arrow, and draws it once it has both.
+    pub(crate) fn arrow_end(&mut self, arrow: CallId, at: Point, is_head: bool) {
+        if !self.sink.wants().edges {
+            return;
+        }
+        let Some(other) = self.arrows.remove(&arrow) else {
+            self.arrows.insert(arrow, at);
+            return;
+        };
+        let (tail, head) = if is_head { (other, at) } else { (at, other) };
+        if tail.time < head.time {
+            self.sink.flow(&self.catalog, tail, head);
+        }
+    }
+}

@@ -234,7 +234,7 @@ impl Pairing {
         }
         let at = thread.advance(time);
         match record {
-            Record::Allocated { .. } | Record::Gpu { .. } => {}
+            Record::Allocated { .. } | Record::Gpu { .. } | Record::ArrowEnd { .. } => {}
             Record::TaskStart { site, call } => {
                 let site = site_of(site, model);
                 let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);

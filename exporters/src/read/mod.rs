@@ -2,6 +2,8 @@
 
 mod capture;
 #[cfg(feature = "foreign")]
+mod chrome;
+#[cfg(feature = "foreign")]
 mod firmware;
 #[cfg_attr(not(feature = "foreign"), path = "no_foreign.rs")]
 mod foreign;
@@ -52,7 +54,10 @@ impl fmt::Display for ReadError {
             Self::Io(error) => error.fmt(out),
             Self::Invalid(cause) => out.write_str(cause),
             Self::Empty => write!(out, "the file is empty"),
-            Self::NotACapture(None) => write!(out, "not a tickscope capture; {HINT}"),
+            Self::NotACapture(None) => write!(
+                out,
+                "from its first byte on, it is not a tickscope capture, a Chrome trace, a ProfInfer trace or a firmware stream; {HINT}"
+            ),
             Self::NotACapture(Some(what)) => write!(out, "not a tickscope capture, but {what}"),
             Self::UnknownVersion(version) => write!(
                 out,
@@ -105,6 +110,14 @@ pub struct Identity {
     pub host: String,
 }
 
+struct Counted<'a>(&'a File, &'a dyn Fn(usize));
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|len| self.1(*len))
+    }
+}
+
 /// A file whose start has been checked.
 #[derive(Debug)]
 pub struct Input {
@@ -147,8 +160,23 @@ impl Input {
     }
 
     /// What the user should know before trusting what is read from it.
-    pub fn caution(&self) -> Option<&'static str> {
-        self.foreign.as_ref().and_then(|(format, options)| format.caution(options))
+    pub fn caution(&self) -> Option<String> {
+        self.foreign.as_ref().and_then(|(format, options)| format.caution(&self.path, options))
+    }
+
+    /// Finds out when it began, which for some formats takes reading it all.
+    pub fn locate(&mut self) -> Result<(), ReadError> {
+        if let (Some((format, _)), None) = (&self.foreign, &self.pipe) {
+            self.identity.started = format.started(File::open(&self.path)?)?;
+        }
+        Ok(())
+    }
+
+    /// Every file that reading it opens.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        let named =
+            self.foreign.iter().flat_map(|(_, options)| options.ops.iter().chain(&options.elf));
+        named.chain([&self.path]).map(PathBuf::as_path)
     }
 
     /// The path that it was opened by.
@@ -158,8 +186,17 @@ impl Input {
 
     /// Reads it all, with the pool that a crash left beside it.
     pub fn read(&self, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
+        self.read_with(model, &|_| ())
+    }
+
+    /// The same, telling `progress` of the bytes as they are read.
+    pub fn read_with(
+        &self,
+        model: &mut Model<impl Sink>,
+        progress: &dyn Fn(usize),
+    ) -> Result<(), ReadError> {
         let opened;
-        let (start, mut file) = match &self.pipe {
+        let (start, file) = match &self.pipe {
             Some((pipe, start)) => (&start[..], pipe),
             None => {
                 opened = File::open(&self.path)?;
@@ -167,7 +204,12 @@ impl Input {
             }
         };
         if let Some((format, options)) = &self.foreign {
-            return format.read(start.chain(file), &self.identity.program, options, model);
+            return format.read(
+                start.chain(Counted(file, progress)),
+                &self.identity.program,
+                options,
+                model,
+            );
         }
         let mut reader = CaptureReader::default();
         reader.feed(start, model)?;
@@ -176,7 +218,7 @@ impl Input {
         _ = file.unlock();
         let mut buffer = vec![0; READ_SIZE];
         loop {
-            match file.read(&mut buffer) {
+            match Counted(file, progress).read(&mut buffer) {
                 Ok(0) => break,
                 Ok(len) => reader.feed(&buffer[..len], model)?,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -1,6 +1,9 @@
 //! A profiled program reads only its own capture, and so is built without the other readers.
 
 use std::io::Read;
+use std::path::Path;
+
+use tickscope_core::Nanos;
 
 use super::{ReadError, ReadOptions};
 use crate::model::{Model, Sink};
@@ -13,7 +16,11 @@ impl Format {
         None
     }
 
-    pub(super) fn caution(self, _: &ReadOptions) -> Option<&'static str> {
+    pub(super) fn caution(self, _: &Path, _: &ReadOptions) -> Option<String> {
+        match self {}
+    }
+
+    pub(super) fn started(self, _: impl Read) -> Result<Nanos, ReadError> {
         match self {}
     }
 

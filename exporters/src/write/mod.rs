@@ -1,14 +1,22 @@
 //! Output formats.
 
 mod appender;
-pub(crate) mod chrome;
+
+mod clock;
+#[cfg(feature = "diff")]
+pub mod diff;
 pub mod graph;
+#[cfg_attr(not(feature = "html"), path = "no_html.rs")]
+pub(crate) mod html;
 mod json;
 mod plain;
 pub mod streams;
 pub mod table;
+pub mod timeline;
+pub mod tree;
 
 pub(crate) use appender::Appender;
+pub(crate) use clock::Clock;
 pub(crate) use plain::{columns, wrap};
 
 use std::borrow::Cow;

@@ -21,21 +21,31 @@ pub(crate) fn wrap(out: &mut String, mut text: &str, width: usize) {
     }
 }
 
-/// A table whose first column is aligned left, and the others right.
+/// A table. Columns are aligned right, or left where a `<` is in front of their heading.
 pub(crate) fn columns<const N: usize>(
     headings: [&str; N],
     lines: impl IntoIterator<Item = [String; N]>,
 ) -> String {
     let lines = lines.into_iter().map(|cells| cells.map(|cell| printable(&cell).into_owned()));
-    let lines: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(lines).collect();
+    let lines: Vec<_> =
+        [headings.map(|heading| heading.strip_prefix('<').unwrap_or(heading).to_owned())]
+            .into_iter()
+            .chain(lines)
+            .collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
         lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0)
     });
     let mut out = String::new();
     for cells in &lines {
         for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
-            let padding = " ".repeat(width - cell.width());
-            out.extend(if column == 0 { [cell, &padding, ""] } else { ["  ", &padding, cell] });
+            let is_left = headings[column].starts_with('<');
+            let padding = if is_left && column == N - 1 {
+                String::new()
+            } else {
+                " ".repeat(width - cell.width())
+            };
+            let gap = if column == 0 { "" } else { "  " };
+            out.extend(if is_left { [gap, cell, &padding] } else { [gap, &padding, cell] });
         }
         out.truncate(out.trim_end_matches(' ').len());
         out.push('\n');

@@ -6,7 +6,7 @@
 use crate::bytes::Reader;
 use crate::pool::Entry;
 use crate::value::Fields;
-use crate::{CallId, Nanos, SiteId, SpanId};
+use crate::{CallId, Nanos, SiteId, SpanId, Ticks};
 
 /// The longest field list in one record.
 pub const MAX_FIELD_BYTES: usize = 4096;
@@ -69,6 +69,8 @@ pub enum Record<'a> {
     Gpu { site: SiteId, payload: &'a [u8] },
     /// The number of a row's next frame, where another format gives it.
     NextFrame { site: SiteId, number: u64 },
+    /// One end of an arrow of another format, with its own time. The other may be in another process.
+    ArrowEnd { arrow: CallId, at: Ticks, is_head: bool },
 }
 
 /// A record, taken apart for writing.
@@ -144,6 +146,9 @@ impl<'a> Record<'a> {
                 Parts::new(23 + u8::from(is_output), [site.0.into()], Fields(description))
             }
             Self::NextFrame { site, number } => Parts::new(26, [site.0.into(), number], none),
+            Self::ArrowEnd { arrow, at, is_head } => {
+                Parts::new(27, [arrow.0, at.0, is_head.into()], none)
+            }
             Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
@@ -199,6 +204,11 @@ impl<'a> Record<'a> {
             }
             25 => Self::Gpu { site: site(input)?, payload: input.0 },
             26 => Self::NextFrame { site: site(input)?, number: input.varint()? },
+            27 => Self::ArrowEnd {
+                arrow: call(input)?,
+                at: Ticks(input.varint()?),
+                is_head: input.varint()? != 0,
+            },
             _ => return None,
         })
     }

@@ -90,10 +90,12 @@ pub enum Kind {
     Op = 8,
     /// Work on a GPU's stream.
     Gpu = 9,
+    /// A second drawing of a call, which another format has and which is not counted.
+    Echo = 10,
 }
 
 impl Kind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Scope,
         Self::Async,
         Self::Frame,
@@ -104,6 +106,7 @@ impl Kind {
         Self::Memory,
         Self::Op,
         Self::Gpu,
+        Self::Echo,
     ];
 
     /// The kind that a capture stores as `code`.
@@ -124,6 +127,7 @@ impl Kind {
             Self::Memory => "memory",
             Self::Op => "op",
             Self::Gpu => "gpu",
+            Self::Echo => "echo",
         }
     }
 }

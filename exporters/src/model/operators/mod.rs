@@ -225,15 +225,19 @@ impl<S: Sink> Model<S> {
         }
 
         let Piece { frame, name, inputs, mut arrows, output, bytes, flops, events, .. } = piece;
-        let id = operators.next_id;
+        let (id, at) = (operators.next_id, (call.duration > Nanos::ZERO).then_some(start));
         operators.next_id.0 += 1;
         if let Some(output) = output.filter(|_| self.sink.wants().edges) {
-            operators.writers.write(range_of(&output), Writer { id, at: start });
+            operators.writers.write(range_of(&output), Writer { id, at });
         }
         arrows.sort_unstable_by_key(|writer| writer.id);
         arrows.dedup_by_key(|writer| writer.id);
-        for writer in arrows.iter().filter(|writer| writer.at.time < start.time) {
-            self.sink.flow(&self.catalog, writer.at, start);
+        for (from, to) in arrows
+            .iter()
+            .filter_map(|writer| writer.at.zip(at))
+            .filter(|(from, to)| from.time < to.time)
+        {
+            self.sink.flow(&self.catalog, from, to);
         }
         let (row, tracks, start) = (call.row, vec![start.track], start.time);
         let operator = Operator {

@@ -11,8 +11,8 @@ use crate::model::Point;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Writer {
     pub(super) id: OperatorId,
-    /// Where an arrow from it starts.
-    pub(super) at: Point,
+    /// Where an arrow from it starts. No viewer can tie one to a slice of no length.
+    pub(super) at: Option<Point>,
 }
 
 /// Ranges that do not overlap, each by its start and with its end.

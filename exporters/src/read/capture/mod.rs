@@ -31,9 +31,7 @@ fn guess(start: &[u8]) -> Option<&'static str> {
     } else if start.starts_with(&SIGNATURE[..6]) {
         Some("one whose line endings were changed; copy it again in binary mode")
     } else if start.starts_with(&[0x1f, 0x8b]) {
-        Some("a gzip file; unpack it first")
-    } else if matches!(start.trim_ascii_start().first(), Some(b'[' | b'{')) {
-        Some("JSON; open a Chrome trace in a viewer, or record a capture with TICKSCOPE=run.ticks")
+        Some("a gzip file that holds no trace; if it holds a capture, unpack it first")
     } else {
         None
     }

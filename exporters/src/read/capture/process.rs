@@ -13,7 +13,7 @@ use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 use super::clock::ClockMap;
 use super::order::{Consumer, Order};
 use crate::model::{
-    Gpus, Model, Pairing, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
+    Gpus, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +115,13 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
                         {
                             model.health.unreadable_bytes += payload.len() as u64;
                         }
+                    }
+                    Some(Record::ArrowEnd { arrow, at, is_head }) => {
+                        model.arrow_end(
+                            arrow,
+                            Point { track: pairing.track(thread), time: clock.time(at) },
+                            is_head,
+                        );
                     }
                     Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {
                         *entries = before;

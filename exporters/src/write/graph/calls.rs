@@ -10,7 +10,7 @@ use super::picture::{BOX, Border, Edge, Node, Picture, Scale, shortened};
 use super::{Clock, Style};
 use crate::analysis::graph::Unit;
 use crate::analysis::tree::Tree;
-use crate::model::{CallTree, Catalog, Row};
+use crate::model::{Model, Row};
 use crate::quantity::Count;
 
 /// More are neither readable nor quick to lay out.
@@ -37,8 +37,8 @@ pub(super) struct CallGraph<'a> {
 }
 
 impl<'a> CallGraph<'a> {
-    pub(super) fn new(paths: &CallTree, catalog: &'a Catalog) -> Self {
-        let tree = Tree::new(paths);
+    pub(super) fn new<S>(model: &'a Model<S>) -> Self {
+        let (tree, catalog) = (Tree::of(model), &model.catalog);
         let mut rows = BTreeMap::new();
         for branch in tree.branches() {
             let callee = rows.entry(branch.row).or_insert(Callee {

@@ -9,15 +9,12 @@ mod picture;
 mod svg;
 mod text;
 
-use tickscope_core::Nanos;
-use tickscope_core::capture::Timebase;
-
 pub use picture::{PALETTES, Palette};
 
 use crate::analysis::Summary;
 use crate::analysis::graph::{Gathering, Graph, Metric, Query};
-use crate::model::{CallTree, Catalog};
-use crate::quantity::Time;
+use crate::model::Model;
+use crate::write::Clock;
 use calls::CallGraph;
 
 /// How a graph is written.
@@ -54,22 +51,6 @@ pub struct Style {
     pub width: Option<u32>,
 }
 
-/// Shows times, which some recordings have only as cycles.
-#[derive(Clone, Copy, Debug)]
-struct Clock {
-    is_in_cycles: bool,
-}
-
-impl Clock {
-    fn show(self, time: Nanos) -> String {
-        if self.is_in_cycles {
-            format!("{} cyc", picture::short_count(time.0 as f64))
-        } else {
-            Time(time).to_string()
-        }
-    }
-}
-
 enum Content<'a> {
     Operators(Graph<'a>),
     Calls(CallGraph<'a>),
@@ -85,26 +66,24 @@ pub(crate) struct Drawing<'a> {
 }
 
 impl<'a> Drawing<'a> {
-    pub(crate) fn new(
+    pub(crate) fn new<S>(
         gathering: &'a Gathering,
         query: &'a Query,
-        tree: &CallTree,
-        catalog: &'a Catalog,
+        model: &'a Model<S>,
         summary: &'a Summary,
     ) -> Result<Self, String> {
+        let catalog = &model.catalog;
         let graph = Graph::new(gathering, query, catalog)?;
         let first = graph.as_ref().and_then(|graph| graph.nodes.first()?.operator.tracks.first());
         let process =
             first.map(|track| &catalog[catalog[*track].process]).or(catalog.processes().first());
-        let clock = Clock {
-            is_in_cycles: process.is_some_and(|process| process.timebase == Timebase::Cycles),
-        };
+        let clock = Clock::of(process);
         let program = process.map_or("", |process| &process.program);
         let Some(graph) = graph else {
             if query.nodes.is_some() || !query.what_if.is_empty() {
                 return Err("--nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned());
             }
-            let content = Content::Calls(CallGraph::new(tree, catalog));
+            let content = Content::Calls(CallGraph::new(model));
             return Ok(Self { content, summary, title: format!("{program}: call graph"), clock });
         };
         let mut title = match graph.frame {
@@ -119,6 +98,11 @@ impl<'a> Drawing<'a> {
             title += &format!(", nodes {} to {}", first.order, last.order);
         }
         Ok(Self { content: Content::Operators(graph), summary, title, clock })
+    }
+
+    #[cfg(feature = "html")]
+    pub(crate) fn has_operators(&self) -> bool {
+        matches!(self.content, Content::Operators(_))
     }
 
     /// What is amiss in the graph or in its recording.

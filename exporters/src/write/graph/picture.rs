@@ -6,6 +6,7 @@ use tickscope_core::Nanos;
 use super::Clock;
 use crate::analysis::graph::Unit;
 use crate::quantity::Bytes;
+use crate::write::clock::short_count;
 
 /// Each palette's name, and whether it runs from dark to light.
 const GRADIENTS: [(&str, Gradient, bool); 8] = [
@@ -126,15 +127,6 @@ pub(super) struct Picture {
     pub(super) blocks: Vec<String>,
     pub(super) legend: Vec<(&'static Form, Border, String)>,
     pub(super) scale: Scale,
-}
-
-/// `1.23M`.
-pub(super) fn short_count(count: f64) -> String {
-    let power = (1..=4).rfind(|power| count >= 0.9995 * 1000f64.powi(*power)).unwrap_or(0);
-    let scaled = count / 1000f64.powi(power);
-    let decimals =
-        if power == 0 { 0 } else { usize::from(scaled < 9.995) + usize::from(scaled < 99.95) };
-    format!("{scaled:.decimals$}{}", ["", "k", "M", "G", "T"][power as usize])
 }
 
 impl Scale {

@@ -55,7 +55,7 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
         ]
     };
     out += &columns(
-        ["type", "count", "total", "share", "on critical path", "path if twice as fast"],
+        ["<type", "count", "total", "share", "on critical path", "path if twice as fast"],
         graph.types.iter().map(line),
     );
 
@@ -70,7 +70,7 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
             clock.show(node.slack),
         ]
     });
-    out += &format!("\n{}", columns(["longest nodes", "type", "order", "time", "slack"], lines));
+    out += &format!("\n{}", columns(["<longest nodes", "type", "order", "time", "slack"], lines));
     out.extend(what_if(graph, clock).map(|line| format!("\n{}\n", printable(&line))));
     out
 }
@@ -90,7 +90,7 @@ fn calls(graph: &CallGraph<'_>, clock: Clock) -> String {
         if more > 0 { format!("and {more} more, which dag-json has\n") } else { String::new() };
     format!(
         "the recording has no operators\n\n{}{more}",
-        columns(["calls", "count", "total"], lines)
+        columns(["<calls", "count", "total"], lines)
     )
 }
 

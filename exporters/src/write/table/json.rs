@@ -6,15 +6,6 @@ use super::{FIGURE_KEYS, figures};
 use crate::analysis::Summary;
 use crate::write::json::Json;
 
-/// Adds the member `key`: an array with one item on each line.
-fn array<T>(out: &mut Vec<u8>, key: &str, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {
-    out.next_item().raw("\n").string(key).raw(":[");
-    for item in items {
-        write(out.next_item().raw("\n  "), item);
-    }
-    out.raw("]");
-}
-
 pub(super) fn render(summary: &Summary) -> Vec<u8> {
     let mut bytes = b"{".to_vec();
     let out = &mut bytes;
@@ -22,13 +13,13 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     out.key("duration_ns").integer(summary.duration().0);
     // The keys are fixed, so this says what those that end in `_ns` hold.
     out.key("time_unit").string(if is_in_cycles { "cycles" } else { "ns" });
-    array(out, "processes", &summary.processes, |out, process| {
+    out.lines("processes", &summary.processes, |out, process| {
         out.raw("{").key("program").string(&process.program).key("pid").integer(process.pid.into());
         out.key("host").string(&process.host);
         process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
         out.key("start_ns").integer(process.start.0).key("end_ns").integer(process.end.0).raw("}");
     });
-    array(out, "rows", &summary.rows, |out, row| {
+    out.lines("rows", &summary.rows, |out, row| {
         out.raw("{").key("domain").string(&row.domain).key("name").string(&row.name);
         out.key("kind").string(row.kind.name());
         FIGURE_KEYS
@@ -40,7 +31,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
             if !is_in_cycles {
                 out.key("frames_per_second").number(Number::Float(frames.per_second));
             }
-            array(out, "slowest_frames", &frames.slowest, |out, (number, duration)| {
+            out.lines("slowest_frames", &frames.slowest, |out, (number, duration)| {
                 out.raw("{")
                     .key("frame")
                     .integer(*number)
@@ -50,7 +41,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
             });
         }
         if let Some(spread) = &row.spread {
-            array(out, "by_process", &spread.totals, |out, (index, total)| {
+            out.lines("by_process", &spread.totals, |out, (index, total)| {
                 let process = &summary.processes[index.position()];
                 out.raw("{").key("pid").integer(process.pid.into());
                 process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
@@ -59,7 +50,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
         }
         out.key("too_short").value(Stored::Bool(row.too_short)).raw("}");
     });
-    array(out, "counters", &summary.counters, |out, counter| {
+    out.lines("counters", &summary.counters, |out, counter| {
         out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);
         counter.unit.iter().for_each(|unit| _ = out.key("unit").string(unit));
         out.key("mean").number(Number::Float(counter.mean));
@@ -68,7 +59,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     });
     out.raw(",\n\"health\":{");
     summary.health.figures().into_iter().for_each(|(key, figure)| _ = out.key(key).integer(figure));
-    array(out, "notes", &super::notes(summary), |out, note| _ = out.string(note));
+    out.lines("notes", &super::notes(summary), |out, note| _ = out.string(note));
     out.raw("}}\n");
     bytes
 }

@@ -5,7 +5,7 @@ use crate::analysis::Summary;
 use crate::write::printable;
 
 /// `text`, such that Markdown shows it as it is.
-fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let text = printable(text);
     let mut out = String::new();
     for (at, character) in text.char_indices() {

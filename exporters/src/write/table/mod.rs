@@ -12,6 +12,10 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::choices::TableFormat;
 
 use crate::analysis::Summary;
+#[cfg(feature = "diff")]
+pub(crate) use markdown::escaped as markdown_text;
+#[cfg(feature = "html")]
+pub(crate) use sections::{Section, heading, sections};
 
 /// The table's bytes. Text is made to fit `width` columns, if that is given.
 pub fn render(summary: &Summary, format: TableFormat, width: Option<usize>) -> Vec<u8> {
@@ -35,8 +39,7 @@ pub fn width(terminal: Option<usize>) -> Option<usize> {
 
 /// Whether every time is really a number of cycles, as in a firmware stream read with no clock rate.
 fn is_in_cycles(summary: &Summary) -> bool {
-    let mut timebases = summary.processes.iter().map(|process| process.timebase);
-    !summary.processes.is_empty() && timebases.all(|timebase| timebase == Timebase::Cycles)
+    super::Clock::of(&summary.processes).is_in_cycles
 }
 
 /// What to say of cycles that a table shows as time. One that `shows_cycles` does so only beside time.
@@ -48,7 +51,7 @@ fn cycles_note(summary: &Summary, shows_cycles: bool) -> Option<String> {
 }
 
 /// All that a table which can show cycles has to remark.
-fn notes(summary: &Summary) -> Vec<String> {
+pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     summary.health.notes().into_iter().chain(cycles_note(summary, true)).collect()
 }
 

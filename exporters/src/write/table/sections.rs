@@ -8,19 +8,19 @@ use crate::analysis::{RowSummary, Summary};
 use crate::quantity::{Bytes, Count, Exact, Time};
 use crate::write::printable;
 
-pub(super) struct Line<'a> {
-    pub(super) domain: &'a str,
-    pub(super) name: &'a str,
+pub(crate) struct Line<'a> {
+    pub(crate) domain: &'a str,
+    pub(crate) name: &'a str,
     /// What to know about the row, such as `2 unfinished`.
-    pub(super) remarks: Vec<String>,
-    pub(super) cells: Vec<String>,
+    pub(crate) remarks: Vec<String>,
+    pub(crate) cells: Vec<String>,
 }
 
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     /// Heads the column of names.
-    pub(super) title: &'static str,
-    pub(super) columns: Vec<&'static str>,
-    pub(super) lines: Vec<Line<'a>>,
+    pub(crate) title: &'static str,
+    pub(crate) columns: Vec<&'static str>,
+    pub(crate) lines: Vec<Line<'a>>,
 }
 
 /// Columns in the order in which a narrow terminal can do without them.
@@ -40,7 +40,7 @@ fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
 }
 
 /// What was recorded, and for how long.
-pub(super) fn heading(summary: &Summary) -> String {
+pub(crate) fn heading(summary: &Summary) -> String {
     let who = match &summary.processes[..] {
         [process] if process.pid == 0 && process.rank.is_none() => process.program.clone(),
         [process] => format!("{} ({})", process.program, process.label()),
@@ -55,7 +55,7 @@ pub(super) fn heading(summary: &Summary) -> String {
 }
 
 /// The sections that have lines.
-pub(super) fn sections(summary: &Summary) -> Vec<Section<'_>> {
+pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     let markers = summary.rows.iter().filter(|row| row.kind == Kind::Marker);
     let markers = Section {
         title: "markers",
@@ -219,7 +219,7 @@ fn counters(summary: &Summary) -> Section<'_> {
 
 impl Line<'_> {
     /// The remarks as they follow a name.
-    pub(super) fn remarks(&self) -> String {
+    pub(crate) fn remarks(&self) -> String {
         if self.remarks.is_empty() {
             String::new()
         } else {

@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use super::sections::{DISPENSABLE, Line, Section, heading, sections};
 use crate::analysis::Summary;
-use crate::write::printable;
+use crate::write::{printable, wrap};
 
 const INDENT: &str = "  ";
 /// One very long name should not push every figure off the screen.
@@ -31,23 +31,6 @@ pub(super) fn render(summary: &Summary, width: usize) -> String {
         wrap(&mut out, &format!("note: {note}"), width);
     }
     out
-}
-
-/// Adds `text` on as many lines as it needs, broken at spaces where it has any.
-fn wrap(out: &mut String, mut text: &str, width: usize) {
-    let mut indent = "";
-    loop {
-        let mut used = indent.len();
-        let too_far = text.char_indices().find(|(at, character)| {
-            used += character.width().unwrap_or(0);
-            used > width && *at > 0
-        });
-        let Some((end, _)) = too_far else { return out.extend([indent, text, "\n"]) };
-        let space = text[..end].rfind(' ').filter(|space| !text[..*space].trim().is_empty());
-        let (line, rest) = text.split_at(space.unwrap_or(end));
-        out.extend([indent, line, "\n"]);
-        (text, indent) = (rest.trim_start(), "    ");
-    }
 }
 
 /// The lines by domain, with domains in the order of their first lines.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::model::{Catalog, RowIndex};
 use crate::write::json::Json;
+use crate::write::timeline::naming::{counter_name, slice_name};
 
 pub(super) fn label_of(name: &str, domain: &str) -> Vec<u8> {
     let mut label = Vec::new();
@@ -29,25 +30,15 @@ impl Labels {
     pub(super) fn of(&mut self, catalog: &Catalog, row: RowIndex, is_poll: bool) -> &[u8] {
         let label = place(&mut self.made, row, is_poll);
         if label.is_empty() {
-            // Under another name, so that a viewer's totals by name do not add polls to lifetimes.
-            let name = format!("{}{}", catalog[row].name, if is_poll { " (poll)" } else { "" });
-            *label = label_of(&name, &catalog[row].domain).into();
+            *label = label_of(&slice_name(&catalog[row], is_poll), &catalog[row].domain).into();
         }
         label
     }
 
-    /// Viewers know a counter only by its name, so a second one of that name shows its domain too.
     pub(super) fn of_counter(&mut self, catalog: &Catalog, row: RowIndex) -> &[u8] {
         let (label, row) = (place(&mut self.made, row, false), &catalog[row]);
         if label.is_empty() {
-            let is_first = self.counter_names.insert(row.name.clone());
-            let name = if is_first {
-                row.name.to_string()
-            } else {
-                format!("{}/{}", row.domain, row.name)
-            };
-            let unit = row.unit.as_ref().map_or(String::new(), |unit| format!(" ({unit})"));
-            *label = label_of(&(name + &unit), &row.domain).into();
+            *label = label_of(&counter_name(row, &mut self.counter_names), &row.domain).into();
         }
         label
     }

@@ -4,7 +4,7 @@
 //! are complete (`X`) events; what does not nest is a pair of async events with an id of its own.
 
 mod labels;
-mod lanes;
+mod members;
 
 use std::io;
 
@@ -12,13 +12,15 @@ use tickscope_core::Nanos;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number, Stored};
 
-use super::Appender;
-use super::json::Json;
+use super::lanes::Lane;
+use super::naming::{arguments, figures_of};
 use crate::model::{
     Catalog, Ending, Health, Marker, Point, ProcessIndex, RowIndex, Shape, Sink, SiteIndex, Slice,
 };
+use crate::write::Appender;
+use crate::write::json::Json;
 use labels::{Labels, label_of};
-use lanes::{LEVELS_PER_LANE, Lane, Lanes};
+use members::Members;
 
 const WRITE_SIZE: usize = 256 << 10;
 const CLOSING: &[u8] = b"\n]\n";
@@ -33,11 +35,9 @@ pub(crate) struct ChromeWriter {
     /// The length of `pending` past which it is written, or the limit is checked.
     pending_limit: usize,
     max_len: Option<u64>,
-    min_duration: Nanos,
     is_full: bool,
     error: Option<io::Error>,
-    thinned: u64,
-    lanes: Lanes,
+    members: Members,
     labels: Labels,
     /// By row, how its latest plain scope began, up to the time; and on which lane.
     starts: Vec<Option<(Lane, Vec<u8>)>>,
@@ -45,18 +45,16 @@ pub(crate) struct ChromeWriter {
 }
 
 impl ChromeWriter {
-    pub(crate) fn new(file: Appender, max_len: Option<u64>, min_duration: Nanos) -> Self {
+    pub(crate) fn new(file: Appender, max_len: Option<u64>) -> Self {
         Self {
             file,
             pending: b"[\n".to_vec(),
             written: 0,
             pending_limit: 0,
             max_len,
-            min_duration,
             is_full: false,
             error: None,
-            thinned: 0,
-            lanes: Lanes::default(),
+            members: Members::default(),
             labels: Labels::default(),
             starts: Vec::new(),
             ids_used: 0,
@@ -130,7 +128,7 @@ impl ChromeWriter {
         lane: Lane,
         time: Nanos,
     ) {
-        let members = self.lanes.members(catalog, lane, &mut self.pending);
+        let members = self.members.of(catalog, lane, &mut self.pending);
         begin_event(&mut self.pending, phase, self.labels.of(catalog, row, is_poll), members)
             .micros(time);
     }
@@ -150,14 +148,9 @@ impl ChromeWriter {
     ) {
         let out = &mut self.pending;
         if !fields.0.is_empty() || !ours.is_empty() {
-            let named = fields
-                .filter_map(|(key, value)| Some((catalog[site].keys.get(key)?.as_str(), value)));
-            let ours = ours
-                .iter()
-                .copied()
-                .filter(|(key, _)| named.clone().all(|(taken, _)| taken != *key));
             out.raw(r#","args":{"#);
-            named.clone().chain(ours).for_each(|(key, value)| _ = out.key(key).value(value));
+            arguments(catalog, site, fields, ours)
+                .for_each(|(key, value)| _ = out.key(key).value(value));
             out.raw("}");
         }
         out.raw("}");
@@ -194,27 +187,18 @@ impl ChromeWriter {
         let (last, bytes) = self.starts[row.position()].get_or_insert((lane, Vec::new()));
         *last = lane;
         bytes.clear();
-        let members = self.lanes.members(catalog, lane, &mut self.pending);
+        let members = self.members.of(catalog, lane, &mut self.pending);
         begin_event(bytes, "X", self.labels.of(catalog, row, false), members);
     }
 
     #[inline(never)]
     fn write_slice(&mut self, catalog: &Catalog, slice: Slice<'_>) {
         let slice = &slice;
-        let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
-        let (lane, is_poll) = match slice.shape {
-            Shape::Scope { depth } => (Lane::Thread(track, depth / LEVELS_PER_LANE), false),
-            Shape::Poll { depth, .. } => (Lane::Thread(track, depth / LEVELS_PER_LANE), true),
-            Shape::Frame { .. }
-                if self.lanes.take_turn(Lane::Frames(track, row), time, time + slice.duration) =>
-            {
-                (Lane::Frames(track, row), false)
-            }
-            Shape::Frame { .. } | Shape::Lifetime(_) | Shape::Overhang => {
-                return self.write_unnested(catalog, slice);
-            }
+        let Some((lane, _)) = self.members.lanes.place(catalog, slice) else {
+            return self.write_unnested(catalog, slice);
         };
-        self.start(catalog, "X", row, is_poll, lane, time);
+        let is_poll = matches!(slice.shape, Shape::Poll { .. });
+        self.start(catalog, "X", catalog[slice.site].row, is_poll, lane, slice.start.time);
         self.pending.raw(r#","dur":"#).micros(slice.duration);
         self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
     }
@@ -232,8 +216,11 @@ impl ChromeWriter {
 
     /// States the recording's health if anything is amiss, and ends the trace. Gives the number of
     /// bytes of JSON, and whether the size limit left anything out.
-    pub(crate) fn finish(mut self, health: &Health) -> io::Result<(u64, bool)> {
-        let mut notes = health.notes();
+    pub(crate) fn finish(
+        mut self,
+        health: &Health,
+        mut notes: Vec<String>,
+    ) -> io::Result<(u64, bool)> {
         if self.is_full {
             notes.insert(
                 0,
@@ -241,16 +228,7 @@ impl ChromeWriter {
                     .to_owned(),
             );
         }
-        if self.thinned > 0 {
-            notes.insert(
-                0,
-                format!(
-                    "{} short slices and all arrows are left out by --min-duration",
-                    self.thinned
-                ),
-            );
-        }
-        if let (Some(&pid), false) = (self.lanes.pids().first(), notes.is_empty()) {
+        if let (Some(&pid), false) = (self.members.lanes.pids().first(), notes.is_empty()) {
             // Viewers show a process's labels beside its name.
             let out = self.pending.raw(",\n").raw(r#"{"ph":"M","name":"process_labels","pid":"#);
             out.integer(pid.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
@@ -277,47 +255,30 @@ fn begin_event<'a>(
     out.raw(r#","ts":"#)
 }
 
-fn figures_of(slice: &Slice<'_>) -> Vec<(&'static str, Stored<'static>)> {
-    let number = |key, value| (key, Stored::Number(Number::Unsigned(value)));
-    let delay = |delay: Nanos| (delay > Nanos::ZERO).then(|| number("wake_delay_ns", delay.0));
-    let mut figures = Vec::new();
-    match slice.shape {
-        Shape::Frame { number: frame } => figures.push(number("frame", frame)),
-        Shape::Poll { wake_delay, .. } => figures.extend(delay(wake_delay)),
-        Shape::Lifetime(polling) => {
-            figures.extend([number("busy_ns", polling.busy.0), number("polls", polling.polls)]);
-            figures.extend(delay(polling.wake_delay));
-        }
-        Shape::Scope { .. } | Shape::Overhang => {}
-    }
-    match slice.ending {
-        Ending::Finished => {}
-        Ending::Cancelled => figures.push(("cancelled", Stored::Bool(true))),
-        Ending::Unfinished => figures.push(("unfinished", Stored::Bool(true))),
-    }
-    figures
-}
-
 impl Sink for ChromeWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         // Whatever the limit, so that every later event has one to follow.
-        if !self.lanes.pids().is_empty() {
-            self.pending.raw(",\n");
+        let separator = if self.members.lanes.pids().is_empty() { "" } else { ",\n" };
+        let (pid, name) = self.members.lanes.add_process(catalog, process);
+        let out = self.pending.raw(separator).raw(r#"{"ph":"M","name":"process_name","pid":"#);
+        out.integer(pid.into()).raw(r#","args":{"name":"#).string(&name).raw("}}");
+        if let Some(rank) = catalog[process].rank {
+            out.raw(",\n")
+                .raw(r#"{"ph":"M","name":"process_sort_index","pid":"#)
+                .integer(pid.into());
+            out.raw(r#","args":{"sort_index":"#).integer(rank.into()).raw("}}");
         }
-        self.lanes.add_process(catalog, process, &mut self.pending);
         self.flush();
     }
 
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        if slice.duration < self.min_duration {
-            self.thinned += 1;
-        } else if self.is_open() {
+        if self.is_open() {
             let before = self.pending.len();
             match (slice.shape, slice.ending, slice.fields.0) {
                 (Shape::Scope { depth }, Ending::Finished, []) => {
                     let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
-                    let lane = Lane::Thread(track, depth / LEVELS_PER_LANE);
+                    let lane = Lane::at_depth(track, depth);
                     while !self.write_like_last(row, lane, time, slice.duration) {
                         self.remember_start(catalog, row, lane);
                     }
@@ -333,7 +294,7 @@ impl Sink for ChromeWriter {
             let row = &catalog[catalog[marker.site].row];
             let label = label_of(marker.message.unwrap_or(&row.name), &row.domain);
             let members =
-                trace.lanes.members(catalog, Lane::Thread(marker.at.track, 0), &mut trace.pending);
+                trace.members.of(catalog, Lane::Thread(marker.at.track, 0), &mut trace.pending);
             begin_event(&mut trace.pending, "i", &label, members).micros(marker.at.time);
             trace.pending.raw(r#","s":"#).string(match marker.scope {
                 MarkerScope::Global => "g",
@@ -347,23 +308,18 @@ impl Sink for ChromeWriter {
     fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
         self.add(|trace| {
             let label = trace.labels.of_counter(catalog, row);
-            let members =
-                trace.lanes.members(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
+            let members = trace.members.of(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
             begin_event(&mut trace.pending, "C", label, members).micros(at.time);
             trace.pending.raw(r#","args":{"value":"#).number(value).raw("}}");
         });
     }
 
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
-        // An arrow needs a slice at both ends, and thinning may have taken them.
-        if self.min_duration > Nanos::ZERO {
-            return;
-        }
         self.add(|trace| {
             let id = trace.next_id();
             for (phase, at, ending) in [("s", from, "}"), ("f", to, r#","bp":"e"}"#)] {
                 let members =
-                    trace.lanes.members(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
+                    trace.members.of(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
                 begin_event(&mut trace.pending, phase, br#""name":"flow","cat":"flow","#, members)
                     .micros(at.time);
                 trace.pending.raw(r#","id":"#).integer(id).raw(ending);

@@ -1,0 +1,99 @@
+//! `tickscope diff`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use tickscope_exporters::analysis::diff::{Comparison, Run, SelfTimes};
+use tickscope_exporters::model::Model;
+use tickscope_exporters::read::Input;
+use tickscope_exporters::write::diff;
+
+use crate::arguments::Reading;
+use crate::inputs::{Progress, open_each};
+use crate::{print, say};
+
+/// The exit status when there is a regression.
+const REGRESSED: u8 = 1;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    #[value(alias = "table")]
+    Text,
+    #[value(aliases = ["markdown", "table-md"])]
+    Md,
+    #[value(alias = "table-json")]
+    Json,
+}
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The runs before the change, one in each file
+    #[arg(required = true)]
+    before: Vec<PathBuf>,
+    /// The runs after it. Five a side, taken in turns, is a good number
+    #[arg(long, required = true, num_args = 1.., value_name = "AFTER")]
+    against: Vec<PathBuf>,
+    /// Exit with 1 if a row or the run is clearly slower, and by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_over: Option<f64>,
+    /// How to write it
+    #[arg(long, ignore_case = true, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+    percent
+        .filter(|percent| (0.0..f64::MAX).contains(percent))
+        .map(|percent| percent / 100.0)
+        .ok_or("use a percentage, such as 10%")
+}
+
+pub(crate) fn run(arguments: &Diff) -> Result<u8> {
+    let inputs =
+        open_each(&[&arguments.before[..], &arguments.against].concat(), &arguments.reading)?;
+    let progress = Progress::new(&inputs);
+    let read = |input: &Input| {
+        let mut model = Model::<SelfTimes>::default();
+        progress.read(input, &mut model).map(|()| Run::from(model))
+    };
+    let runs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
+    drop(progress);
+    for (input, run) in inputs.iter().zip(&runs) {
+        run.notes.iter().for_each(|note| say(&format!("{}: {note}", input.path().display())));
+        // A gate must not pass because nothing was measured.
+        if run.is_empty() {
+            bail!("{} has no finished call to compare", input.path().display());
+        }
+    }
+    let (before, after) = runs.split_at(arguments.before.len());
+    for side in [before, after] {
+        if (1..side.len()).any(|place| {
+            side[..place].iter().any(|earlier| earlier.is_same_recording(&side[place]))
+        }) {
+            say(
+                "one recording is given twice on a side, which makes the noise look smaller than it is",
+            );
+        }
+    }
+
+    let comparison = Comparison::new(before, after);
+    print(&match arguments.format {
+        Format::Text => diff::text(&comparison).into_bytes(),
+        Format::Md => diff::markdown(&comparison).into_bytes(),
+        Format::Json => diff::json(&comparison),
+    })?;
+    let regressions =
+        arguments.fail_over.map(|limit| comparison.regressions(limit)).unwrap_or_default();
+    if regressions.is_empty() {
+        return Ok(0);
+    }
+    say(&format!(
+        "slower than --fail-over allows: {}",
+        regressions[..regressions.len().min(10)].join(", ")
+    ));
+    Ok(REGRESSED)
+}

@@ -1,0 +1,90 @@
+//! A ratio between two sets of runs, with its uncertainty. It is all on a log scale, since noise
+//! multiplies times.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// How much a figure is taken to vary between runs, where one run a side cannot show it.
+const ASSUMED_SPREAD: f64 = 0.1;
+/// How many runs' worth of weight the usual variance has beside a row's own. Five runs can agree by luck.
+const WEIGHT_OF_USUAL: f64 = 2.0;
+
+/// The logs of one figure in each run, before and after.
+pub(super) type Sides = [Vec<f64>; 2];
+
+pub(super) fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
+}
+
+pub(super) fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    let (low, high) = (values.get(values.len().checked_sub(1)? / 2)?, values[values.len() / 2]);
+    Some((low + high) / 2.0)
+}
+
+/// The summed squares about each side's mean, and their degrees of freedom.
+fn scatter(sides: &Sides) -> (f64, f64) {
+    let squares = |values: &Vec<f64>| {
+        let mean = mean(values);
+        values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+    };
+    (
+        sides.iter().map(squares).sum(),
+        sides.iter().map(|values| values.len().saturating_sub(1) as f64).sum(),
+    )
+}
+
+/// The variance within a side; `None` with one run each.
+pub(super) fn variance(sides: &Sides) -> Option<f64> {
+    let (squares, freedom) = scatter(sides);
+    (freedom > 0.0).then(|| squares / freedom)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Estimate {
+    pub(super) log_ratio: f64,
+    /// Half the width of its interval.
+    margin: f64,
+}
+
+/// What an estimate takes from outside its own runs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Setting {
+    /// The variance of other rows.
+    pub(super) usual: Option<f64>,
+    /// The error that no number of runs removes, such as that of where code lies in memory.
+    pub(super) floor: f64,
+    /// How often the interval may miss.
+    pub(super) risk: f64,
+}
+
+impl Estimate {
+    pub(super) fn new(sides: &Sides, Setting { usual, floor, risk }: Setting) -> Self {
+        let (squares, freedom) = scatter(sides);
+        let (variance, freedom) = match usual {
+            _ if freedom == 0.0 => (ASSUMED_SPREAD.powi(2), 100.0),
+            Some(usual) => (
+                (squares + WEIGHT_OF_USUAL * usual) / (freedom + WEIGHT_OF_USUAL),
+                freedom + WEIGHT_OF_USUAL,
+            ),
+            None => (squares / freedom, freedom),
+        };
+        let error =
+            (variance * sides.iter().map(|values| 1.0 / values.len() as f64).sum::<f64>()).sqrt();
+        let quantile = |freedom| {
+            StudentsT::new(0.0, 1.0, freedom).map_or(f64::MAX, |t| t.inverse_cdf(1.0 - risk / 2.0))
+        };
+        Self {
+            log_ratio: mean(&sides[1]) - mean(&sides[0]),
+            margin: (quantile(freedom) * error).hypot(3.0 * floor),
+        }
+    }
+
+    pub(super) fn is_clear(self) -> bool {
+        self.log_ratio.abs() > self.margin
+    }
+
+    /// The change and the ends of its interval, where 0.25 is a quarter more.
+    pub(super) fn change(self) -> [f64; 3] {
+        [0.0, -self.margin, self.margin].map(|off| (self.log_ratio + off).min(50.0).exp_m1())
+    }
+}

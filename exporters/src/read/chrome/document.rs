@@ -1,0 +1,160 @@
+//! Finding the events in a file: a bare array, or the `traceEvents` of an object.
+
+use std::io::Read;
+
+use super::scan::{Cursor, Source, Stop, Value};
+use crate::read::ReadError;
+
+/// The members of an event that mean something here.
+#[derive(Default)]
+pub(super) struct Event<'a> {
+    pub(super) phase: Value<'a>,
+    pub(super) name: Value<'a>,
+    pub(super) category: Value<'a>,
+    pub(super) pid: Value<'a>,
+    pub(super) tid: Value<'a>,
+    pub(super) time: Value<'a>,
+    pub(super) duration: Value<'a>,
+    pub(super) arguments: Value<'a>,
+    pub(super) id: Value<'a>,
+    pub(super) id2: Value<'a>,
+    /// `s` of an instant, or `scope` of an id.
+    pub(super) scope: Value<'a>,
+    pub(super) binding: Value<'a>,
+    pub(super) bind_id: Value<'a>,
+    pub(super) flow_in: bool,
+    pub(super) flow_out: bool,
+}
+
+/// What a file has beside its events.
+#[derive(Default)]
+pub(super) struct Document {
+    pub(super) is_cut_off: bool,
+    /// What its times count from, since the Unix epoch.
+    pub(super) base_time: i64,
+    /// Its parts that hold data of other sorts.
+    pub(super) skipped: Vec<&'static str>,
+}
+
+#[inline(always)]
+fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
+    let mut event = Event::default();
+    while let Some(key) = cursor.key()? {
+        let value = cursor.value()?;
+        match key {
+            b"ph" => event.phase = value,
+            b"name" => event.name = value,
+            b"cat" => event.category = value,
+            b"pid" => event.pid = value,
+            b"tid" => event.tid = value,
+            b"ts" => event.time = value,
+            b"dur" => event.duration = value,
+            b"args" => event.arguments = value,
+            b"id" => event.id = value,
+            b"id2" => event.id2 = value,
+            b"s" | b"scope" => event.scope = value,
+            b"bp" => event.binding = value,
+            b"bind_id" => event.bind_id = value,
+            b"flow_in" => event.flow_in = value.0 == b"true",
+            b"flow_out" => event.flow_out = value.0 == b"true",
+            _ => {}
+        }
+    }
+    Ok(event)
+}
+
+/// Reads an array whose `[` has been passed; false if the file ends first.
+fn events(
+    source: &mut Source<impl Read>,
+    visit: &mut impl FnMut(&Event<'_>),
+) -> Result<bool, ReadError> {
+    loop {
+        let next = source.take(|cursor| {
+            let first = cursor.peek()?;
+            // A crash can leave zeros where the rest was to go.
+            if !matches!(first, b'{' | b',' | b']' | 0) {
+                return Err(Stop::Wrong("expected an event, which is an object, so this is no Chrome trace or is damaged"));
+            }
+            cursor.advance();
+            if first == b'{' {
+                visit(&event(cursor)?);
+            }
+            Ok(first)
+        })?;
+        if !matches!(next, Some(b'{' | b',')) {
+            return Ok(next == Some(b']'));
+        }
+    }
+}
+
+/// Steps past the next byte, and gives it.
+fn byte(source: &mut Source<impl Read>) -> Result<Option<u8>, ReadError> {
+    source.take(|cursor| cursor.peek().inspect(|_| cursor.advance()))
+}
+
+/// Reads an object whose `{` has been passed; false if the file ends first.
+fn object(
+    source: &mut Source<impl Read>,
+    document: &mut Document,
+    visit: &mut impl FnMut(&Event<'_>),
+) -> Result<bool, ReadError> {
+    let mut has_events = false;
+    let is_whole = loop {
+        let Some(key) = source.take(|cursor| Ok(cursor.key()?.map(<[u8]>::to_vec)))? else {
+            break false;
+        };
+        let goes_on = match key.as_deref() {
+            None => break true,
+            Some(b"traceEvents") => {
+                has_events = true;
+                match byte(source)? {
+                    Some(b'[') => events(source, visit)?,
+                    Some(_) => return Err(source.error(0, "traceEvents must be an array")),
+                    None => false,
+                }
+            }
+            Some(b"baseTimeNanoseconds") => {
+                let base = source.take(|cursor| Ok(cursor.value()?.scaled(0)))?;
+                document.base_time = base.flatten().unwrap_or(0);
+                base.is_some()
+            }
+            Some(other) => {
+                let with_data = ["systemTraceEvents", "samples", "powerTraceAsString"];
+                document
+                    .skipped
+                    .extend(with_data.into_iter().find(|known| known.as_bytes() == other));
+                source.skip_value()?
+            }
+        };
+        if !goes_on {
+            break false;
+        }
+    };
+    match (has_events, is_whole) {
+        (true, _) => Ok(is_whole),
+        (_, true) => {
+            Err(source.error(0, "the object ends with no traceEvents, so it is no Chrome trace"))
+        }
+        _ => Err(source.error(
+            0,
+            "the file ends before any traceEvents, so it is no Chrome trace or is cut off",
+        )),
+    }
+}
+
+/// Shows `visit` every whole event.
+pub(super) fn read(
+    bytes: impl Read,
+    mut visit: impl FnMut(&Event<'_>),
+) -> Result<Document, ReadError> {
+    let (mut source, mut document) = (Source::new(bytes), Document::default());
+    let is_whole = match byte(&mut source)? {
+        Some(b'[') => events(&mut source, &mut visit)?,
+        _ => object(&mut source, &mut document, &mut visit)?,
+    };
+    document.is_cut_off = !is_whole;
+    if is_whole && byte(&mut source)?.is_some() {
+        document.skipped.push("text after the end of the trace");
+    }
+    Ok(document)
+}

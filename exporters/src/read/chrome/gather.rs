@@ -1,0 +1,416 @@
+//! Keeping a few words of each event, since a file may be in any order.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use rustc_hash::FxHashMap;
+use tickscope_core::value::Number;
+
+use super::document::Event;
+use super::scan::{Value, unescaped};
+
+/// The end of a slice that has none.
+pub(super) const OPEN: i64 = i64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Class {
+    Slice,
+    Begin,
+    End,
+    ThreadInstant,
+    ProcessInstant,
+    GlobalInstant,
+    /// Its `end` is the value, or the bits of one.
+    IntegerSample,
+    FloatSample,
+}
+
+/// A category and a name, by its place among [`Gathered::labels`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct LabelId(pub(super) u32);
+
+#[derive(Debug)]
+pub(super) struct Label {
+    pub(super) category: Box<str>,
+    pub(super) name: Box<str>,
+    /// Whether a thread has a slice of it.
+    pub(super) is_on_thread: bool,
+}
+
+/// Packed, since there is one for each event. Times are nanoseconds as the file counts them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(super) struct Entry {
+    pub(super) start: i64,
+    pub(super) end: i64,
+    pub(super) label: LabelId,
+    /// Its place in the file, which breaks ties and finds its arguments.
+    pub(super) order: u32,
+    pub(super) class: Class,
+}
+
+/// How a lane's slices are counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Use {
+    #[default]
+    Thread,
+    Async,
+    Frames,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lane {
+    pub(super) process: usize,
+    pub(super) thread_id: u32,
+    pub(super) name: String,
+    pub(super) used_for: Use,
+    pub(super) entries: Vec<Entry>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Process {
+    pub(super) pid: u32,
+    pub(super) name: String,
+    pub(super) labels: String,
+    pub(super) dropped: u64,
+}
+
+/// A begin or an end that is paired by an id. Its entry's `end` is unused.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(super) struct Keyed {
+    pub(super) key: u64,
+    pub(super) process: u32,
+    pub(super) is_frame: bool,
+    pub(super) entry: Entry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    Start,
+    Step,
+    End,
+    /// An end that belongs to the next slice of its thread, and not to the one around it.
+    EndAtNext,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct FlowPoint {
+    pub(super) key: u64,
+    pub(super) time: i64,
+    pub(super) lane: u32,
+    pub(super) role: Role,
+}
+
+/// The text of each event's `args`, by its order.
+#[derive(Debug, Default)]
+pub(super) struct Arguments {
+    text: Vec<u8>,
+    starts: Vec<(u32, usize)>,
+    /// The end event of each begin, where that has arguments too.
+    pub(super) ends: FxHashMap<u32, u32>,
+}
+
+impl Arguments {
+    pub(super) fn of(&self, order: u32) -> Value<'_> {
+        let Ok(place) = self.starts.binary_search_by_key(&order, |(order, _)| *order) else {
+            return Value::default();
+        };
+        Value(
+            &self.text[self.starts[place].1
+                ..self.starts.get(place + 1).map_or(self.text.len(), |next| next.1)],
+        )
+    }
+}
+
+/// How many of what were left out.
+#[derive(Debug, Default)]
+pub(super) struct Skipped(pub(super) BTreeMap<&'static str, u64>);
+
+impl Skipped {
+    pub(super) fn count(&mut self, what: &'static str) {
+        *self.0.entry(what).or_default() += 1;
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Gathered {
+    pub(super) processes: Vec<Process>,
+    pub(super) lanes: Vec<Lane>,
+    pub(super) labels: Vec<Label>,
+    pub(super) keyed: Vec<Keyed>,
+    pub(super) flows: Vec<FlowPoint>,
+    /// Absent if nothing will show them.
+    pub(super) arguments: Option<Arguments>,
+    pub(super) skipped: Skipped,
+    /// How many events had a phase.
+    pub(super) events: u32,
+    /// The earliest time, and a hash of them all.
+    pub(super) origin: Option<i64>,
+    pub(super) hash: u64,
+    /// Whether tickscope wrote it, so that its arguments and labels have meanings.
+    is_ours: bool,
+    known_processes: FxHashMap<Box<[u8]>, usize>,
+    known_lanes: FxHashMap<Box<[u8]>, usize>,
+    known_labels: FxHashMap<Box<[u8]>, LabelId>,
+    key: Vec<u8>,
+}
+
+/// A JSON number, with integers kept whole.
+pub(super) fn number(value: Value<'_>) -> Option<Number> {
+    let text = std::str::from_utf8(value.bare()).ok()?;
+    let integer =
+        text.parse().map(Number::Unsigned).or_else(|_| text.parse::<i64>().map(Number::from));
+    integer.ok().or_else(|| text.parse().ok().map(Number::Float))
+}
+
+fn hash(parts: [&[u8]; 4]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(parts)
+}
+
+impl Gathered {
+    pub(super) fn new(keeps_arguments: bool, is_ours: bool) -> Self {
+        Self { arguments: keeps_arguments.then(Arguments::default), is_ours, ..Self::default() }
+    }
+
+    /// Joins two texts with a byte that UTF-8 does not have.
+    #[inline(always)]
+    fn set_key(&mut self, first: &[u8], second: &[u8]) {
+        self.key.clear();
+        self.key.extend_from_slice(first);
+        self.key.push(0xff);
+        self.key.extend_from_slice(second);
+    }
+
+    fn process(&mut self, pid: Value<'_>) -> usize {
+        if let Some(known) = self.known_processes.get(pid.bare()) {
+            return *known;
+        }
+        let number = pid.text().parse().ok();
+        let name = if number.is_some() { String::new() } else { pid.text().into_owned() };
+        self.processes.push(Process { pid: number.unwrap_or(0), name, ..Process::default() });
+        *self.known_processes.entry(pid.bare().into()).or_insert(self.processes.len() - 1)
+    }
+
+    #[inline]
+    fn lane(&mut self, event: &Event<'_>) -> usize {
+        self.set_key(event.pid.bare(), event.tid.bare());
+        if let Some(known) = self.known_lanes.get(&self.key[..]) {
+            return *known;
+        }
+        let (process, tid) = (self.process(event.pid), event.tid.text());
+        let name =
+            if tid.parse::<i128>().is_ok() { format!("thread {tid}") } else { tid.to_string() };
+        self.lanes.push(Lane {
+            process,
+            thread_id: tid.parse().unwrap_or(0),
+            name,
+            ..Lane::default()
+        });
+        *self.known_lanes.entry(self.key[..].into()).or_insert(self.lanes.len() - 1)
+    }
+
+    #[inline]
+    fn label(&mut self, category: &[u8], name: &[u8]) -> LabelId {
+        self.set_key(category, name);
+        if let Some(known) = self.known_labels.get(&self.key[..]) {
+            return *known;
+        }
+        self.labels.push(Label {
+            category: unescaped(category).into(),
+            name: unescaped(name).into(),
+            is_on_thread: false,
+        });
+        *self
+            .known_labels
+            .entry(self.key[..].into())
+            .or_insert(LabelId(self.labels.len() as u32 - 1))
+    }
+
+    #[inline]
+    fn entry(&mut self, event: &Event<'_>, class: Class, start: i64, end: i64) -> Entry {
+        if let Some(Arguments { text, starts, .. }) =
+            self.arguments.as_mut().filter(|_| event.arguments.0.len() > 2)
+        {
+            starts.push((self.events, text.len()));
+            text.extend_from_slice(event.arguments.0);
+        }
+        Entry {
+            start,
+            end,
+            label: self.label(event.category.bare(), event.name.bare()),
+            order: self.events,
+            class,
+        }
+    }
+
+    #[inline]
+    fn add_to_thread(&mut self, event: &Event<'_>, class: Class, start: i64, end: i64) {
+        let (lane, entry) = (self.lane(event), self.entry(event, class, start, end));
+        self.labels[entry.label.0 as usize].is_on_thread |=
+            matches!(class, Class::Slice | Class::Begin);
+        self.lanes[lane].entries.push(entry);
+        let role = match (event.flow_in, event.flow_out) {
+            (false, false) => return,
+            (false, true) => Role::Start,
+            (true, true) => Role::Step,
+            (true, false) => Role::End,
+        };
+        self.flows.push(FlowPoint {
+            key: hash([event.bind_id.bare(), b"", b"", b"bound"]),
+            time: start,
+            lane: lane as u32,
+            role,
+        });
+    }
+
+    /// An event's id, and what that is unique in.
+    fn identity<'a>(event: &Event<'a>) -> [&'a [u8]; 2] {
+        match (event.id2.get("local").bare(), event.id2.get("global").bare()) {
+            (b"", b"") => [event.id.bare(), b""],
+            (b"", global) => [global, b""],
+            (local, _) => [local, event.pid.bare()],
+        }
+    }
+
+    fn add_keyed(&mut self, event: &Event<'_>, class: Class, time: i64, is_frame: bool) {
+        let [id, within] = Self::identity(event);
+        let key = hash([id, within, event.category.bare(), event.scope.bare()]);
+        let (process, mut entry) =
+            (self.process(event.pid) as u32, self.entry(event, class, time, time));
+        if self.is_unfinished(event) {
+            entry.end = OPEN;
+        }
+        self.keyed.push(Keyed { key, process, is_frame, entry });
+    }
+
+    fn add_flow(&mut self, event: &Event<'_>, role: Role, time: i64) {
+        let [id, within] = Self::identity(event);
+        let (key, lane) =
+            (hash([id, within, event.category.bare(), event.name.bare()]), self.lane(event) as u32);
+        self.flows.push(FlowPoint { key, time, lane, role });
+    }
+
+    /// Each argument is a counter of its own.
+    fn add_samples(&mut self, event: &Event<'_>, time: i64) {
+        let (lane, name, id) = (self.lane(event), event.name.bare(), event.id.bare());
+        for (key, value) in event.arguments.members() {
+            let (class, end) = match number(value) {
+                Some(Number::Unsigned(value)) if value <= i64::MAX as u64 => {
+                    (Class::IntegerSample, value as i64)
+                }
+                Some(Number::Negative(value)) => (Class::IntegerSample, value),
+                Some(other) => (Class::FloatSample, other.to_f64().to_bits() as i64),
+                None => {
+                    self.skipped.count("counter values that are no numbers");
+                    continue;
+                }
+            };
+            let id = if id.is_empty() { Vec::new() } else { [b"[", id, b"]"].concat() };
+            let series =
+                if key == b"value" || key == name { Vec::new() } else { [b" ", key].concat() };
+            let label = self.label(event.category.bare(), &[name, &id, &series].concat());
+            self.lanes[lane].entries.push(Entry {
+                start: time,
+                end,
+                label,
+                order: self.events,
+                class,
+            });
+        }
+    }
+
+    fn add_metadata(&mut self, event: &Event<'_>) {
+        let (process, text) =
+            (self.process(event.pid), |key| event.arguments.get(key).text().trim().to_owned());
+        match event.name.bare() {
+            b"process_name" => self.processes[process].name = text("name"),
+            b"process_labels" if self.is_ours => {
+                let dropped = event.arguments.get("health").get("dropped").scaled(0);
+                self.processes[process].dropped = dropped.unwrap_or(0).max(0) as u64;
+                if text("labels").contains("this trace") {
+                    self.skipped.count("what the trace itself says it leaves out");
+                }
+            }
+            b"process_labels" => self.processes[process].labels = text("labels"),
+            b"thread_name" if !text("name").is_empty() => {
+                let lane = self.lane(event);
+                let is_frames = self.is_ours && text("name").contains(" frames (");
+                self.lanes[lane].used_for = if is_frames { Use::Frames } else { Use::Thread };
+                self.lanes[lane].name = text("name");
+            }
+            // These hold no data.
+            b"thread_name" | b"process_sort_index" | b"thread_sort_index" => {}
+            _ => self.skipped.count("other metadata"),
+        }
+    }
+
+    #[inline]
+    fn is_unfinished(&self, event: &Event<'_>) -> bool {
+        self.is_ours && event.arguments.0.ends_with(br#""unfinished":true}"#)
+    }
+
+    pub(super) fn add(&mut self, event: &Event<'_>) {
+        let &[phase] = event.phase.bare() else {
+            // Some writers end their array with `{}`.
+            let is_empty = event.name.0.is_empty() && event.time.0.is_empty();
+            return self.skipped.count(if is_empty {
+                "objects that are no events"
+            } else {
+                "events with no phase"
+            });
+        };
+        self.events = self.events.saturating_add(1);
+        if phase == b'M' {
+            return self.add_metadata(event);
+        }
+        // Half the range, so that any difference fits.
+        let Some(time) = event.time.scaled(3).filter(|time| time.abs() < OPEN / 2) else {
+            return self.skipped.count("events with no usable time");
+        };
+        let is_frame = || event.category.bare().ends_with(b",frame");
+        match phase {
+            b'X' => {
+                let end = match event.duration.scaled(3) {
+                    _ if event.duration.bare().is_empty() || self.is_unfinished(event) => OPEN,
+                    Some(-1000) => OPEN,
+                    Some(duration @ 0..) if duration < OPEN / 2 => time + duration,
+                    _ => return self.skipped.count("slices with no usable duration"),
+                };
+                self.add_to_thread(event, Class::Slice, time, end);
+            }
+            b'B' => self.add_to_thread(event, Class::Begin, time, OPEN),
+            b'E' => self.add_to_thread(event, Class::End, time, time),
+            b'i' | b'I' | b'n' | b'R' | b'T' | b'p' => {
+                let class = match event.scope.bare() {
+                    b"g" => Class::GlobalInstant,
+                    b"p" => Class::ProcessInstant,
+                    _ => Class::ThreadInstant,
+                };
+                self.add_to_thread(event, class, time, time);
+            }
+            b'b' | b'S' => self.add_keyed(event, Class::Begin, time, false),
+            b'e' | b'F' => self.add_keyed(event, Class::End, time, false),
+            // MXNet's frames.
+            b'(' if is_frame() => self.add_keyed(event, Class::Begin, time, true),
+            b')' if is_frame() => self.add_keyed(event, Class::End, time, true),
+            b'C' => self.add_samples(event, time),
+            b's' => return self.add_flow(event, Role::Start, time),
+            b't' => return self.add_flow(event, Role::Step, time),
+            b'f' if event.binding.bare() == b"e" => return self.add_flow(event, Role::End, time),
+            b'f' => return self.add_flow(event, Role::EndAtNext, time),
+            b'N' | b'O' | b'D' => return self.skipped.count("object events"),
+            b'P' => return self.skipped.count("samples"),
+            b'V' | b'v' => return self.skipped.count("memory dumps"),
+            b'(' | b')' | b'=' => return self.skipped.count("context events"),
+            b'c' => return self.skipped.count("clock syncs"),
+            _ => return self.skipped.count("events of unknown phases"),
+        }
+        self.origin = Some(self.origin.map_or(time, |origin| origin.min(time)));
+        self.hash = (self.hash.rotate_left(5)
+            ^ time as u64
+            ^ (event.name.0.len() as u64) << 48
+            ^ event.duration.scaled(3).unwrap_or(0).rotate_left(24) as u64)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}

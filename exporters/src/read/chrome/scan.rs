@@ -1,0 +1,379 @@
+//! Just enough of a JSON parser to take events apart, without copying and in bounded memory.
+//!
+//! It is the hot path of reading a trace. It also differs from a general one in what real files need:
+//! numbers stay text, so that times stay exact, and a file may stop anywhere.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use crate::read::ReadError;
+
+const READ_SIZE: usize = 256 << 10;
+const MAX_EVENT: usize = 16 << 20;
+const TOO_LONG: &str = "an event, or a string in it, is longer than the limit of 16 MiB";
+const MAX_DEPTH: usize = 256;
+const TOO_DEEP: &str = "arrays and objects are nested past the limit of 256";
+
+/// Why a cursor did not get what it was asked for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Stop {
+    /// The bytes end too soon.
+    Short,
+    Wrong(&'static str),
+}
+
+pub(super) struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+/// Sets the high bit of the first byte of `word` that equals `byte`, and of none before it.
+#[inline(always)]
+fn matches(word: u64, byte: u8) -> u64 {
+    const ONES: u64 = u64::MAX / 255;
+    let different = word ^ (ONES * u64::from(byte));
+    different.wrapping_sub(ONES) & !different & (ONES << 7)
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0 }
+    }
+
+    /// The next byte that is no white space, which it stops before.
+    #[inline(always)]
+    pub(super) fn peek(&mut self) -> Result<u8, Stop> {
+        loop {
+            match *self.bytes.get(self.at).ok_or(Stop::Short)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return Ok(byte),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self) {
+        self.at += 1;
+    }
+
+    /// A string's contents, still escaped. The cursor is at its opening quote.
+    #[inline(always)]
+    fn string(&mut self) -> Result<&'a [u8], Stop> {
+        let (start, mut at) = (self.at + 1, self.at + 1);
+        loop {
+            while let Some(word) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+                let word = u64::from_le_bytes(*word);
+                let found = matches(word, b'"') | matches(word, b'\\');
+                at += found.trailing_zeros() as usize / 8;
+                if found != 0 {
+                    break;
+                }
+            }
+            match self.bytes.get(at).ok_or(Stop::Short)? {
+                b'"' => break,
+                b'\\' => at += 2,
+                _ => at += 1,
+            }
+        }
+        self.at = at + 1;
+        Ok(&self.bytes[start..at])
+    }
+
+    /// Steps over an array or an object. Inside, only strings and brackets are checked.
+    fn nested(&mut self) -> Result<(), Stop> {
+        let mut depth = 0;
+        loop {
+            match self.bytes.get(self.at).ok_or(Stop::Short)? {
+                b'"' => {
+                    self.string()?;
+                    continue;
+                }
+                b'{' | b'[' if depth == MAX_DEPTH => return Err(Stop::Wrong(TOO_DEEP)),
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' if depth == 1 => break,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            self.at += 1;
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// The text of any value.
+    #[inline(always)]
+    pub(super) fn value(&mut self) -> Result<Value<'a>, Stop> {
+        let (first, start) = (self.peek()?, self.at);
+        match first {
+            b'"' => _ = self.string()?,
+            b'{' | b'[' => self.nested()?,
+            // Python writes NaN and Infinity.
+            b'0'..=b'9' | b'-' | b't' | b'f' | b'n' | b'N' | b'I' | b'i' => {
+                let is_end = |byte: &u8| matches!(byte, b',' | b'}' | b']' | b'"' | ..=b' ');
+                self.at += self.bytes[start..].iter().position(is_end).ok_or(Stop::Short)?;
+            }
+            _ => return Err(Stop::Wrong("expected a value")),
+        }
+        Ok(Value(&self.bytes[start..self.at]))
+    }
+
+    /// The next key of an object whose `{` has been passed, and its colon; `None` after its `}`.
+    #[inline(always)]
+    pub(super) fn key(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+        let mut next = self.peek()?;
+        if next == b',' {
+            self.advance();
+            next = self.peek()?;
+        }
+        match next {
+            b'}' => {
+                self.advance();
+                Ok(None)
+            }
+            b'"' => {
+                let key = self.string()?;
+                if self.peek()? != b':' {
+                    return Err(Stop::Wrong("expected `:`"));
+                }
+                self.advance();
+                Ok(Some(key))
+            }
+            _ => Err(Stop::Wrong("expected a key in quotes, or `}`")),
+        }
+    }
+}
+
+/// A value as the file has it; empty if it is absent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Value<'a>(pub(super) &'a [u8]);
+
+/// The text of a string's contents. What is not Unicode becomes a replacement character.
+pub(super) fn unescaped(contents: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(contents);
+    if !contents.contains(&b'\\') {
+        return text;
+    }
+    let (mut units, mut rest) = (Vec::new(), text.chars());
+    while let Some(character) = rest.next() {
+        let escape = (character == '\\').then(|| rest.clone().next()).flatten();
+        let code = || u16::from_str_radix(rest.as_str().get(1..5)?, 16).ok();
+        let simple = escape
+            .and_then(|escape| "\"\\/bfnrt".find(escape))
+            .map(|index| b"\"\\/\x08\x0c\n\r\t"[index]);
+        match (simple, escape.filter(|escape| *escape == 'u').and_then(|_| code())) {
+            (Some(byte), _) => units.extend(rest.next().map(|_| u16::from(byte))),
+            (_, Some(code)) => units.extend(rest.nth(4).map(|_| code)),
+            // MXNet does not escape its names, so a lone backslash stays.
+            _ => units.extend_from_slice(character.encode_utf16(&mut [0; 2])),
+        }
+    }
+    String::from_utf16_lossy(&units).into()
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn is_string(self) -> bool {
+        self.0.first() == Some(&b'"')
+    }
+
+    /// Without any quotes, so that `"7"` and `7` are the same.
+    #[inline(always)]
+    pub(super) fn bare(self) -> &'a [u8] {
+        match self.0 {
+            [b'"', contents @ .., b'"'] => contents,
+            b"null" => b"",
+            other => other,
+        }
+    }
+
+    pub(super) fn text(self) -> Cow<'a, str> {
+        if self.is_string() { unescaped(self.bare()) } else { String::from_utf8_lossy(self.bare()) }
+    }
+
+    /// An object's members, up to any that is malformed.
+    pub(super) fn members(self) -> impl Iterator<Item = (&'a [u8], Self)> {
+        let mut cursor = Cursor::new(self.0.strip_prefix(b"{").unwrap_or_default());
+        std::iter::from_fn(move || Some((cursor.key().ok()??, cursor.value().ok()?)))
+    }
+
+    pub(super) fn get(self, wanted: &str) -> Self {
+        self.members().find(|(key, _)| *key == wanted.as_bytes()).unwrap_or_default().1
+    }
+
+    /// This number times `10^scale`, to the nearest integer, with no floating point on the way.
+    #[inline]
+    pub(super) fn scaled(self, scale: i32) -> Option<i64> {
+        let (sign, text) =
+            self.bare().strip_prefix(b"-").map_or((1, self.bare()), |text| (-1, text));
+        let (mut digits, mut exponent, mut is_fraction, mut rounding) = (0u64, scale, false, None);
+        text.first().filter(|first| first.is_ascii_digit())?;
+        for (at, byte) in text.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' if digits < u64::MAX / 10 - 1 => {
+                    digits = 10 * digits + u64::from(byte - b'0');
+                    exponent -= i32::from(is_fraction);
+                }
+                b'0'..=b'9' => {
+                    rounding.get_or_insert(*byte >= b'5');
+                    exponent += i32::from(!is_fraction);
+                }
+                b'.' if !is_fraction => is_fraction = true,
+                b'e' | b'E' => {
+                    exponent +=
+                        i32::from(std::str::from_utf8(&text[at + 1..]).ok()?.parse::<i16>().ok()?);
+                    break;
+                }
+                _ => return None,
+            }
+        }
+        let whole = match (exponent, 10u64.checked_pow(exponent.unsigned_abs())) {
+            (0, _) => digits + u64::from(rounding == Some(true)),
+            (1.., power) => digits.checked_mul(power?)?,
+            (_, power) => {
+                power.map_or(0, |power| digits / power + u64::from(digits % power >= power / 2))
+            }
+        };
+        Some(sign * i64::try_from(whole).ok()?)
+    }
+}
+
+/// A file, a piece at a time.
+pub(super) struct Source<R> {
+    reader: R,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been taken.
+    taken: usize,
+    /// The bytes, the lines, and the bytes of the last line, that came before the buffer.
+    before: (u64, u64, u64),
+}
+
+impl<R: Read> Source<R> {
+    pub(super) fn new(reader: R) -> Self {
+        Self { reader, buffer: Vec::new(), taken: 0, before: (0, 0, 0) }
+    }
+
+    fn place(&self, at: usize) -> (u64, u64, u64) {
+        let ((bytes, lines, column), passed) = (self.before, &self.buffer[..at]);
+        // In small sums, which the compiler does many at a time.
+        let breaks = passed
+            .chunks(255)
+            .map(|part| u64::from(part.iter().map(|byte| u8::from(*byte == b'\n')).sum::<u8>()))
+            .sum::<u64>();
+        let last =
+            (breaks > 0).then(|| passed.iter().rev().position(|byte| *byte == b'\n')).flatten();
+        (bytes + at as u64, lines + breaks, last.map_or(column + at as u64, |last| last as u64))
+    }
+
+    /// An error at `ahead` bytes past what has been taken.
+    pub(super) fn error(&self, ahead: usize, cause: &str) -> ReadError {
+        let (bytes, lines, column) = self.place((self.taken + ahead).min(self.buffer.len()));
+        ReadError::Invalid(format!(
+            "line {}, column {} (byte {bytes}): {cause}",
+            lines + 1,
+            column + 1
+        ))
+    }
+
+    /// Reads more, and at least doubles what is waiting, so that trying again takes linear time.
+    fn refill(&mut self) -> Result<bool, ReadError> {
+        self.before = self.place(self.taken);
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        let waiting = self.buffer.len();
+        match (&mut self.reader).take(waiting.max(READ_SIZE) as u64).read_to_end(&mut self.buffer) {
+            // A compressed file that is cut off.
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error.into()),
+            _ => Ok(self.buffer.len() > waiting),
+        }
+    }
+
+    /// Runs `parse` on what comes next, with more bytes until it has enough; `None` if the file ends.
+    #[inline(always)]
+    pub(super) fn take<T>(
+        &mut self,
+        mut parse: impl FnMut(&mut Cursor<'_>) -> Result<T, Stop>,
+    ) -> Result<Option<T>, ReadError> {
+        loop {
+            let mut cursor = Cursor::new(&self.buffer[self.taken..]);
+            let starts = cursor.peek().is_ok();
+            let (blank, result) = (cursor.at, parse(&mut cursor));
+            match (result, cursor.at) {
+                (Ok(parsed), len) if len - blank <= MAX_EVENT => {
+                    self.taken += len;
+                    return Ok(Some(parsed));
+                }
+                (Err(Stop::Wrong(cause)), at) => return Err(self.error(at, cause)),
+                _ if starts && self.buffer.len() - self.taken - blank > MAX_EVENT => {
+                    return Err(self.error(blank, TOO_LONG));
+                }
+                _ => self.taken += blank,
+            }
+            if !self.refill()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Steps over a value of any size; false if the file ends.
+    pub(super) fn skip_value(&mut self) -> Result<bool, ReadError> {
+        let (mut depth, mut is_in_string, mut is_escaped) = (0, false, false);
+        loop {
+            while let Some(&byte) = self.buffer.get(self.taken) {
+                match byte {
+                    _ if std::mem::take(&mut is_escaped) => {}
+                    b'"' => is_in_string = !is_in_string,
+                    _ if is_in_string => is_escaped = byte == b'\\',
+                    b'{' | b'[' if depth == MAX_DEPTH => return Err(self.error(0, TOO_DEEP)),
+                    b'{' | b'[' => depth += 1,
+                    b',' | b'}' | b']' if depth == 0 => return Ok(true),
+                    b'}' | b']' => depth -= 1,
+                    _ => {}
+                }
+                self.taken += 1;
+            }
+            if !self.refill()? {
+                return Ok(false);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn times_are_exact_in_every_notation() {
+        for (text, nanos) in [
+            ("1712195495519689.047", Some(1_712_195_495_519_689_047)),
+            ("1712195495519689.04751234567890", Some(1_712_195_495_519_689_048)),
+            ("1.7121954955196890e+15", Some(1_712_195_495_519_689_000)),
+            ("\"-2.5\"", Some(-2500)),
+            ("0.0004", Some(0)),
+            ("5E-4", Some(1)),
+            ("1e-400", Some(0)),
+            ("1e16", None),
+            ("NaN", None),
+            ("1.2.3", None),
+            ("", None),
+        ] {
+            assert_eq!(Value(text.as_bytes()).scaled(3), nanos, "{text}");
+        }
+    }
+
+    #[test]
+    fn escapes_include_surrogate_pairs_and_those_that_are_none() {
+        assert_eq!(
+            unescaped(br"\ud83d\ude00 \ud83d C:\dir\u12 \/\"),
+            "😀 \u{fffd} C:\\dir\\u12 /\\"
+        );
+    }
+
+    proptest! {
+        #[test]
+        fn strings_read_as_a_general_parser_wrote_them(key in "[a-z]{0,9}", text in "[\\x00-\\x7fé😀]{0,40}") {
+            let json = serde_json::json!({"first": [{"]": text}], &key: text}).to_string();
+            prop_assert_eq!(Value(json.as_bytes()).get(&key).text(), text);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! `html`: one file that needs nothing else. Every part is bounded, whatever the size of the recording.
+
+mod charts;
+mod flame;
+mod history;
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+
+use tickscope_core::{Kind, Nanos};
+
+pub(crate) use flame::flame_graph;
+pub(crate) use history::History;
+
+use super::clock::short_count;
+use super::graph::{Drawing, GraphFormat, Style};
+use super::table::{self, Section};
+use super::{Clock, markup};
+use crate::analysis::{RowSummary, Statistics, Summary};
+use crate::model::{Catalog, Model};
+use crate::quantity::Bytes;
+use charts::Chart;
+
+/// The lines of the main table, and of each other one.
+const MAX_LINES: (usize, usize) = (1000, 100);
+const MAX_NAME: usize = 160;
+const MAX_GRAPH_LEN: usize = 768 << 10;
+const FINDINGS: usize = 5;
+
+/// A user's text, short enough for a cell.
+fn name(text: &str) -> String {
+    let short = tickscope_core::bytes::prefix(text, MAX_NAME);
+    let (mut escaped, mut is_cut) = (markup(short), short.len() < text.len());
+    // Escapes are up to eight times as long as what they stand for.
+    if escaped.len() > 2 * MAX_NAME {
+        (escaped, is_cut) = (markup(tickscope_core::bytes::prefix(text, MAX_NAME / 4)), true);
+    }
+    escaped + if is_cut { "…" } else { "" }
+}
+
+fn left_out(shown: usize, all: usize) -> String {
+    let hint = || {
+        format!(
+            r#"<p class="hint">These are {shown} of {all}; <code>tickscope table</code> has them all.</p>"#
+        )
+    };
+    (shown < all).then(hint).unwrap_or_default()
+}
+
+fn card(title: &str, items: impl Iterator<Item = (String, String)>) -> String {
+    let items: String = items
+        .take(FINDINGS)
+        .map(|(what, figure)| format!("<li><span>{what}</span><b>{figure}</b></li>"))
+        .collect();
+    if items.is_empty() {
+        items
+    } else {
+        format!(r#"<div class="card"><h3>{title}</h3><ol>{items}</ol></div>"#)
+    }
+}
+
+/// `rows` are by self time.
+fn findings(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
+    let all = rows.iter().map(|row| row.own.0 as f64).sum::<f64>().max(1.0);
+    let own = rows.iter().filter(|row| row.count > 0).map(|row| {
+        (
+            name(&row.name),
+            format!("{} · {:.0}%", clock.show(row.own), 100.0 * row.own.0 as f64 / all),
+        )
+    });
+    let mut frames: Vec<_> = rows
+        .iter()
+        .flat_map(|row| {
+            row.frames.iter().flat_map(|frames| &frames.slowest).map(move |frame| (row, frame))
+        })
+        .collect();
+    frames.sort_by_key(|(_, (_, duration))| Reverse(*duration));
+    let frames = frames.into_iter().map(|(row, (number, duration))| {
+        (
+            format!("{} #{number}", name(&row.name)),
+            format!(
+                "{} · {:.1}× the median",
+                clock.show(*duration),
+                duration.0 as f64 / row.p50.0.max(1) as f64
+            ),
+        )
+    });
+    let notes: String =
+        table::notes(summary).iter().map(|note| format!("<li>{}</li>", markup(note))).collect();
+    let health = match notes.is_empty() {
+        true => r#"<div class="card"><h3>Health</h3><p>Nothing was lost, and every call finished.</p></div>"#.to_owned(),
+        false => format!(r#"<div class="card warning"><h3>Health</h3><ul>{notes}</ul></div>"#),
+    };
+    format!(
+        r#"<div class="cards">{}{}{health}</div>"#,
+        card("Most self time", own),
+        card("Slowest frames", frames)
+    )
+}
+
+/// A table that can be sorted, of `rows`, which are by self time.
+fn calls(
+    id: &str,
+    rows: &[&RowSummary],
+    limit: usize,
+    statistics: &Statistics,
+    clock: Clock,
+) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut out = format!(r#"<div class="scroll"><table id="{id}" class="sortable"><thead><tr>"#);
+    for heading in
+        ["name", "domain", "kind", "count", "total", "self", "min", "mean", "p50", "p99", "max"]
+    {
+        let order = if heading == "self" { r#" aria-sort="descending""# } else { "" };
+        _ = write!(out, r#"<th scope="col"{order}><button>{heading}</button></th>"#);
+    }
+    out += "<th scope=\"col\">latency</th></tr></thead><tbody>\n";
+    for row in rows.iter().take(limit) {
+        let remark = if row.unfinished > 0 {
+            format!(" ({} unfinished)", row.unfinished)
+        } else {
+            String::new()
+        };
+        let short = if row.too_short { " (too short)" } else { "" };
+        _ = write!(
+            out,
+            "<tr><td>{}<td>{}<td>{}{remark}{short}<td data-v={3}>{3}",
+            name(&row.name),
+            name(&row.domain),
+            row.kind.name(),
+            row.count
+        );
+        for time in [row.total, row.own, row.min, row.mean, row.p50, row.p99, row.max] {
+            _ = write!(
+                out,
+                "<td data-v={}>{}",
+                time.0,
+                if row.count > 0 { clock.show(time) } else { "-".to_owned() }
+            );
+        }
+        _ = writeln!(out, "<td>{}", charts::histogram(&statistics.durations(row), clock));
+    }
+    out + "</tbody></table></div>" + &left_out(limit.min(rows.len()), rows.len())
+}
+
+fn plain_table(section: &Section<'_>) -> String {
+    let headings: String = [section.title, "domain"]
+        .iter()
+        .chain(&section.columns)
+        .map(|heading| format!(r#"<th scope="col">{heading}"#))
+        .collect();
+    let mut out =
+        format!(r#"<div class="scroll"><table class="plain"><thead><tr>{headings}<tbody>"#);
+    for line in section.lines.iter().take(MAX_LINES.1) {
+        let cells: String = line.cells.iter().map(|cell| format!("<td>{}", name(cell))).collect();
+        _ = writeln!(
+            out,
+            "<tr><td>{}{}<td>{}{cells}",
+            name(line.name),
+            name(&line.remarks()),
+            name(line.domain)
+        );
+    }
+    out + "</table></div>" + &left_out(section.lines.len().min(MAX_LINES.1), section.lines.len())
+}
+
+/// The charts of frames, and those of counters.
+fn charts(history: &History, catalog: &Catalog, duration: Nanos, clock: Clock) -> [String; 2] {
+    let time = |nanos: f64| clock.show(Nanos(nanos as u64));
+    let frames = history.frames.iter().map(|(row, series)| {
+        let each = if series.width > 1 {
+            format!(", the slowest of every {}", series.width)
+        } else {
+            String::new()
+        };
+        let title =
+            &format!("{}{each}", tickscope_core::bytes::prefix(&catalog[*row].name, MAX_NAME));
+        Chart {
+            title,
+            is_counter: false,
+            show_value: &time,
+            show_place: &|number| format!("#{number}"),
+            end: None,
+        }
+        .draw(series)
+    });
+    let counters = history.counters.iter().map(|(row, series)| {
+        let row = &catalog[*row];
+        let title = format!(
+            "{}/{}{}",
+            row.domain,
+            row.name,
+            row.unit.as_ref().map_or(String::new(), |unit| format!(" ({unit})"))
+        );
+        let show_value = &|value: f64| match value.abs() {
+            _ if row.kind == Kind::Memory => Bytes(value as u64).to_string(),
+            1e4..1e15 => {
+                format!("{}{}", if value < 0.0 { "-" } else { "" }, short_count(value.abs()))
+            }
+            _ => format!("{:?}", format!("{value:.3e}").parse().unwrap_or(value))
+                .trim_end_matches(".0")
+                .to_owned(),
+        };
+        let title = tickscope_core::bytes::prefix(&title, MAX_NAME);
+        Chart {
+            title,
+            is_counter: true,
+            show_value,
+            show_place: &|nanos| time(nanos as f64),
+            end: Some(duration.0),
+        }
+        .draw(series)
+    });
+    [frames.collect(), counters.collect()].map(|charts: String| {
+        if charts.is_empty() { charts } else { format!(r#"<div class="charts">{charts}</div>"#) }
+    })
+}
+
+fn graph(drawing: &Drawing<'_>) -> String {
+    let svg = drawing
+        .render(GraphFormat::Svg, &Style { width: Some(1400), ..Style::default() })
+        .and_then(|svg| match svg.len() {
+            ..=MAX_GRAPH_LEN => Ok(String::from_utf8_lossy(&svg).into_owned()),
+            _ => Err("the graph is too large for this page; `tickscope dag` draws it".to_owned()),
+        });
+    let figures = drawing.render(GraphFormat::Text, &Style::default()).unwrap_or_default();
+    let lines = String::from_utf8_lossy(&figures);
+    let lines: Vec<_> = lines.lines().take(MAX_LINES.1).map(name).collect();
+    let picture = svg.map_or_else(
+        |cause| format!("<p>{}</p>", markup(&cause)),
+        |svg| format!(r#"<div class="scroll graph" tabindex="0">{svg}</div>"#),
+    );
+    format!(r#"{picture}<pre class="scroll" tabindex="0">{}</pre>"#, lines.join("\n"))
+}
+
+pub(crate) fn report<S>(
+    model: &Model<S>,
+    summary: &Summary,
+    statistics: &Statistics,
+    history: &History,
+    drawing: Option<&Drawing<'_>>,
+) -> Result<Vec<u8>, String> {
+    let clock = Clock::of(&summary.processes);
+    let mut rows: Vec<_> = summary.rows.iter().filter(|row| row.kind != Kind::Marker).collect();
+    rows.sort_by_key(|row| Reverse(row.own));
+    let on_gpu: Vec<_> = rows.iter().copied().filter(|row| row.kind == Kind::Gpu).collect();
+    let tables = table::sections(summary);
+    let tables = |titles: &[&str]| {
+        tables
+            .iter()
+            .filter(|section| titles.contains(&section.title))
+            .map(plain_table)
+            .collect::<String>()
+    };
+    let [frames, counters] = charts(history, &model.catalog, summary.duration(), clock);
+    let search = r#"<p><label>Search <input id="search" type="search" autocomplete="off"></label> <span id="found" class="hint" aria-live="polite"></span></p>"#;
+
+    let sections = [
+        ("Findings", findings(summary, &rows, clock)),
+        (
+            "Calls",
+            if rows.is_empty() {
+                String::new()
+            } else {
+                search.to_owned() + &calls("rows", &rows, MAX_LINES.0, statistics, clock)
+            },
+        ),
+        ("Flame graph", flame::boxes(model, clock)),
+        ("Frames", frames + &tables(&["frames"])),
+        ("Counters", counters + &tables(&["counters"])),
+        ("GPU", calls("gpu-rows", &on_gpu, MAX_LINES.1, statistics, clock)),
+        (
+            "Operator graph",
+            drawing.filter(|drawing| drawing.has_operators()).map(graph).unwrap_or_default(),
+        ),
+        ("More", tables(&["async", "heap", "total by process", "markers"])),
+    ];
+    let (mut links, mut body) = (String::new(), String::new());
+    for (title, content) in sections.iter().filter(|(_, content)| !content.is_empty()) {
+        let id = title.to_lowercase().replace(' ', "-");
+        _ = write!(links, r##"<a href="#{id}">{title}</a>"##);
+        _ = writeln!(body, r#"<section id="{id}"><h2>{title}</h2>{content}</section>"#);
+    }
+    let (heading, style, script) =
+        (name(&table::heading(summary)), include_str!("report.css"), include_str!("report.js"));
+    let page = format!(
+        r#"<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>{heading}</title><style>{style}</style></head>
+<body><header><h1>{heading}</h1><nav>{links}</nav><button id="theme">Light or dark</button></header>
+<main>{body}</main>
+<footer>Made by tickscope. For the timeline, export a <code>.pftrace</code> and open it in Perfetto.</footer>
+<script type="module">{script}</script></body></html>
+"#
+    );
+    Ok(page.into_bytes())
+}

@@ -1,0 +1,291 @@
+//! Perfetto's protobuf, as track events. Each lane is a sequence of its own, and all else shares one.
+
+mod message;
+mod sequence;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_core::Nanos;
+use tickscope_core::capture::Timebase;
+use tickscope_core::choices::MarkerScope;
+use tickscope_core::value::Number;
+
+use super::lanes::{Lane, Lanes};
+use super::naming::{arguments, counter_name, figures_of};
+use crate::model::{Catalog, Marker, Point, ProcessIndex, RowIndex, Shape, Sink, Slice};
+use crate::write::Appender;
+use message::{EventType, Message, event, packet, track};
+use sequence::{Sequence, Table};
+
+const WRITE_SIZE: usize = 256 << 10;
+/// How many slices wait to be sorted.
+const MAX_HELD: usize = 1 << 14;
+
+/// The tracks so far, and the bytes that are not yet written.
+struct Tracks {
+    out: Vec<u8>,
+    shared: Sequence,
+    /// Tracks are numbered from 2, and a lane's sequence has its track's number.
+    count: u64,
+}
+
+impl Tracks {
+    fn describe(&mut self, uuid: u64, fill: impl FnOnce(&mut Vec<u8>)) {
+        self.shared.packet(&mut self.out, |out| {
+            _ = out.nested(packet::TRACK_DESCRIPTOR, |out| fill(out.number(track::UUID, uuid)))
+        });
+    }
+
+    fn add(&mut self, fill: impl FnOnce(&mut Vec<u8>)) -> u64 {
+        self.count += 1;
+        self.describe(self.count, fill);
+        self.count
+    }
+
+    fn event(&mut self, track: u64, time: Nanos, sort: Option<EventType>, body: &[u8]) {
+        self.shared.event(&mut self.out, time, |out| {
+            sort.iter().for_each(|sort| _ = out.number(event::TYPE, *sort as u64));
+            out.number(event::TRACK, track).extend_from_slice(body);
+        });
+    }
+}
+
+pub(crate) struct PerfettoWriter {
+    file: Appender,
+    error: Option<io::Error>,
+    tracks: Tracks,
+    lanes: Lanes,
+    processes: Vec<u64>,
+    threads: BTreeMap<Lane, (u64, Sequence)>,
+    held: usize,
+    /// Whether the process's times may tie, so that all its slices must be sorted together.
+    has_ties: bool,
+    /// The tracks of slices that do not nest, each with the end of its latest.
+    unnested: FxHashMap<(ProcessIndex, RowIndex), BTreeSet<(Nanos, u64)>>,
+    counters: FxHashMap<(ProcessIndex, RowIndex), u64>,
+    counter_names: (FxHashMap<RowIndex, String>, FxHashSet<Arc<str>>),
+    global: Option<u64>,
+    /// Written last, since each must follow the slice that it starts with.
+    arrows: Vec<[(u64, Nanos); 2]>,
+    body: Vec<u8>,
+}
+
+impl PerfettoWriter {
+    pub(crate) fn new(file: Appender) -> Self {
+        let mut out = Vec::new();
+        let shared = Sequence::new(1, None, &mut out);
+        Self {
+            file,
+            error: None,
+            tracks: Tracks { out, shared, count: 1 },
+            lanes: Lanes::default(),
+            processes: Vec::new(),
+            threads: BTreeMap::new(),
+            held: 0,
+            has_ties: false,
+            unnested: FxHashMap::default(),
+            counters: FxHashMap::default(),
+            counter_names: Default::default(),
+            global: None,
+            arrows: Vec::new(),
+            body: Vec::new(),
+        }
+    }
+
+    /// What stopped it, if anything has.
+    pub(crate) fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    fn write(&mut self, is_last: bool) {
+        if self.error.is_none() {
+            self.error = self.file.append(&mut self.tracks.out, &[], is_last).err();
+        }
+        self.tracks.out.clear();
+    }
+
+    fn write_if_full(&mut self) {
+        if self.tracks.out.len() >= WRITE_SIZE {
+            self.write(false);
+        }
+    }
+
+    /// Brings the file up to date.
+    pub(crate) fn flush(&mut self) {
+        if std::mem::take(&mut self.held) > 0 {
+            self.threads
+                .values_mut()
+                .for_each(|(_, sequence)| sequence.release(&mut self.tracks.out));
+        }
+        if !self.tracks.out.is_empty() {
+            self.write(false);
+        }
+    }
+
+    /// A lane's track, which is first described if it is new.
+    fn thread(&mut self, catalog: &Catalog, lane: Lane) -> (&mut (u64, Sequence), &mut Vec<u8>) {
+        let thread = self.threads.entry(lane).or_insert_with(|| {
+            let (pid, tid, name) = self.lanes.identify(catalog, lane);
+            let describe = |out: &mut Vec<u8>| {
+                _ = out
+                    .number(track::PID, pid.into())
+                    .number(track::TID, tid.into())
+                    .text(track::THREAD_NAME, &name.unwrap_or_default())
+            };
+            let uuid = self.tracks.add(|out| _ = out.nested(track::THREAD, describe));
+            (uuid, Sequence::new(uuid, Some(uuid), &mut self.tracks.out))
+        });
+        (thread, &mut self.tracks.out)
+    }
+
+    fn thread_track(&mut self, catalog: &Catalog, at: Point) -> u64 {
+        self.thread(catalog, Lane::Thread(at.track, 0)).0.0
+    }
+
+    fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>, body: &[u8]) {
+        let (process, row, start) =
+            (catalog[slice.start.track].process, catalog[slice.site].row, slice.start.time);
+        let (tracks, parent) =
+            (self.unnested.entry((process, row)).or_default(), self.processes[process.position()]);
+        let free =
+            tracks.range(..(start, 0)).next_back().copied().inspect(|free| _ = tracks.remove(free));
+        let add = || {
+            self.tracks.add(|out| {
+                _ = out.number(track::PARENT, parent).text(track::NAME, &catalog[row].name)
+            })
+        };
+        let (track, end) =
+            (free.map_or_else(add, |(_, track)| track), start + slice.duration.max(Nanos(1)));
+        tracks.insert((end, track));
+        self.tracks.event(track, start, Some(EventType::Begin), body);
+        self.tracks.event(track, end, Some(EventType::End), &[]);
+    }
+
+    /// States `notes` beside the first process's name, and ends the trace.
+    pub(crate) fn finish(mut self, notes: &[String]) -> io::Result<()> {
+        self.flush();
+        for (id, ends) in (1..).zip(std::mem::take(&mut self.arrows)) {
+            let [category, name] = [Table::Category, Table::Name]
+                .map(|table| self.tracks.shared.intern(table, "flow", &mut self.tracks.out));
+            for ((track, time), phase) in ends.into_iter().zip(*b"sf") {
+                // Chrome's form of a flow, which is tied to the slice around it: phase, id and binding.
+                let mut body = Vec::new();
+                body.number(event::CATEGORY, category).number(event::NAME, name);
+                body.nested(event::LEGACY, |out| {
+                    _ = out.number(2, phase.into()).number(6, id).number(12, 1)
+                });
+                self.tracks.event(track, time, None, &body);
+            }
+            self.write_if_full();
+        }
+        if let (Some(uuid), Some(pid), false) =
+            (self.processes.first(), self.lanes.pids().first(), notes.is_empty())
+        {
+            let describe = |out: &mut Vec<u8>| {
+                _ = out
+                    .number(track::PID, (*pid).into())
+                    .text(track::PROCESS_LABELS, &notes.join("; "))
+            };
+            self.tracks.describe(*uuid, |out| _ = out.nested(track::PROCESS, describe));
+        }
+        self.write(true);
+        self.error.map_or(Ok(()), Err)
+    }
+}
+
+impl Sink for PerfettoWriter {
+    fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
+        let (pid, name) = self.lanes.add_process(catalog, process);
+        let describe = |out: &mut Vec<u8>| {
+            _ = out.number(track::PID, pid.into()).text(track::PROCESS_NAME, &name)
+        };
+        self.processes.push(self.tracks.add(|out| _ = out.nested(track::PROCESS, describe)));
+        self.has_ties = catalog[process].timebase != Timebase::Measured;
+        self.flush();
+    }
+
+    fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
+        let (place, mut body) = (self.lanes.place(catalog, slice), std::mem::take(&mut self.body));
+        let (sequence, out) = match place {
+            Some((lane, _)) => {
+                let ((_, sequence), out) = self.thread(catalog, lane);
+                (sequence, out)
+            }
+            None => (&mut self.tracks.shared, &mut self.tracks.out),
+        };
+        body.clear();
+        sequence.add_label(
+            catalog,
+            catalog[slice.site].row,
+            matches!(slice.shape, Shape::Poll { .. }),
+            &mut body,
+            out,
+        );
+        arguments(catalog, slice.site, slice.fields, &figures_of(slice))
+            .for_each(|argument| sequence.add_argument(argument, &mut body, out));
+        match place {
+            Some((_, depth)) => {
+                sequence.hold(slice.start.time, slice.start.time + slice.duration, depth, &body)
+            }
+            None => self.write_unnested(catalog, slice, &body),
+        }
+        (self.body, self.held) = (body, self.held + 1);
+        if self.held >= MAX_HELD && !self.has_ties {
+            self.flush();
+        }
+    }
+
+    fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
+        let track = match marker.scope {
+            MarkerScope::Thread => self.thread_track(catalog, marker.at),
+            MarkerScope::Global => *self
+                .global
+                .get_or_insert_with(|| self.tracks.add(|out| _ = out.text(track::NAME, "markers"))),
+            _ => self.processes[catalog[marker.at.track].process.position()],
+        };
+        let (Tracks { shared, out, .. }, row, mut body) =
+            (&mut self.tracks, &catalog[catalog[marker.site].row], Vec::new());
+        body.number(event::CATEGORY, shared.intern(Table::Category, &row.domain, out));
+        shared.add_text(
+            Table::Name,
+            marker.message.unwrap_or(&row.name),
+            [event::NAME, event::INLINE_NAME],
+            &mut body,
+            out,
+        );
+        arguments(catalog, marker.site, marker.fields, &[])
+            .for_each(|argument| shared.add_argument(argument, &mut body, out));
+        self.tracks.event(track, marker.at.time, Some(EventType::Instant), &body);
+        self.write_if_full();
+    }
+
+    fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
+        let process = catalog[at.track].process;
+        let track = *self.counters.entry((process, row)).or_insert_with(|| {
+            let ((names, taken), parent) =
+                (&mut self.counter_names, self.processes[process.position()]);
+            let name = names.entry(row).or_insert_with(|| counter_name(&catalog[row], taken));
+            self.tracks.add(|out| {
+                _ = out
+                    .number(track::PARENT, parent)
+                    .text(track::NAME, name)
+                    .text(track::COUNTER, "")
+            })
+        });
+        self.body.clear();
+        match value.to_integer().and_then(|value| i64::try_from(value).ok()) {
+            Some(integer) => self.body.number(event::INTEGER_VALUE, integer as u64),
+            None => self.body.double(event::DOUBLE_VALUE, value.to_f64()),
+        };
+        self.tracks.event(track, at.time, Some(EventType::Counter), &self.body);
+        self.write_if_full();
+    }
+
+    fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
+        let ends = [from, to].map(|at| (self.thread_track(catalog, at), at.time));
+        self.arrows.push(ends);
+    }
+}

@@ -1,0 +1,169 @@
+//! The call tree as text, as folded stacks and as a flame graph.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tickscope_core::Nanos;
+
+use super::{Clock, columns, printable};
+use crate::analysis::tree::{Branch, Tree};
+use crate::model::{Catalog, Model, RowIndex};
+
+/// Deeper calls count as their callers' own time, since each line repeats its whole chain.
+const MAX_FOLDED_DEPTH: usize = 256;
+/// Deeper lines are indented no further, and give their depth instead.
+const MAX_INDENT: usize = 40;
+
+fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
+    for (index, note) in tree.notes().iter().chain(notes).enumerate() {
+        text.extend([if index == 0 { "\n" } else { "" }, "note: ", note, "\n"]);
+    }
+    text
+}
+
+/// `tree`: every chain of callers, with the most time first.
+pub fn text<S>(model: &Model<S>) -> String {
+    let (tree, clock) = (Tree::of(model), Clock::of(model.catalog.processes()));
+    let whole = tree.total().0.max(1) as f64;
+    let line = |branch: &Branch| {
+        let depth =
+            if branch.depth > MAX_INDENT { format!("({}) ", branch.depth) } else { String::new() };
+        let name = format!(
+            "{}{depth}{}",
+            "  ".repeat(branch.depth.min(MAX_INDENT)),
+            model.catalog[branch.row].name
+        );
+        let share = format!("{:.1}%", 100.0 * branch.total.0 as f64 / whole);
+        [branch.count.to_string(), clock.show(branch.total), clock.show(branch.own), share, name]
+    };
+    with_notes(
+        columns(
+            ["count", "total", "self", "share", "<call tree"],
+            tree.branches().iter().map(line),
+        ),
+        &tree,
+        &model.health.recording_notes(),
+    )
+}
+
+/// The rows called `wanted`, as `name` or `domain/name`; or else those whose names end in it.
+fn rows_named(catalog: &Catalog, tree: &Tree, wanted: &str) -> Result<Vec<RowIndex>, String> {
+    let mut rows: Vec<_> = tree.branches().iter().map(|branch| branch.row).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    let matching = |is_it: &dyn Fn(&str, &str) -> bool| {
+        rows.iter()
+            .copied()
+            .filter(|row| is_it(&catalog[*row].domain, &catalog[*row].name))
+            .collect::<Vec<_>>()
+    };
+    let exact = matching(&|domain, name| name == wanted || format!("{domain}/{name}") == wanted);
+    let found = if exact.is_empty() {
+        matching(&|_, name| name.ends_with(&format!("::{wanted}")))
+    } else {
+        exact
+    };
+    if found.is_empty() {
+        let alike = matching(&|_, name| name.to_lowercase().contains(&wanted.to_lowercase()));
+        let alike: Vec<_> =
+            alike.iter().take(5).map(|row| format!("{:?}", catalog[*row].name)).collect();
+        let hint = if alike.is_empty() {
+            String::new()
+        } else {
+            format!("; there is {}", alike.join(", "))
+        };
+        return Err(format!("no row is called {wanted:?}{hint}"));
+    }
+    Ok(found)
+}
+
+/// Which side of a row to list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// What calls it.
+    Callers,
+    /// What it calls.
+    Callees,
+}
+
+/// The direct callers or callees of each row that is called `wanted`.
+pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<String, String> {
+    let (tree, catalog, clock) =
+        (Tree::of(model), &model.catalog, Clock::of(model.catalog.processes()));
+    let listing = |row: RowIndex| {
+        let mut sums = BTreeMap::<String, (u64, Nanos)>::new();
+        let mut add = |name: &str, count: u64, time: Nanos| {
+            let sum = sums.entry(name.to_owned()).or_default();
+            *sum = (sum.0 + count, sum.1 + time);
+        };
+        for branch in tree.branches() {
+            // A call inside another of the row adds no time, so that the lines sum to the row's total.
+            match (side, branch.row == row, branch.caller) {
+                (Side::Callers, true, caller) => add(
+                    caller.map_or("(none)", |caller| &catalog[caller].name),
+                    branch.count,
+                    branch.outermost_time(),
+                ),
+                (Side::Callees, true, caller) => {
+                    add("(self)", branch.count, branch.own);
+                    caller
+                        .filter(|caller| *caller == row)
+                        .iter()
+                        .for_each(|_| add(&catalog[row].name, branch.count, Nanos::ZERO));
+                }
+                (Side::Callees, false, Some(caller)) if caller == row => {
+                    add(&catalog[branch.row].name, branch.count, branch.total)
+                }
+                _ => {}
+            }
+        }
+        let mut sums: Vec<_> = sums.into_iter().collect();
+        sums.sort_by_key(|(_, (_, time))| Reverse(*time));
+        let whole = sums.iter().map(|(_, (_, time))| time.0 as f64).sum::<f64>().max(1.0);
+        let lines = sums.into_iter().map(|(name, (count, time))| {
+            [
+                count.to_string(),
+                clock.show(time),
+                format!("{:.1}%", 100.0 * time.0 as f64 / whole),
+                name,
+            ]
+        });
+        let title = format!(
+            "<{} of {}/{}",
+            if side == Side::Callers { "callers" } else { "callees" },
+            catalog[row].domain,
+            printable(&catalog[row].name)
+        );
+        columns(["count", "total", "share", &title], lines)
+    };
+    let listings: Vec<_> = rows_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();
+    Ok(with_notes(listings.join("\n"), &tree, &model.health.recording_notes()))
+}
+
+/// A name as one frame of a folded stack. The format has no escapes, so whatever would split it, end it
+/// in a count, make it a comment or mark it as kernel code gets a character that looks alike.
+fn frame(name: &str) -> String {
+    let mut frame =
+        printable(name.trim()).replace(';', "；").replace("_[", "_［").replace("# ", "#\u{a0}");
+    let is_number =
+        |word: &str| word.chars().all(|character| character.is_ascii_digit() || character == '.');
+    if let Some(space) = frame.rfind(' ').filter(|space| is_number(&frame[space + 1..])) {
+        frame.replace_range(space..=space, "\u{a0}");
+    }
+    if frame.is_empty() { "(unnamed)".to_owned() } else { frame }
+}
+
+/// `folded`: each chain of callers, and its own nanoseconds.
+pub(crate) fn folded<S>(model: &Model<S>) -> String {
+    let (mut out, mut chain) = (String::new(), Vec::new());
+    for branch in Tree::of(model).branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH)
+    {
+        chain.truncate(branch.depth);
+        chain.push(frame(&model.catalog[branch.row].name));
+        let time = if chain.len() == MAX_FOLDED_DEPTH { branch.total } else { branch.own };
+        if time > Nanos::ZERO {
+            out += &format!("{} {}\n", chain.join(";"), time.0);
+        }
+    }
+    out
+}
