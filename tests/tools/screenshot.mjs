@@ -6,18 +6,12 @@
 // browser, so nothing is served and nothing leaves the machine.
 
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { join } from "node:path";
+import { launch } from "./chromium.mjs";
 import { uiRoot } from "./perfetto-ui.mjs";
 
 const ORIGIN = "http://localhost";
 const [trace, picture, height = "480"] = process.argv.slice(2);
-
-/** @returns {string | undefined} */
-function findChromium() {
-  const onPath = (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, "chromium"));
-  return process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
-}
 
 /** @returns {Promise<void>} */
 function answer(/** @type {import("playwright-core").Route} */ route) {
@@ -34,10 +28,7 @@ function answer(/** @type {import("playwright-core").Route} */ route) {
   return origin === ORIGIN && existsSync(path) ? route.fulfill({ path }) : route.abort();
 }
 
-const browser = await chromium.launch({
-  executablePath: findChromium(),
-  args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"],
-});
+const browser = await launch();
 try {
   const viewport = { width: 1400, height: Number(height) };
   const context = await browser.newContext({ viewport, serviceWorkers: "block" });
@@ -46,7 +37,7 @@ try {
   const page = await context.newPage();
   await page.goto(ORIGIN);
   await page.locator('[title="Expand all"], [title="Collapse all"]').first().waitFor();
-  await page.locator(".pf-sidebar__header button, .sidebar-button").first().click();
+  await page.locator(".pf-sidebar-button").first().click();
   await page.waitForTimeout(3000);
   await page.screenshot({ path: picture });
 } finally {

@@ -34,3 +34,26 @@ pub fn measure(scopes: u64, mut parent: impl FnMut()) {
     (0..scopes / CALLS_PER_PARENT).for_each(|_| parent());
     println!("{}", started.elapsed().as_nanos());
 }
+
+/// What a process used.
+pub struct Usage {
+    /// User and system time.
+    pub cpu_ns: f64,
+    pub peak_bytes: f64,
+}
+
+/// Waits for `child`, which must succeed.
+pub fn wait_with_usage(child: std::process::Child) -> Usage {
+    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
+    // SAFETY: both pointers are writable, and all zeros is a valid `rusage`.
+    let usage = unsafe {
+        libc::wait4(child.id() as i32, &mut status, 0, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    assert_eq!(status, 0, "a program failed");
+    let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
+    Usage {
+        cpu_ns: nanos(usage.ru_utime) + nanos(usage.ru_stime),
+        peak_bytes: usage.ru_maxrss as f64 * 1024.0,
+    }
+}

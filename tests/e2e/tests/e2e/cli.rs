@@ -59,7 +59,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
         ("empty", "is empty"),
         ("short", "first block"),
         ("newer", "format version 9"),
-        ("trace.json", "but JSON"),
+        ("trace.json", "not a tickscope capture, a Chrome trace"),
     ] {
         fails(&run, &["table", "run.ticks", file], cause);
     }

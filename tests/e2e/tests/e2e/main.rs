@@ -4,8 +4,10 @@
 #![allow(unsafe_code, reason = "the programs under test fork, raise signals and set limits")]
 
 mod builds;
+mod chrome;
 mod cli;
 mod control;
+mod diff;
 mod emitted_spans;
 mod endings;
 mod failures;
@@ -17,12 +19,15 @@ mod operators;
 mod outputs;
 mod perfetto;
 mod profinfer;
+mod protobuf;
 mod ranks;
+mod report;
 mod scopes;
 #[cfg(feature = "server")]
 mod server;
 mod sessions;
 mod threads;
+mod trees;
 #[cfg(feature = "itt")]
 mod vtune;
 

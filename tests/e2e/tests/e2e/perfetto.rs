@@ -24,7 +24,7 @@ async fn task() {
     pause(2).await;
 }
 
-fn something_of_everything() {
+pub(crate) fn something_of_everything() {
     crate::layer::install();
     crate::outputs::awkward_names();
     crate::layer::spans_across_threads();

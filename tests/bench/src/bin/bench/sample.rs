@@ -1,10 +1,12 @@
 //! One run of one contender, in a fresh process and an empty folder.
 
 use std::io::Read;
-use std::mem::MaybeUninit;
+
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
+
+use tickscope_bench::{Usage, wait_with_usage};
 
 #[derive(Clone, Copy)]
 pub struct Contender {
@@ -27,7 +29,6 @@ pub struct Sample {
 }
 
 impl Contender {
-    #[allow(clippy::zombie_processes, reason = "`wait4` reaps it, and gives its usage")]
     pub fn run(&self, scopes: u64) -> Sample {
         let own = env::current_exe().expect("the driver has a path");
         // Beside the programs, and so on a real disk where the temporary folder may be memory.
@@ -56,23 +57,16 @@ impl Contender {
             .read_to_string(&mut printed)
             .expect("it prints text");
 
-        let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
-        // SAFETY: both pointers are writable, and all zeros is a valid `rusage`.
-        let usage = unsafe {
-            libc::wait4(child.id() as i32, &mut status, 0, usage.as_mut_ptr());
-            usage.assume_init()
-        };
-        assert_eq!(status, 0, "{} failed", self.label);
-        let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
+        let Usage { cpu_ns, peak_bytes } = wait_with_usage(child);
         Sample {
             thread_ns: printed
                 .lines()
                 .next()
                 .and_then(|line| line.parse().ok())
                 .expect("it prints a number"),
-            cpu_ns: nanos(usage.ru_utime) + nanos(usage.ru_stime),
+            cpu_ns,
             file_bytes: size_of_files(folder.path()) as f64,
-            peak_bytes: usage.ru_maxrss as f64 * 1024.0,
+            peak_bytes,
         }
     }
 }

@@ -1,0 +1,94 @@
+//! The HTML report, in real Chromium.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tickscope::{Domain, Event, counter, frame, op, scope};
+use tickscope_e2e::tools::repository;
+use tickscope_e2e::{profiled, sleep_ms};
+
+use crate::operators::id;
+
+const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'&amp;";
+
+#[test]
+#[ignore = "needs Chromium; see tests/tools/install"]
+fn it_works_offline_by_keyboard_in_both_themes_and_names_stay_text() {
+    let run = profiled!(|| {
+        for step in 0..3 {
+            frame!("step");
+            counter!(HOSTILE, step);
+            op!(HOSTILE, id(1));
+            crate::leaves(10);
+            let sleeping = tickscope::guard!("sleep");
+            sleep_ms(if step == 1 { 400 } else { 10 });
+            drop(sleeping);
+            scope!("nap");
+            sleep_ms(10);
+        }
+    })
+    .run();
+    std::fs::write(
+        run.path("gpu.json"),
+        r#"[{"ph":"X","cat":"kernel","name":"gemm","ts":1,"dur":2}]"#,
+    )
+    .unwrap();
+    run.cli(&["export", "run.ticks", "gpu.json", "-o", "report.html"]);
+    let script = repository().join("tests/tools/use-report.mjs");
+    let output = Command::new("node")
+        .arg(script)
+        .arg(run.path("report.html"))
+        .arg("ONERROR")
+        .output()
+        .unwrap();
+    let seen: Value = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+
+    assert_eq!(seen["problems"], json!([]));
+    assert_eq!(
+        seen["sections"],
+        json!(["Findings", "Calls", "Flame graph", "Frames", "Counters", "GPU", "Operator graph"])
+    );
+    assert!(
+        seen["findings"][0].as_str().unwrap().starts_with("sleep")
+            && seen["findings"][5].as_str().unwrap().starts_with("step #1")
+    );
+    assert_eq!(
+        (&seen["histograms"], &seen["charts"]),
+        (&json!(6), &json!(["step", format!("e2e/{HOSTILE}")]))
+    );
+    assert_eq!(
+        [&seen["bySelf"][0], &seen["byCount"][0], &seen["byCountAscending"][0]],
+        ["sleep", "leaf", "gemm"]
+    );
+    assert_eq!((&seen["found"], &seen["focused"]), (&json!([HOSTILE]), &json!("sleep")));
+    let widths = [0, 1, 2].map(|step| seen["widths"][step].as_f64().unwrap());
+    assert!(widths[1] > widths[0] && widths[2] == widths[0], "{widths:?}");
+    assert_eq!([&seen["light"], &seen["dark"]], ["rgb(255, 255, 255)", "rgb(20, 23, 28)"]);
+}
+
+#[test]
+fn it_stays_under_five_megabytes_whatever_was_recorded() {
+    let run = profiled!(|| {
+        let domain = Domain::new("<".repeat(300));
+        for number in 0..6000 {
+            let name = format!("{number}{}", ["<", "x"][number % 2].repeat(300));
+            let _open = (Event::new(&name).start(), domain.frame(&name).start());
+            domain.counter(&name).set(number);
+            domain.marker(&name).mark(Default::default());
+        }
+    })
+    .run();
+    run.cli(&["export", "run.ticks", "-o", "report.html"]);
+    let report = run.read("report.html");
+    assert!(report.len() < 5_000_000 && report.contains("These are 1000 of"), "{}", report.len());
+}
+
+#[test]
+fn a_program_writes_it_by_itself() {
+    let run = profiled!(|| crate::leaves(1)).outputs("report.html,stacks.flame.svg").run();
+    assert!(
+        ["report.html", "stacks.flame.svg"].iter().all(|name| run.read(name).contains(">leaf<"))
+    );
+    assert_eq!(run.files().len(), 2);
+}
