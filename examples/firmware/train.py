@@ -165,7 +165,8 @@ def source(layers: dict[str, Quantised], images: Array, labels: Array) -> str:
     for name, layer in layers.items():
         inputs, outputs = LAYERS[name]
         text += (
-            f"\n#[rustfmt::skip]\npub static {name.upper()}: Layer<{inputs}, {outputs}> = Layer {{\n"
+            "\n#[rustfmt::skip]\n"
+            f"pub static {name.upper()}: Layer<{inputs}, {outputs}> = Layer {{\n"
             f"    weights: {literal(layer.weights.T, 4)},\n    bias: {literal(layer.bias, 4)},\n"
             f"    multiplier: {layer.multiplier},\n    shift: {layer.shift},\n}};\n"
         )
