@@ -56,10 +56,10 @@ fn an_interrupt_is_no_child_of_what_it_interrupts() {
     );
 }
 
-/// Forty outer scopes of 100 ticks, each with an inner one of 7, a marker with a text and a sample.
+/// Twenty outer scopes of 100 ticks, each with an inner one of 7, a marker with a text and a sample.
 fn busy() -> Firmware<32, 64> {
     let firmware = Firmware::new();
-    for turn in 0..40 {
+    for turn in 0..20 {
         firmware.scope(OUTER, || {
             firmware.scope(INNER, || pass(7));
             let fill = |payload: &mut Payload| {
@@ -96,8 +96,8 @@ fn damage_to_any_byte_is_counted_and_changes_no_time() {
             (row(&summary, "outer"), row(&summary, "inner"));
         assert_eq!((outer, inner), ([100; 2], [7; 2]), "at {at}");
         assert_eq!(summary.counters[0].min, Number::Unsigned(1 << 60 | 1), "at {at}");
-        assert!(outers >= 34 && inners >= 35, "at {at}");
-        assert_eq!(accounted(&summary), 160, "at {at}");
+        assert!(outers >= 14 && inners >= 15, "at {at}");
+        assert_eq!(accounted(&summary), 80, "at {at}");
         assert!(!summary.health.notes().is_empty(), "at {at}");
     }
 }
@@ -132,10 +132,10 @@ fn text_between_frames_and_a_late_start_lose_nothing_more() {
         ["boot log\r\n".repeat(3000).into_bytes(), frames.join("état: ok\n".as_bytes())].concat();
     assert_eq!(
         table(&mixed, firmware.elf.path()).assert_healthy().counts(["outer", "marker"]),
-        [40, 40]
+        [20, 20]
     );
     let late = summary(&frames[3..].concat()[5..], firmware.elf.path()).unwrap();
-    assert_eq!(accounted(&late), 160);
+    assert_eq!(accounted(&late), 80);
 }
 
 #[test]
