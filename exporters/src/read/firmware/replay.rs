@@ -162,7 +162,8 @@ impl<'f, S: Sink> Replay<'f, '_, S> {
     /// The track of `context`, with no end waiting on it. `output` is for the one that was.
     fn track(&mut self, context: Context, output: Option<(SiteId, &[u8])>) -> &mut Track {
         let track = self.tracks.entry(context.0).or_insert_with(|| {
-            let id = self.out.track(&self.firmware.track_name(context), context.0.saturating_add(1));
+            let id =
+                self.out.track(&self.firmware.track_name(context), context.0.saturating_add(1));
             Track { id, begun: 0, waiting_end: None }
         });
         if let Some((time, ended, later_begins)) = track.waiting_end.take() {
