@@ -51,6 +51,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
     let run = profiled!(|| leaves(1)).outputs("run.ticks,trace.json").run();
     let capture = fs::read(run.path("run.ticks")).unwrap();
     fs::write(run.path("empty"), "").unwrap();
+    fs::write(run.path("trace.json"), "some notes").unwrap();
     fs::write(run.path("short"), &capture[..20]).unwrap();
     fs::write(run.path("newer"), [&capture[..8], &[9], &capture[9..]].concat()).unwrap();
     for (file, cause) in [
