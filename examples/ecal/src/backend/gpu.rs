@@ -1,0 +1,181 @@
+//! The fit as two CUDA kernels, with a thread for each channel.
+#![allow(unsafe_code)]
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use cudarc::driver::{
+    CudaContext, CudaFunction, CudaSlice, CudaStream, DeviceRepr, LaunchConfig, PinnedHostSlice,
+    PushKernelArg, ValidAsZeroBits, sys,
+};
+use cudarc::nvrtc::Ptx;
+
+use super::compile::{BLOCK, compile};
+use crate::conditions::{CONDITIONS, Conditions};
+use crate::digi::{CHANNELS, Digi, Hit};
+use crate::report::{TimeReport, module};
+
+const KERNELS: [&str; 2] = ["ecal_multifit", "ecal_timing"];
+/// The channels that a stream's buffers hold.
+const CAPACITY: usize = CHANNELS as usize;
+/// What cudarc calls for this module.
+const FUNCTIONS: &str = "cuInit cuGetErrorString cuDeviceGet cuDeviceGetAttribute cuDeviceGetName \
+    cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxGetCurrent cuCtxSetCurrent \
+    cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
+    cuMemAllocAsync cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyHtoDAsync_v2 \
+    cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleGetFunction cuModuleUnload \
+    cuLaunchKernel cuEventCreate cuEventDestroy_v2 cuEventSynchronize";
+
+macro_rules! plain_data {
+    ($($name:ty),*) => {$(
+        // SAFETY: it is `repr(C)`, and holds no pointer.
+        unsafe impl DeviceRepr for $name {}
+        // SAFETY: it holds only numbers, and a `Detector`, whose first variant is 0.
+        unsafe impl ValidAsZeroBits for $name {}
+    )*};
+}
+plain_data!(Conditions, Digi, Hit);
+
+pub struct Device {
+    pub name: String,
+    context: Arc<CudaContext>,
+    kernels: [CudaFunction; 2],
+}
+
+impl Device {
+    /// Opens a GPU, and loads the kernels from the PTX file `compiled` or else compiles them.
+    #[tickscope::profile(name = "open device")]
+    pub fn open(ordinal: u16, compiled: Option<&Path>) -> Result<Self> {
+        // cudarc panics where a library or a function is missing, so look first.
+        // SAFETY: loading the driver runs only its own initialisers, and nothing found is called.
+        unsafe {
+            ensure!(sys::is_culib_present(), "no CUDA driver (libcuda) was found");
+            for function in FUNCTIONS.split_whitespace() {
+                ensure!(
+                    sys::culib().get::<*const ()>(function.as_bytes()).is_ok(),
+                    "the CUDA driver is too old: it lacks {function}"
+                );
+            }
+        }
+        let context = CudaContext::new(ordinal.into())
+            .with_context(|| format!("CUDA has no usable device {ordinal}"))?;
+        // SAFETY: every buffer is made, used and freed on one stream.
+        unsafe { context.disable_event_tracking() };
+
+        let image = match compiled {
+            Some(path) => {
+                let ptx = std::fs::read_to_string(path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                ensure!(!ptx.contains('\0'), "{} is not PTX", path.display());
+                Ptx::from_src(ptx)
+            }
+            None => {
+                let (major, minor) = context.compute_capability()?;
+                Ptx::from_binary(compile((major * 10 + minor).try_into()?)?.cubin)
+            }
+        };
+        let module = context.load_module(image).context("the driver cannot load the kernels")?;
+        let [multifit, timing] = KERNELS
+            .map(|name| module.load_function(name).with_context(|| format!("no kernel {name}")));
+        Ok(Self { name: context.name()?, kernels: [multifit?, timing?], context })
+    }
+
+    pub fn stream(&self) -> Result<Stream> {
+        let stream = self.context.new_stream()?;
+        let mut conditions = Buffer::new(&stream, CONDITIONS.len())?;
+        conditions.upload(&*CONDITIONS)?;
+        Ok(Stream {
+            conditions,
+            digis: Buffer::new(&stream, CAPACITY)?,
+            hits: Buffer::new(&stream, CAPACITY)?,
+            kernels: self.kernels.clone(),
+            stream,
+        })
+    }
+}
+
+/// Device memory, and the pinned memory through which copies to and from it do not block.
+struct Buffer<T> {
+    device: CudaSlice<T>,
+    host: PinnedHostSlice<T>,
+}
+
+impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
+    fn new(stream: &Arc<CudaStream>, length: usize) -> Result<Self> {
+        // SAFETY: the memory is filled with zeros, which are valid, before anything reads it.
+        let host = unsafe {
+            let mut host = stream
+                .context()
+                .alloc_pinned_with_flags::<T>(length, 0)
+                .context("cannot pin memory")?;
+            host.as_mut_ptr()?.write_bytes(0, length);
+            host
+        };
+        Ok(Self { device: stream.alloc_zeros(length).context("cannot allocate on the GPU")?, host })
+    }
+
+    /// Starts a copy. The stream must be synchronised before the next.
+    fn upload(&mut self, items: &[T]) -> Result<()> {
+        let (stream, staged) =
+            (Arc::clone(self.device.stream()), &mut self.host.as_mut_slice()?[..items.len()]);
+        staged.copy_from_slice(items);
+        Ok(stream.memcpy_htod(staged, &mut self.device)?)
+    }
+
+    /// Waits for the stream's work, and gives the first `length` items.
+    fn download(&mut self, length: usize) -> Result<&[T]> {
+        let (stream, staged) = (self.device.stream(), &mut self.host.as_mut_slice()?[..length]);
+        stream.memcpy_dtoh(&self.device.slice(..length), staged)?;
+        stream.synchronize()?;
+        Ok(staged)
+    }
+}
+
+pub struct Stream {
+    conditions: Buffer<Conditions>,
+    digis: Buffer<Digi>,
+    hits: Buffer<Hit>,
+    kernels: [CudaFunction; 2],
+    stream: Arc<CudaStream>,
+}
+
+impl Stream {
+    fn launch(&mut self, channels: u32) -> Result<()> {
+        let shape = LaunchConfig {
+            grid_dim: (channels.div_ceil(BLOCK), 1, 1),
+            block_dim: (BLOCK, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        for (kernel, name) in self.kernels.iter().zip(KERNELS) {
+            let mut launch = self.stream.launch_builder(kernel);
+            launch
+                .arg(&self.conditions.device)
+                .arg(&self.digis.device)
+                .arg(&mut self.hits.device)
+                .arg(&channels);
+            // SAFETY: these are the kernel's parameters, and the buffers hold `channels` items.
+            unsafe { launch.launch(shape) }.with_context(|| format!("cannot launch {name}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl super::Stream for Stream {
+    fn fit(&mut self, digis: &[Digi], report: &mut TimeReport) -> Result<Vec<Hit>> {
+        let mut hits = Vec::with_capacity(digis.len());
+        for part in digis.chunks(CAPACITY) {
+            module!(report, "upload", self.digis.upload(part))?;
+            module!(report, "launch", self.launch(part.len() as u32))?;
+            module!(report, "download", hits.extend_from_slice(self.hits.download(part.len())?));
+        }
+        Ok(hits)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A copy may still be reading the pinned memory.
+        _ = self.stream.synchronize();
+    }
+}

@@ -1,0 +1,68 @@
+//! Where the fit runs.
+
+pub mod compile;
+mod cpu;
+mod gpu;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::arguments::{BackendChoice, Resources};
+use crate::digi::{Digi, Hit};
+use crate::report::TimeReport;
+
+const GPU_STREAMS: u16 = 4;
+
+/// Fits one event at a time.
+pub trait Stream: Send {
+    fn fit(&mut self, digis: &[Digi], report: &mut TimeReport) -> Result<Vec<Hit>>;
+}
+
+pub struct Backend {
+    /// What runs the fit, for the user.
+    pub description: String,
+    pub streams: Vec<Box<dyn Stream>>,
+}
+
+impl Backend {
+    pub fn open(choice: BackendChoice, resources: &Resources) -> Result<Self> {
+        match choice {
+            BackendChoice::Cpu => Self::cpu(resources, ""),
+            BackendChoice::Gpu => Self::gpu(resources).context("cannot use a GPU"),
+            BackendChoice::Auto => Self::gpu(resources)
+                .or_else(|error| Self::cpu(resources, &format!("; no GPU is used: {error:#}"))),
+        }
+    }
+
+    fn cpu(resources: &Resources, remark: &str) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(resources.threads.map_or(0, usize::from))
+            .thread_name(|number| format!("worker {number}"));
+        let pool = Arc::new(pool.build().context("cannot start the threads")?);
+        let (threads, streams) = (pool.current_num_threads(), resources.streams.unwrap_or(1));
+        Ok(Self {
+            description: format!(
+                "cpu, {}, {}{remark}",
+                counted(threads, "thread"),
+                counted(streams.into(), "stream")
+            ),
+            streams: (0..streams).map(|_| Box::new(cpu::Stream::new(&pool)) as _).collect(),
+        })
+    }
+
+    fn gpu(resources: &Resources) -> Result<Self> {
+        let device = gpu::Device::open(resources.device, resources.kernels.as_deref())?;
+        let streams = resources.streams.unwrap_or(GPU_STREAMS);
+        Ok(Self {
+            description: format!("gpu, {}, {}", device.name, counted(streams.into(), "stream")),
+            streams: (0..streams)
+                .map(|_| Ok(Box::new(device.stream()?) as _))
+                .collect::<Result<_>>()?,
+        })
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,6 @@
+//! The reconstruction of one channel. `kernels.cu` takes the same steps.
+
+pub mod amplitude;
+pub mod linear;
+mod nnls;
+pub mod time;
