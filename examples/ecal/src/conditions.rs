@@ -28,8 +28,6 @@ pub struct Conditions {
     pub beta: f64,
     /// By distance between two samples: the largest ratio that the shape can give them.
     pub ratio_limits: Vector,
-    /// By sample: `exp(-sample / beta)`.
-    pub decay: Vector,
     /// The time of a sample after the peak, from its ratio to the next. The constant term is first.
     pub time_polynomial: [f64; 8],
     /// The least error of a time, in samples.
@@ -82,7 +80,6 @@ impl Published {
             alpha: self.alpha,
             beta: self.beta,
             ratio_limits: from_fn(|distance| (distance as f64 / self.beta).exp() - 0.001),
-            decay: from_fn(|sample| (-(sample as f64) / self.beta).exp()),
             time_polynomial: self.time_polynomial,
             time_resolution: self.time_resolution_ns / SAMPLE_NS,
         }

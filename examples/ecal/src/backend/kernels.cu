@@ -1,6 +1,7 @@
 // The multifit and the ratio method, with a thread for each channel. `../fit` explains the steps.
 //
 // Threads never cooperate, so the tests can run this file on a CPU, one thread after another.
+// Outer loops stay rolled: unrolled, they need more than the 255 registers that a thread can have.
 
 constexpr int SAMPLES = 10;
 constexpr int IN_TIME = 5;
@@ -21,7 +22,6 @@ struct Conditions {
   double alpha;
   double beta;
   Vector ratio_limits;
-  Vector decay;
   double time_polynomial[8];
   double time_resolution;
 };
@@ -71,6 +71,7 @@ __device__ static double dot(const double* a, const double* b, int length) {
 
 // Replaces the lower triangle of the first `size` rows by its Cholesky factor.
 __device__ static bool factor(Matrix matrix, int size) {
+#pragma unroll 1
   for (int column = 0; column < size; ++column) {
     const double pivot = matrix[column][column] - dot(matrix[column], matrix[column], column);
     if (!(pivot > 0)) return false;
@@ -84,6 +85,7 @@ __device__ static bool factor(Matrix matrix, int size) {
 }
 
 __device__ static void solve_lower(const Matrix lower, Vector vector, int size) {
+#pragma unroll 1
   for (int row = 0; row < size; ++row) {
     vector[row] = (vector[row] - dot(lower[row], vector, row)) / lower[row][row];
   }
@@ -104,6 +106,7 @@ struct Nnls {
     for (int round = 1; round <= 500; ++round) {
       int steepest = -1;
       double slope = 0;
+#pragma unroll 1
       for (int index = 0; index < SAMPLES; ++index) {
         if (amplitudes[index] != 0) continue;
         const double here = projection[index] - dot(gram[index], amplitudes, SAMPLES);
@@ -162,6 +165,7 @@ __device__ static bool factor_covariance(const Conditions& conditions, const Dig
                                          const Vector amplitudes, Matrix lower) {
   const double variance = square(digi.noise(IN_TIME));
   const Matrix& correlation = conditions.noise_correlations[digi.gain(IN_TIME)];
+#pragma unroll 1
   for (int row = 0; row < SAMPLES; ++row) {
 #pragma unroll 1
     for (int column = 0; column <= row; ++column) {
@@ -198,6 +202,7 @@ __device__ static bool fit_amplitudes(const Conditions& conditions, const Digi& 
     }
     if (!solver.solve(lower)) return false;
 
+#pragma unroll 1
     for (int crossing = 0; crossing < SAMPLES; ++crossing) {
       hit.amplitudes[crossing] = solver.amplitudes[crossing];
       for (int sample = 0; sample < SAMPLES; ++sample) {

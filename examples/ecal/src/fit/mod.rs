@@ -3,4 +3,5 @@
 pub mod amplitude;
 pub mod linear;
 mod nnls;
+mod shape;
 pub mod time;

@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use tickscope::profile;
 
+use super::shape::Shape;
 use crate::conditions::Conditions;
 use crate::digi::{Detector, Digi, Gain, Hit, IN_TIME, SAMPLES, Signal, Vector};
 
@@ -51,6 +52,7 @@ struct Ratio {
 /// A channel's samples above the pedestal that the channel itself shows.
 struct Pulse {
     conditions: &'static Conditions,
+    shape: &'static Shape,
     values: Vector,
     errors: Vector,
     weights: Vector,
@@ -96,6 +98,7 @@ impl Pulse {
         let power = values.iter().zip(weights).map(|(value, weight)| value * value * weight).sum();
         Self {
             conditions: Conditions::of(digi.detector),
+            shape: Shape::of(digi.detector),
             values,
             errors,
             weights,
@@ -210,11 +213,7 @@ impl Pulse {
 
     /// The amplitude and the score of the analytic pulse that peaks at `time`.
     fn fit_shape(&self, time: f64) -> Option<(f64, f64)> {
-        let Conditions { alpha, beta, .. } = *self.conditions;
-        self.fit_amplitude(&from_fn(|sample| {
-            let x = (sample as f64 - time) / (alpha * beta);
-            if 1.0 + x > 1e-6 { (alpha * ((1.0 + x).ln() - x)).exp() } else { 0.0 }
-        }))
+        self.fit_amplitude(&self.shape.at(time))
     }
 
     /// The multiple of `shape` that fits best, and its chi-square per sample.
