@@ -13,6 +13,10 @@ mod sync;
 #[cfg(not(tickscope_loom))]
 mod collector;
 #[cfg(not(tickscope_loom))]
+#[cfg_attr(feature = "cuda", path = "cuda/mod.rs")]
+#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
+pub mod cuda;
+#[cfg(not(tickscope_loom))]
 mod emit;
 #[cfg(not(tickscope_loom))]
 mod front;
@@ -50,8 +54,8 @@ pub use {
     collector::CaptureSink,
     layer::ProfileLayer,
     recording::{
-        Options, Outcome, PoolPlace, Recording, refresh_tracing_interest, select_perf_events,
-        spawn_own_thread,
+        GpuTiming, Options, Outcome, PoolPlace, Recording, refresh_tracing_interest,
+        select_perf_events, spawn_own_thread,
     },
     registry::Selection,
     site::Site,

@@ -19,7 +19,7 @@ use crate::front::Front;
 use crate::os::{self, Memory};
 use crate::pool::Pool;
 use crate::registry::{self, Recorder, Selection, SessionId};
-use crate::{clock, mirror, thread};
+use crate::{clock, cuda, mirror, thread};
 
 /// How to record.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct Options {
     pub emit_spans: bool,
     /// Whether polls record how long after their wake they came.
     pub wake_delay: bool,
+    /// Whether CUPTI times GPU work where it can.
+    pub cupti: bool,
     /// The program's name, for the capture.
     pub program: String,
     /// The process's rank under a launcher.
@@ -53,6 +55,17 @@ pub enum PoolPlace {
     Memory(Option<io::Error>),
 }
 
+/// How GPU work is timed.
+#[derive(Debug)]
+pub enum GpuTiming {
+    /// It is not, for this reason.
+    None(String),
+    /// All of it, by CUPTI.
+    Cupti,
+    /// Only marked scopes, by events: by choice, or because CUPTI cannot be had for this reason.
+    Events(Option<String>),
+}
+
 /// How a recording went.
 #[derive(Debug)]
 pub struct Outcome {
@@ -66,6 +79,7 @@ pub struct Outcome {
 pub struct Recording {
     recorder: Arc<Recorder>,
     collector: JoinHandle<bool>,
+    gpus: cuda::Watch,
 }
 
 impl Recording {
@@ -73,7 +87,7 @@ impl Recording {
     pub fn start(
         options: Options,
         mut sink: Box<dyn CaptureSink>,
-    ) -> io::Result<(Self, PoolPlace)> {
+    ) -> io::Result<(Self, PoolPlace, GpuTiming)> {
         static SESSIONS: AtomicU64 = AtomicU64::new(0);
         let origin = clock::pair(Nanos::ZERO);
         let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
@@ -125,12 +139,14 @@ impl Recording {
         thread::take_stray_losses();
         let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
-        if !thread::own_work(|| registry::install(&recorder, options.selection)) {
+        if !thread::own_work(|| registry::install(&recorder, options.selection.clone())) {
             recorder.pool.close();
             _ = collector.join();
             return Err(io::Error::other("a recording is already running"));
         }
-        Ok((Self { recorder, collector }, place))
+        let (gpus, timing) =
+            thread::own_work(|| cuda::Watch::start(options.selection, options.cupti));
+        Ok((Self { recorder, collector, gpus }, place, timing))
     }
 
     /// Whether this thread can stop a recording now. It cannot from a signal handler or an allocator
@@ -141,11 +157,15 @@ impl Recording {
 
     /// Changes which sites record.
     pub fn select(&self, selection: Selection) {
-        thread::own_work(|| registry::select(selection));
+        thread::own_work(|| {
+            self.gpus.select(&selection);
+            registry::select(selection);
+        });
     }
 
     /// Waits until everything recorded so far has gone to the sink; false if the collector stalls.
     pub fn flush(&self) -> bool {
+        thread::own_work(|| self.gpus.flush());
         let round = || self.recorder.round.load(Ordering::SeqCst);
         // The end of the first round that starts from now.
         let wanted = round().next_multiple_of(2) + 2;
@@ -161,6 +181,7 @@ impl Recording {
     /// [`crate::detach`], outside any [`crate::own_work`].
     pub fn stop(self) -> Outcome {
         thread::own_work(|| {
+            self.gpus.stop();
             registry::uninstall();
             self.recorder.pool.close();
         });

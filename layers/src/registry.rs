@@ -76,6 +76,14 @@ pub struct Selection {
     pub is_paused: bool,
 }
 
+impl Selection {
+    pub(crate) fn keeps(&self, kind: Kind, domain: &str, name: &str) -> bool {
+        !self.is_paused
+            && Kinds(&self.kinds).keeps(kind)
+            && Filter(&self.filter).keeps(domain, name)
+    }
+}
+
 struct Registry {
     recorder: Arc<Recorder>,
     selection: Selection,
@@ -176,10 +184,30 @@ pub(crate) fn resolve(site: &'static Site) -> State {
         return State::Off;
     };
     site.enlist();
-    if site.state() != State::Undecided {
-        return site.state();
+    if site.state() == State::Undecided {
+        site.set(number(site, recorder, Some(selection), scratch));
     }
+    site.state()
+}
 
+/// A site's id whatever is selected now, for what is recorded some time after it happened.
+#[cfg(feature = "cuda")]
+pub(crate) fn define(site: &'static Site) -> Option<SiteId> {
+    let mut registry = REGISTRY.lock()?;
+    let Registry { recorder, scratch, .. } = registry.as_mut()?;
+    match number(site, recorder, None, scratch) {
+        State::On(id) => Some(id),
+        _ => None,
+    }
+}
+
+/// Gives a site that `selection` keeps its id, and defines it if it is new.
+fn number(
+    site: &'static Site,
+    recorder: &Recorder,
+    selection: Option<&Selection>,
+    scratch: &mut [u8],
+) -> State {
     let info = &site.info;
     let (name, rest) = scratch.split_at_mut(MAX_TEXT);
     let (origin, rest) = rest.split_at_mut(MAX_TEXT);
@@ -195,15 +223,10 @@ pub(crate) fn resolve(site: &'static Site) -> State {
         }
     };
     let kind = if info.module == API_MODULE { Kind::Api } else { info.kind };
-    if selection.is_paused
-        || !Kinds(&selection.kinds).keeps(kind)
-        || !Filter(&selection.filter).keeps(info.domain(), name)
-    {
-        site.set(State::Off);
+    if selection.is_some_and(|selection| !selection.keeps(kind, info.domain(), name)) {
         return State::Off;
     }
     if let Some(id) = site.defined_in(recorder.session) {
-        site.set(State::On(id));
         return State::On(id);
     }
 
@@ -226,9 +249,9 @@ pub(crate) fn resolve(site: &'static Site) -> State {
     if id.0 <= SiteId::MAX.0 && recorder.define(&definition, encoded) {
         recorder.highest_site.store(id.0, Ordering::Release);
         site.note_defined(recorder.session, id);
-        site.set(State::On(id));
+        return State::On(id);
     }
-    site.state()
+    State::Undecided
 }
 
 fn formatted(buffer: &mut [u8], write: impl FnOnce(&mut Writer<'_>) -> std::fmt::Result) -> &str {

@@ -33,6 +33,7 @@ pub struct Config {
     pub(crate) emit_spans: bool,
     pub(crate) wake_delay: bool,
     pub(crate) perf_events: String,
+    pub(crate) cupti: bool,
     pub(crate) quiet: bool,
 }
 
@@ -59,6 +60,7 @@ impl Config {
             emit_spans: false,
             wake_delay: false,
             perf_events: String::new(),
+            cupti: true,
             quiet: false,
         }
     }
@@ -161,6 +163,13 @@ impl Config {
     /// feature `perf-events`. `TICKSCOPE_PERF`; by default, none.
     pub fn perf_events(mut self, events: impl Into<String>) -> Self {
         self.perf_events = events.into();
+        self
+    }
+
+    /// Whether CUPTI records all GPU work where it can, with the `cuda` feature. Otherwise events time
+    /// only what is marked. `TICKSCOPE_CUPTI`; by default, it does.
+    pub fn cupti(mut self, tries: bool) -> Self {
+        self.cupti = tries;
         self
     }
 

@@ -303,8 +303,19 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
 
 /// Runs `work` as the profiler's own: what it reaches, such as a profiled allocator, is left out.
 pub fn own_work<R>(work: impl FnOnce() -> R) -> R {
+    with_activity(activity::OWN_WORK, work)
+}
+
+/// Lets a thread of our own record, as if it were the program's.
+#[cfg(feature = "cuda")]
+pub(crate) fn as_program<R>(work: impl FnOnce() -> R) -> R {
+    with_activity(activity::IDLE, work)
+}
+
+#[inline]
+fn with_activity<R>(activity: u8, work: impl FnOnce() -> R) -> R {
     let before = local().activity.load(Ordering::Relaxed);
-    local().set_activity(activity::OWN_WORK);
+    local().set_activity(activity);
     let result = work();
     local().set_activity(before);
     result

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use tickscope_core::choices::TableFormat;
 use tickscope_exporters::output::{Format, rank_from_environment};
 use tickscope_exporters::quantity::{Count, Time};
 use tickscope_exporters::read::{ReadError, pool_path};
 use tickscope_exporters::write::shell_word;
 use tickscope_exporters::{ExportOptions, Exported, Status, report};
 use tickscope_layers::{
-    Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
+    GpuTiming, Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
 };
 
 use super::claim::Claim;
@@ -103,10 +104,11 @@ impl Running {
             pool_path: pool.filter(|_| config.durable),
             emit_spans: config.emit_spans,
             wake_delay: config.wake_delay,
+            cupti: config.cupti,
             program: plan::program(),
         };
         let sink = Box::new(SpoolWriter::new(Arc::clone(&spool), captures, has_outputs));
-        let (recording, pool) =
+        let (recording, pool, gpu_timing) =
             Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
 
         match no_capture {
@@ -116,6 +118,9 @@ impl Running {
             None if config.quiet => {}
             None => capture.into_iter().for_each(|capture| say(&start_line(capture, &pool))),
         }
+        let wants_gpu =
+            outputs.iter().any(|output| output.format == Format::Table(TableFormat::Nvprof));
+        gpu_line(gpu_timing, wants_gpu).inspect(|line| say(line));
         let was_narrowed = config.paused || !config.filter.is_empty() || config.kinds != "all";
         Ok(Self {
             recording,
@@ -234,6 +239,20 @@ fn start_line(capture: &Claim, pool: &PoolPlace) -> String {
     };
     let (path, command) = (capture.shown.display(), table_command(&capture.shown));
     format!("recording to {path}{caveat}; after Ctrl-C or a crash, read it with {command}")
+}
+
+/// Most machines have no GPU, so that is news only to someone who asked for a GPU's table.
+fn gpu_line(timing: GpuTiming, wants_gpu: bool) -> Option<String> {
+    match timing {
+        GpuTiming::None(cause) if wants_gpu => {
+            Some(format!("no GPU work will be recorded: {cause}"))
+        }
+        GpuTiming::Events(Some(cause)) => Some(format!(
+            "cannot use CUPTI: {cause}; so events time the GPU, and only work that is marked with \
+             tickscope::cuda::Stream (TICKSCOPE_CUPTI=off chooses this)"
+        )),
+        _ => None,
+    }
 }
 
 fn why_empty(lasted: Duration, was_narrowed: bool) -> String {

@@ -17,7 +17,7 @@ use crate::{Config, WhenFull};
 /// Shorter periods would only keep the export thread spinning.
 const MIN_PERIOD: Duration = Duration::from_millis(1);
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "FILTER",
     "KINDS",
     "PERIOD",
@@ -30,6 +30,7 @@ const KEYS: [&str; 13] = [
     "WAKE_DELAY",
     "CONTROL",
     "PERF",
+    "CUPTI",
     "QUIET",
 ];
 const CHANGEABLE: usize = 3;
@@ -110,6 +111,7 @@ fn set(config: &mut Config, key: &str, text: &str) -> Result<(), String> {
         "EMIT_SPANS" => switch(&mut config.emit_spans),
         "WAKE_DELAY" => switch(&mut config.wake_delay),
         "CONTROL" => switch(&mut config.control),
+        "CUPTI" => switch(&mut config.cupti),
         "PERF" => assign(
             &mut config.perf_events,
             or_off(text, |text| Some(text.to_owned())).map(Option::unwrap_or_default),
