@@ -10,6 +10,8 @@ use cudarc::driver::{
     PushKernelArg, ValidAsZeroBits, sys,
 };
 use cudarc::nvrtc::Ptx;
+use tickscope::Allocation;
+use tickscope::cuda::{self, Direction};
 
 use super::compile::{BLOCK, compile};
 use crate::conditions::{CONDITIONS, Conditions};
@@ -83,13 +85,15 @@ impl Device {
 
     pub fn stream(&self) -> Result<Stream> {
         let stream = self.context.new_stream()?;
-        let mut conditions = Buffer::new(&stream, CONDITIONS.len())?;
+        let timed = cuda::Stream::new(&stream)?;
+        let mut conditions = Buffer::new("conditions", &stream, &timed, CONDITIONS.len())?;
         conditions.upload(&*CONDITIONS)?;
         Ok(Stream {
             conditions,
-            digis: Buffer::new(&stream, CAPACITY)?,
-            hits: Buffer::new(&stream, CAPACITY)?,
+            digis: Buffer::new("digis", &stream, &timed, CAPACITY)?,
+            hits: Buffer::new("hits", &stream, &timed, CAPACITY)?,
             kernels: self.kernels.clone(),
+            timed,
             stream,
         })
     }
@@ -99,10 +103,17 @@ impl Device {
 struct Buffer<T> {
     device: CudaSlice<T>,
     host: PinnedHostSlice<T>,
+    timed: cuda::Stream,
+    _in_profile: Allocation,
 }
 
 impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
-    fn new(stream: &Arc<CudaStream>, length: usize) -> Result<Self> {
+    fn new(
+        name: &str,
+        stream: &Arc<CudaStream>,
+        timed: &cuda::Stream,
+        length: usize,
+    ) -> Result<Self> {
         // SAFETY: the memory is filled with zeros, which are valid, before anything reads it.
         let host = unsafe {
             let mut host = stream
@@ -112,7 +123,11 @@ impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
             host.as_mut_ptr()?.write_bytes(0, length);
             host
         };
-        Ok(Self { device: stream.alloc_zeros(length).context("cannot allocate on the GPU")?, host })
+        let bytes = host.num_bytes();
+        let zeros = || timed.memset(bytes, || stream.alloc_zeros(length));
+        let (device, _in_profile) =
+            timed.allocate(name, bytes, zeros).context("cannot allocate on the GPU")?;
+        Ok(Self { device, host, timed: timed.clone(), _in_profile })
     }
 
     /// Starts a copy. The stream must be synchronised before the next.
@@ -120,13 +135,15 @@ impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
         let (stream, staged) =
             (Arc::clone(self.device.stream()), &mut self.host.as_mut_slice()?[..items.len()]);
         staged.copy_from_slice(items);
-        Ok(stream.memcpy_htod(staged, &mut self.device)?)
+        let copy = || stream.memcpy_htod(staged, &mut self.device);
+        Ok(self.timed.copy(Direction::HostToDevice, size_of_val(items), copy)?)
     }
 
     /// Waits for the stream's work, and gives the first `length` items.
     fn download(&mut self, length: usize) -> Result<&[T]> {
         let (stream, staged) = (self.device.stream(), &mut self.host.as_mut_slice()?[..length]);
-        stream.memcpy_dtoh(&self.device.slice(..length), staged)?;
+        let copy = || stream.memcpy_dtoh(&self.device.slice(..length), staged);
+        self.timed.copy(Direction::DeviceToHost, length * size_of::<T>(), copy)?;
         stream.synchronize()?;
         Ok(staged)
     }
@@ -137,6 +154,7 @@ pub struct Stream {
     digis: Buffer<Digi>,
     hits: Buffer<Hit>,
     kernels: [CudaFunction; 2],
+    timed: cuda::Stream,
     stream: Arc<CudaStream>,
 }
 
@@ -155,7 +173,10 @@ impl Stream {
                 .arg(&mut self.hits.device)
                 .arg(&channels);
             // SAFETY: these are the kernel's parameters, and the buffers hold `channels` items.
-            unsafe { launch.launch(shape) }.with_context(|| format!("cannot launch {name}"))?;
+            let launch = || unsafe { launch.launch(shape) };
+            self.timed
+                .kernel(name, shape.grid_dim, shape.block_dim, launch)
+                .with_context(|| format!("cannot launch {name}"))?;
         }
         Ok(())
     }

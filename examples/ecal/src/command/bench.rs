@@ -99,6 +99,7 @@ pub fn run(arguments: &Bench) -> Result<()> {
     } else {
         lead(arguments, &mut workload)?;
     }
+    drop(workload);
     Ok(session.finish()?)
 }
 

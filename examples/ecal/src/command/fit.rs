@@ -47,5 +47,6 @@ pub fn run(Fit { input, output, execution }: &Fit) -> Result<()> {
         results.add(kept.iter().map(|at| row.cells.get(*at).unwrap_or_default()), hit)?;
     }
     results.finish()?;
+    drop(backend);
     Ok(session.finish()?)
 }

@@ -52,5 +52,6 @@ pub fn run(arguments: &Run) -> Result<()> {
     say!(
         "{switched} channels switched gain, {saturated} saturated, and {failed} fits failed\n\n{report}"
     );
+    drop(backend);
     Ok(session.finish()?)
 }

@@ -12,23 +12,25 @@ use crate::digi::{Detector, SAMPLES, Vector};
 
 /// Entries to a sample.
 const STEPS: usize = 64;
-/// The table holds the pulse from 1 to this many samples after its start.
-const REACH: usize = 13;
+/// The table runs from this many samples before the pulse's start.
+const LEAD: usize = SAMPLES;
+const LENGTH: usize = LEAD + SAMPLES + 3;
 const TERMS: usize = 6;
 
 pub struct Shape {
     alpha: f64,
     beta: f64,
-    /// Of the series of `(1 + δ)^α`.
-    binomials: [f64; TERMS],
-    /// By fraction of a sample, then by whole samples since the start.
-    table: [[Entry; REACH + 1]; STEPS],
+    /// The series of `(1 + δ)^α`, and that of `exp(-δ / β)`.
+    power_terms: [f64; TERMS],
+    decay_terms: [f64; TERMS],
+    /// By fraction of a sample.
+    table: [Row; STEPS],
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    height: f64,
-    inverse_age: f64,
+/// By whole samples. Up to one sample after the start, where the series is slow, both are zero.
+struct Row {
+    heights: [f64; LENGTH],
+    inverse_ages: [f64; LENGTH],
 }
 
 impl Shape {
@@ -39,39 +41,54 @@ impl Shape {
     }
 
     fn new(&Conditions { alpha, beta, .. }: &Conditions) -> Self {
-        let binomial = |term| (0..term).map(|k| (alpha - k as f64) / (k + 1) as f64).product();
-        let entry = |age: f64| Entry { height: exact(alpha, beta, age), inverse_age: age.recip() };
-        let table = from_fn(|step| from_fn(|whole| entry(whole as f64 + middle(step))));
-        Self { alpha, beta, binomials: from_fn(binomial), table }
+        let terms = |factor: &dyn Fn(f64) -> f64| {
+            from_fn(|term| (0..term).map(|k| factor(k as f64) / (k + 1) as f64).product())
+        };
+        let row = |step| {
+            let ages: [_; LENGTH] =
+                from_fn(|at| (at > LEAD).then(|| (at - LEAD) as f64 + middle(step)));
+            Row {
+                heights: ages.map(|age| age.map_or(0.0, |age| exact(alpha, beta, age))),
+                inverse_ages: ages.map(|age| age.map_or(0.0, f64::recip)),
+            }
+        };
+        Self {
+            alpha,
+            beta,
+            power_terms: terms(&|k| alpha - k),
+            decay_terms: terms(&|_| -1.0 / beta),
+            table: from_fn(row),
+        }
     }
 
     /// Each sample of the pulse whose peak is 1, at `time`.
     pub fn at(&self, time: f64) -> Vector {
         // The age of sample 0: how long after the start of the pulse it is taken.
         let first_age = self.alpha * self.beta - time;
-        let whole = (first_age + SAMPLES as f64) as isize - SAMPLES as isize;
-        let fraction = first_age - whole as f64;
-        if !(0.0..1.0).contains(&fraction) || whole > (REACH + 1 - SAMPLES) as isize {
+        let first = (first_age + LEAD as f64) as usize;
+        let fraction = first_age - (first as f64 - LEAD as f64);
+        if !(0.0..1.0).contains(&fraction) || first + SAMPLES > LENGTH {
             return from_fn(|sample| exact(self.alpha, self.beta, first_age + sample as f64));
         }
 
         let step = (fraction * STEPS as f64) as usize;
-        let offset = fraction - middle(step);
-        let decay = (-offset / self.beta).exp();
-        from_fn(|sample| match sample as isize + whole {
-            ..0 => 0.0,
-            // The series is slow so near to the start.
-            0 => exact(self.alpha, self.beta, fraction),
-            age => {
-                let Entry { height, inverse_age } = self.table[step][age as usize];
-                let series = self
-                    .binomials
-                    .iter()
-                    .rfold(0.0, |sum, term| sum * (offset * inverse_age) + term);
-                height * series * decay
-            }
-        })
+        let (row, offset) = (&self.table[step], fraction - middle(step));
+        let (heights, inverse_ages) =
+            (&row.heights[first..][..SAMPLES], &row.inverse_ages[first..][..SAMPLES]);
+        let decay = series(&self.decay_terms, offset);
+        let mut pulse = from_fn(|sample| {
+            heights[sample] * decay * series(&self.power_terms, offset * inverse_ages[sample])
+        });
+        if let Some(youngest) = LEAD.checked_sub(first).filter(|sample| *sample < SAMPLES) {
+            pulse[youngest] = exact(self.alpha, self.beta, fraction);
+        }
+        pulse
     }
+}
+
+#[inline(always)]
+fn series([rest @ .., last]: &[f64; TERMS], at: f64) -> f64 {
+    rest.iter().rfold(*last, |sum, term| sum * at + term)
 }
 
 fn middle(step: usize) -> f64 {

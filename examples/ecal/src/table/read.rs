@@ -20,6 +20,7 @@ pub struct Table {
 pub struct Row {
     pub line: usize,
     pub cells: StringRecord,
+    has_open_quote: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,9 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         let passed = &text[counted..start];
         line += passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
         counted = start;
-        Row { line, cells }
+        let spans_lines = cells.iter().next_back().is_some_and(|last| last.contains(['\r', '\n']));
+        let has_open_quote = spans_lines && text[start..].matches('"').count() % 2 == 1;
+        Row { line, cells, has_open_quote }
     })
 }
 
@@ -81,6 +84,10 @@ impl Table {
             format!("{} has no header row with a column `{DETECTOR}`", path.display())
         })?;
         table.optional(DETECTOR)?;
+        // The reader takes the rest of the file for the cell, and would lose those rows silently.
+        if let Some(last) = table.rows.last().filter(|last| last.has_open_quote) {
+            bail!("{}: a quote is never closed", table.place(last));
+        }
         for row in &table.rows {
             let (found, wanted) = (row.cells.len(), table.header.len());
             if row.cells.iter().skip(wanted).any(|cell| !cell.is_empty()) {
