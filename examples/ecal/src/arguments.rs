@@ -131,6 +131,9 @@ pub struct Overhead {
     /// Pairs of measurements, with profiling on and off
     #[arg(long, default_value_t = 40, value_parser = value_parser!(u32).range(30..))]
     pub pairs: u32,
+    /// Count the writing of a Chrome trace and a table too, as TICKSCOPE=1 asks for
+    #[arg(long)]
+    pub export: bool,
     #[command(flatten)]
     pub simulation: Events,
 }
@@ -170,7 +173,7 @@ pub struct Execution {
     pub detail: Detail,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Resources {
     /// CPU threads that fit [default: one for each core]
     #[arg(long, value_parser = value_parser!(u16).range(1..=1024))]

@@ -34,7 +34,10 @@ fn main() -> ExitCode {
         Command::Kernels(arguments) => command::kernels::run(&arguments).map(succeeded),
     };
     result.unwrap_or_else(|error| {
-        _ = writeln!(io::stderr(), "ecal: {error:#}");
+        // File names are in it, and must not drive the terminal.
+        let message =
+            format!("{error:#}").replace(|it: char| it.is_control() && it != '\n', "\u{fffd}");
+        _ = writeln!(io::stderr(), "ecal: {message}");
         ExitCode::from(BAD_INPUT)
     })
 }

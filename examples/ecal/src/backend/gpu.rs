@@ -124,9 +124,11 @@ impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
             host
         };
         let bytes = host.num_bytes();
-        let zeros = || timed.memset(bytes, || stream.alloc_zeros(length));
-        let (device, _in_profile) =
-            timed.allocate(name, bytes, zeros).context("cannot allocate on the GPU")?;
+        // SAFETY: it is filled with zeros next.
+        let allocate = || unsafe { stream.alloc(length) };
+        let (mut device, _in_profile) =
+            timed.allocate(name, bytes, allocate).context("cannot allocate on the GPU")?;
+        timed.memset(bytes, || stream.memset_zeros(&mut device))?;
         Ok(Self { device, host, timed: timed.clone(), _in_profile })
     }
 

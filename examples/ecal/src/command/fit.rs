@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::arguments::Fit;
+use crate::arguments::{Fit, Resources};
 use crate::backend::Backend;
 use crate::digi::Hit;
 use crate::report::TimeReport;
 use crate::table::channels::Layout;
 use crate::table::read::{Table, is_named};
-use crate::table::write::{FLAG, Results};
+use crate::table::write::{FLAG, Results, inert};
 
 pub fn run(Fit { input, output, execution }: &Fit) -> Result<()> {
     let session = execution.detail.config().start()?;
@@ -23,7 +23,9 @@ pub fn run(Fit { input, output, execution }: &Fit) -> Result<()> {
     let digis =
         table.rows.iter().map(|row| layout.digi(&table, row)).collect::<Result<Vec<_>>>()?;
 
-    let mut backend = Backend::open(execution.backend, &execution.resources)?;
+    // The file is one event.
+    let resources = Resources { streams: Some(1), ..execution.resources.clone() };
+    let mut backend = Backend::open(execution.backend, &resources)?;
     _ = writeln!(io::stderr(), "backend: {}", backend.description);
     let hits = {
         tickscope::frame!("event");
@@ -41,10 +43,10 @@ pub fn run(Fit { input, output, execution }: &Fit) -> Result<()> {
     let is_kept =
         |at: &usize| !results_named.clone().any(|name| is_named(&table.header[*at], name));
     let kept: Vec<usize> = (0..table.header.len()).filter(is_kept).collect();
-    let header = kept.iter().map(|at| &table.header[*at]);
+    let header = kept.iter().map(|at| inert(&table.header[*at]));
     let mut results = Results::create(output.as_deref(), header, layout.has_gains())?;
     for (row, hit) in table.rows.iter().zip(&hits) {
-        results.add(kept.iter().map(|at| row.cells.get(*at).unwrap_or_default()), hit)?;
+        results.add(kept.iter().map(|at| inert(row.cells.get(*at).unwrap_or_default())), hit)?;
     }
     results.finish()?;
     drop(backend);

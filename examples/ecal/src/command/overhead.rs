@@ -13,7 +13,7 @@ use super::{mean_and_spread, say};
 use crate::arguments::{BackendChoice, Detail, Overhead, Resources};
 use crate::backend::Backend;
 
-const EMPTY_SCOPES: u32 = 2_000_000;
+const EMPTY_SCOPES: u32 = 1_000_000;
 /// Student's t for 95%, at the fewest pairs that the command line takes.
 const T_95: f64 = 2.045;
 
@@ -23,8 +23,11 @@ pub fn run(arguments: &Overhead) -> Result<()> {
         anyhow::bail!("unset {}: this command turns profiling on and off itself", name.display());
     }
     let folder = tempfile::tempdir()?;
+    let files: &[_] =
+        if arguments.export { &["trace.json", "table.txt"] } else { &["capture.ticks"] };
+    let outputs = files.iter().map(|file| folder.path().join(file));
     let recording =
-        Detail::Channel.config().quiet(true).output(folder.path().join("overhead.ticks"));
+        outputs.fold(Detail::Channel.config().quiet(true).max_json(None), Config::output);
     let resources = Resources { threads: Some(1), ..Resources::default() };
     let mut workload =
         Workload::new(Backend::open(BackendChoice::Cpu, &resources)?, arguments.simulation);

@@ -10,6 +10,13 @@ use crate::digi::Hit;
 
 pub const FLAG: &str = "flag";
 
+/// A cell that a spreadsheet will not run as a formula.
+pub fn inert(cell: &str) -> String {
+    let is_formula =
+        cell.starts_with(['=', '+', '-', '@']) && cell.len() > 1 && cell.parse::<f64>().is_err();
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+}
+
 pub struct Results {
     writer: csv::Writer<Box<dyn Write>>,
     failure: String,

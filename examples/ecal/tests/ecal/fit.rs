@@ -29,6 +29,12 @@ fn a_spreadsheets_file_gives_the_same_fit_and_keeps_its_other_columns() {
 }
 
 #[test]
+fn a_formula_in_another_column_comes_out_as_text() {
+    let row = &Desk::new().fit(&format!("{HEADER},note,eta\n{ROW},=1+1,-1.5"))[0];
+    assert_eq!([&row["note"], &row["eta"]], ["'=1+1", "-1.5"]);
+}
+
+#[test]
 fn a_bad_row_is_named_by_its_line_and_the_output_is_left_alone() {
     let desk = Desk::new();
     desk.write("out.csv", "earlier results");

@@ -58,3 +58,14 @@ fn a_benchmark_sums_its_jobs_and_gives_the_spread() {
         "{report}"
     );
 }
+
+#[test]
+fn the_overhead_is_worked_out_from_the_scopes_that_were_recorded() {
+    let report = Desk::new().ok("overhead --events 2 --channels 10 --pairs 30");
+    // An event has a scope for each channel, a frame, five modules and two batches.
+    assert!(
+        report.starts_with("scopes × cost:  36 × ") && report.ends_with(", 30 pairs)\n"),
+        "{report}"
+    );
+    Desk::new().env("TICKSCOPE", "off").assert_refuses("overhead", "unset TICKSCOPE");
+}

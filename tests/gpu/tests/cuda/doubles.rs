@@ -112,6 +112,23 @@ fn work_that_never_ends_is_counted_as_untimed() {
 
 #[test]
 #[ignore = "needs tests/gpu/install"]
+fn a_gpu_that_falls_behind_takes_only_so_many_events() {
+    let run = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        gpu.block(3_600_000 * MS);
+        (0..70_000).for_each(|_| gpu.timed.scope("late", || ()));
+    })
+    .by_events()
+    .outputs("table-json:table.json")
+    .run();
+    assert_eq!(
+        (table(&run).health("untimed"), driver_calls(&run)["cuEventCreate"]),
+        (70_000, 2 * 65_536 + 2)
+    );
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
 fn after_a_fault_scopes_are_counted_as_untimed() {
     let run = on_gpu!(|| {
         let gpu = Gpu::new(0);
