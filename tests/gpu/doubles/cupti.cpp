@@ -80,12 +80,15 @@ struct Cupti final : gpu::Observer {
   }
 
   // Like the real one, it interpolates a GPU's times onto the client's clock.
-  std::uint64_t convert(gpu::Nanos time) const {
+  std::pair<std::uint64_t, std::uint64_t> convert(gpu::Nanos start, gpu::Nanos duration) const {
     const auto [now, reading] = read_clocks();
     const double rate =
         static_cast<double>(reading - origin.second) / static_cast<double>(now - origin.first);
-    return origin.second +
-           static_cast<std::int64_t>(static_cast<double>(time - origin.first) * rate);
+    const auto ticks = [&](gpu::Nanos time) {
+      return origin.second +
+             static_cast<std::int64_t>(static_cast<double>(time - origin.first) * rate);
+    };
+    return {ticks(start), ticks(start + duration)};
   }
 
   void call_back(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const void* parameters,
@@ -131,9 +134,9 @@ struct Cupti final : gpu::Observer {
     record.streamId = stream->id;
     record.correlationId = correlation;
     const auto bytes = [=](bool is_complete) mutable {
-      const gpu::Nanos placed = start - gpu::setting("DOUBLE_CUPTI_EARLY", 0);
-      record.start = is_complete ? convert(placed) : 0;
-      record.end = is_complete ? convert(placed + duration) : 0;
+      const auto times = convert(start - gpu::setting("DOUBLE_CUPTI_EARLY", 0), duration);
+      record.start = is_complete ? times.first : 0;
+      record.end = is_complete ? times.second : 0;
       return bytes_of(record);
     };
     if (kinds.count(kind) == 1) records.push_back({start + duration, bytes});
