@@ -48,7 +48,8 @@ pub fn run(arguments: &Overhead) -> Result<()> {
             times[usize::from(is_on)] = cpu_time(config, &mut fit)?.as_secs_f64();
         }
         unprofiled.push(times[0]);
-        changes.push(100.0 * (times[1] / times[0] - 1.0));
+        // Noise alone would put the mean of plain ratios above 1.
+        changes.push((times[1] / times[0]).ln());
     }
 
     let empty_scopes = || {
@@ -65,6 +66,8 @@ pub fn run(arguments: &Overhead) -> Result<()> {
     let ((seconds, _), (change, spread)) =
         (mean_and_spread(&unprofiled), mean_and_spread(&changes));
     let margin = T_95 * spread / f64::from(arguments.pairs).sqrt();
+    let [change, low, high] =
+        [change, change - margin, change + margin].map(|log| 100.0 * log.exp_m1());
 
     say!(
         "scopes × cost:  {scopes} × {:.1} ns in {:.1} ms = {:.2}%",
@@ -73,9 +76,7 @@ pub fn run(arguments: &Overhead) -> Result<()> {
         100.0 * scopes as f64 * cost / seconds
     );
     say!(
-        "on against off: {change:+.2}% (95% interval {:+.2}% to {:+.2}%, {} pairs)",
-        change - margin,
-        change + margin,
+        "on against off: {change:+.2}% (95% interval {low:+.2}% to {high:+.2}%, {} pairs)",
         arguments.pairs
     );
     Ok(())
