@@ -39,6 +39,23 @@ pub(super) fn variance(sides: &Sides) -> Option<f64> {
     (freedom > 0.0).then(|| squares / freedom)
 }
 
+/// How strongly a row follows the pace of its runs, within each side. Where the pace hardly varies,
+/// there is no telling, and this is 1.
+pub(super) fn sensitivity(row: &Sides, paces: &Sides) -> f64 {
+    const DOUBT: f64 = 0.005;
+    let product = |one: &Sides, other: &Sides| {
+        let within = |(one, other): (&Vec<f64>, &Vec<f64>)| {
+            let means = (mean(one), mean(other));
+            one.iter()
+                .zip(other)
+                .map(|(one, other)| (one - means.0) * (other - means.1))
+                .sum::<f64>()
+        };
+        one.iter().zip(other).map(within).sum::<f64>() + DOUBT
+    };
+    product(row, paces) / product(paces, paces)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
     pub(super) log_ratio: f64,

@@ -12,14 +12,14 @@ use std::sync::Arc;
 
 use tickscope_core::Kind;
 
-use estimate::{Estimate, Setting, Sides, mean, median, variance};
+use estimate::{Estimate, Setting, Sides, mean, median, sensitivity, variance};
 use run::{Figures, Key};
 pub use run::{Run, SelfTimes};
 
 /// How often a comparison of equal programs may find anything at all.
-const RISK: f64 = 0.01;
+const RISK: f64 = 0.05;
 /// Each row's irreducible error: this part of itself, and this part of all rows together.
-const FLOORS: (f64, f64) = (0.015, 0.001);
+const FLOORS: (f64, f64) = (0.015, 0.0004);
 /// The median of fewer rows says little about a run's pace.
 const MIN_ROWS_FOR_PACE: usize = 4;
 /// Only rows with at least this part of the time say what is usual.
@@ -110,10 +110,12 @@ impl Judge<'_> {
             if basis == Basis::Plain { |row| row.time } else { |row| row.steady_time };
         let mut logs = logs(self.values(key, figure));
         if basis == Basis::Paced {
+            let paces = self.paces.as_ref()?;
+            let slope = sensitivity(&logs, paces);
             logs.iter_mut()
                 .flatten()
-                .zip(self.paces.as_ref()?.iter().flatten())
-                .for_each(|(log, pace)| *log -= pace);
+                .zip(paces.iter().flatten())
+                .for_each(|(log, pace)| *log -= slope * pace);
         }
         Some(logs)
     }

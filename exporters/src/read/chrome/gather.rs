@@ -154,6 +154,8 @@ pub(super) struct Gathered {
     known_lanes: FxHashMap<Box<[u8]>, usize>,
     known_labels: FxHashMap<Box<[u8]>, LabelId>,
     key: Vec<u8>,
+    /// The pid and tid of the latest event, and its lane.
+    latest: (Vec<u8>, Vec<u8>, Option<usize>),
 }
 
 /// A JSON number, with integers kept whole.
@@ -194,6 +196,24 @@ impl Gathered {
 
     #[inline]
     fn lane(&mut self, event: &Event<'_>) -> usize {
+        // Byte by byte, since for so few that beats a call.
+        let is_same = |kept: &[u8], value: Value<'_>| {
+            kept.len() == value.0.len() && kept.iter().zip(value.0).all(|(one, other)| one == other)
+        };
+        if let Some(lane) = self
+            .latest
+            .2
+            .filter(|_| is_same(&self.latest.0, event.pid) && is_same(&self.latest.1, event.tid))
+        {
+            return lane;
+        }
+        let lane = self.look_up_lane(event);
+        event.pid.0.clone_into(&mut self.latest.0);
+        event.tid.0.clone_into(&mut self.latest.1);
+        *self.latest.2.insert(lane)
+    }
+
+    fn look_up_lane(&mut self, event: &Event<'_>) -> usize {
         self.set_key(event.pid.bare(), event.tid.bare());
         if let Some(known) = self.known_lanes.get(&self.key[..]) {
             return *known;
@@ -350,6 +370,11 @@ impl Gathered {
         self.is_ours && event.arguments.0.ends_with(br#""unfinished":true}"#)
     }
 
+    #[inline]
+    fn mix(&mut self, value: i64) {
+        self.hash = (self.hash.rotate_left(29) ^ value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
     pub(super) fn add(&mut self, event: &Event<'_>) {
         let &[phase] = event.phase.bare() else {
             // Some writers end their array with `{}`.
@@ -377,6 +402,7 @@ impl Gathered {
                     Some(duration @ 0..) if duration < OPEN / 2 => time + duration,
                     _ => return self.skipped.count("slices with no usable duration"),
                 };
+                self.mix(end);
                 self.add_to_thread(event, Class::Slice, time, end);
             }
             b'B' => self.add_to_thread(event, Class::Begin, time, OPEN),
@@ -407,10 +433,6 @@ impl Gathered {
             _ => return self.skipped.count("events of unknown phases"),
         }
         self.origin = Some(self.origin.map_or(time, |origin| origin.min(time)));
-        self.hash = (self.hash.rotate_left(5)
-            ^ time as u64
-            ^ (event.name.0.len() as u64) << 48
-            ^ event.duration.scaled(3).unwrap_or(0).rotate_left(24) as u64)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.mix(time ^ (event.name.0.len() as i64) << 48);
     }
 }

@@ -50,13 +50,13 @@ impl<S: Sink> Replay<'_, '_, S> {
     }
 
     fn site(&mut self, id: LabelId, kind: Kind, keys: Vec<String>) -> SiteId {
-        let Label { category, name, .. } = &self.labels[id.0 as usize];
-        let domain = match &**category {
-            "" => "trace",
-            other if kind == Kind::Frame => other.trim_end_matches(",frame"),
-            other => other.trim_end_matches(",instant_marker"),
-        };
         *self.sites.entry((id, kind, keys)).or_insert_with_key(|(.., keys)| {
+            let Label { category, name, .. } = &self.labels[id.0 as usize];
+            let domain = match &**category {
+                "" => "trace",
+                other if kind == Kind::Frame => other.trim_end_matches(",frame"),
+                other => other.trim_end_matches(",instant_marker"),
+            };
             let keys: Vec<_> = keys.iter().map(String::as_str).collect();
             self.out.site(kind, domain, if name.is_empty() { "(unnamed)" } else { name }, &keys)
         })
@@ -121,6 +121,8 @@ impl<S: Sink> Replay<'_, '_, S> {
             (self.out.track(&lane.name, lane.thread_id), [0; MAX_FIELD_BYTES]);
         // By their ends, the innermost first, each with the slice that a plain end closed before it.
         let mut open = BinaryHeap::<(Reverse<i64>, u64, u64)>::new();
+        // The short way for most entries.
+        let mut plain_sites = FxHashMap::default();
         let (mut begun, mut innermost, mut latest) = (0, 0, self.origin);
         for entry in lane.entries.into_iter().map(Some).chain([None]) {
             let now = entry.map_or(OPEN - 1, |entry| entry.start);
@@ -140,7 +142,17 @@ impl<S: Sink> Replay<'_, '_, S> {
                 }
             }
             let Some(entry) = entry else { break };
-            self.start(track, entry, lane.used_for, &mut buffer);
+            if entry.class == Class::Slice && self.arguments.is_none() {
+                let label = entry.label;
+                let kind = || kind_of(&self.labels[label.0 as usize], lane.used_for);
+                let site =
+                    plain_sites.get(&label).copied().ok_or_else(kind).unwrap_or_else(|kind| {
+                        *plain_sites.entry(label).or_insert(self.site(label, kind, Vec::new()))
+                    });
+                self.out.begin(track, self.ticks(entry.start), site);
+            } else {
+                self.start(track, entry, lane.used_for, &mut buffer);
+            }
             latest = entry.start;
             if entry.class == Class::Slice {
                 begun += 1;
