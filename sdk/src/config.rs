@@ -71,10 +71,13 @@ impl Config {
     /// |---|---|---|
     /// | `capture` | `.ticks` | The native recording, from which the others can be made later |
     /// | `chrome` | `.json`, `.json.gz` | Chrome trace events |
+    /// | `perfetto` | `.pftrace` | The same in Perfetto's protobuf |
     /// | `table`, `table-csv`, `table-md`, `table-json` | `.txt`, `.csv`, `.md` | Aggregates |
     /// | `mxnet`, `mxnet-json`, `memory-csv` | | Aggregates and live allocations, as MXNet lays them out |
     /// | `nvprof` | | GPU activities and API calls, as that tool lays them out |
     /// | `dag-svg`, `dag-dot`, `dag-json` | `.svg`, `.dot` | The operator graph, or else the call graph |
+    /// | `tree`, `folded` | `.folded` | The call tree, as text and as folded stacks |
+    /// | `flame`, `html` | `.flame.svg`, `.html` | A flame graph and a report, with the feature `html` |
     ///
     /// `table` alone prints to stderr, and the path `-` is stdout. A path may hold `{pid}`, `{rank}`,
     /// `{host}`, `{exe}`, `{session}` and `{time}`.
@@ -111,7 +114,7 @@ impl Config {
         self
     }
 
-    /// How often a Chrome trace is appended to; `None` for only at the end. `TICKSCOPE_PERIOD`; by
+    /// How often a trace is appended to; `None` for only at the end. `TICKSCOPE_PERIOD`; by
     /// default, every second.
     pub fn period(mut self, period: impl Into<Option<Duration>>) -> Self {
         self.period = period.into();

@@ -63,6 +63,7 @@ mod manual {
     pages! {
         readme: "README.md",
         asynchronous: "docs/async.md",
+        firmware: "docs/firmware.md",
         instrumenting: "docs/instrumenting.md",
         instruments: "docs/instruments.md",
         control: "docs/control.md",

@@ -30,6 +30,15 @@ impl Area {
         }
     }
 
+    /// Where an edge meets it: at a side, since one from the top or bottom may cross a neighbour.
+    fn side_towards(&self, (x, y): (f64, f64)) -> (f64, f64) {
+        let (centre_x, centre_y) = self.centre();
+        (
+            if x < centre_x { self.left } else { self.right },
+            centre_y + ((y - centre_y) / 4.0).clamp(-7.0, 7.0),
+        )
+    }
+
     pub(super) fn centre(&self) -> (f64, f64) {
         ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
     }
@@ -123,7 +132,7 @@ pub(super) fn lay_out(picture: &Picture) -> Result<Layout, String> {
         rankdir: RankDir::LR,
         nodesep: 12.0,
         edgesep: 10.0,
-        ranksep: 26.0,
+        ranksep: 32.0,
         ..LayoutOptions::default()
     };
     if !picture.nodes.is_empty() {
@@ -137,10 +146,11 @@ pub(super) fn lay_out(picture: &Picture) -> Result<Layout, String> {
     let route = |(place, edge): (usize, &super::picture::Edge)| {
         let label: &EdgeLabel =
             graph.edge(&node_key(edge.from), &node_key(edge.to), Some(&place.to_string()))?;
-        Some(Route {
-            points: label.points.iter().map(|point| (point.x, point.y)).collect(),
-            label: label.x.zip(label.y),
-        })
+        let mut points: Vec<_> = label.points.iter().map(|point| (point.x, point.y)).collect();
+        let last = points.len().checked_sub(1).filter(|last| *last > 0)?;
+        points[0] = area(node_key(edge.from))?.side_towards(points[1]);
+        points[last] = area(node_key(edge.to))?.side_towards(points[last - 1]);
+        Some(Route { points, label: label.x.zip(label.y) })
     };
     Ok(Layout {
         nodes: (0..picture.nodes.len())

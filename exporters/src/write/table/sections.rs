@@ -1,5 +1,6 @@
 //! The cells of the tables that people read, before they are laid out.
 
+use tickscope_core::capture::Timebase;
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
@@ -46,11 +47,15 @@ pub(crate) fn heading(summary: &Summary) -> String {
         [process] => format!("{} ({})", process.program, process.label()),
         processes => Count(processes.len() as u64, "process", "processes").to_string(),
     };
+    // A GPU's streams are among them, and so may be anything that another format draws.
+    let has_others = summary.rows.iter().any(|row| row.kind == Kind::Gpu)
+        || summary.processes.iter().any(|process| process.timebase != Timebase::Measured);
+    let (one, many) = if has_others { ("track", "tracks") } else { ("thread", "threads") };
     format!(
         "{who}: {}{}, {}",
         times_of(summary)(summary.duration()),
         if is_in_cycles(summary) { " cycles" } else { "" },
-        Count(summary.threads as u64, "thread", "threads")
+        Count(summary.threads as u64, one, many)
     )
 }
 

@@ -187,7 +187,7 @@ fn tables_are_in_cycles_until_a_rate_is_given() {
     let show =
         |arguments: &[&str]| printed("table", &firmware.stream(), firmware.elf.path(), arguments);
     let text = show(&[]);
-    assert!(text.contains(": 48001 cycles, 1 thread") && text.contains("  48001  48001"), "{text}");
+    assert!(text.contains(": 48001 cycles, 1 track") && text.contains("  48001  48001"), "{text}");
     assert!(show(&["--format", "csv"]).contains(",total_cycles,self_cycles,"));
     assert!(show(&["--format", "json"]).contains(r#""time_unit":"cycles""#));
     assert!(show(&["--format", "mxnet"]).contains("cycles are shown as nanoseconds"));
