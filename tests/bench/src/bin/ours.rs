@@ -74,7 +74,8 @@ macro_rules! functions {
 
 impl Tree {
     fn call(&mut self, depth: u32) {
-        const FUNCTIONS: [[fn(&mut Tree, u32); 8]; 8] = functions!("0" "1" "2" "3" "4" "5" "6" "7");
+        type Function = fn(&mut Tree, u32);
+        const FUNCTIONS: [[Function; 8]; 8] = functions!("0" "1" "2" "3" "4" "5" "6" "7");
         self.scopes_left -= 1;
         FUNCTIONS[self.random.usize(..8)][self.random.usize(..8)](self, depth);
     }
