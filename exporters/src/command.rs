@@ -15,7 +15,7 @@ pub const ANSWER_OK: &str = "ok\n";
 pub const ANSWER_ERROR: &str = "error\n";
 
 /// Every command.
-pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final], \
+pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final], snapshot, \
                      stats [format=FORMAT] [sort=KEY] [ascending] [reset], reset or set KEY=VALUE";
 
 /// The control socket of process `pid` of user `user`.
@@ -37,6 +37,7 @@ pub enum Command {
     Dump { is_final: bool },
     Stats { format: TableFormat, key: SortKey, order: Order, resets: bool },
     Reset,
+    Snapshot,
     Set { key: String, value: String },
 }
 
@@ -82,6 +83,7 @@ impl FromStr for Command {
             ("stop", "", _) => Self::Stop,
             ("run", "", _) => Self::Run,
             ("reset", "", _) => Self::Reset,
+            ("snapshot", "", _) => Self::Snapshot,
             ("dump", "" | "final", _) => Self::Dump { is_final: !options.is_empty() },
             ("stats", ..) => stats(options.split_whitespace())?,
             ("set", _, Some((key, value))) if !value.contains('\n') => {

@@ -1,10 +1,10 @@
 //! One pass over the recordings that makes every output. The SDK and the CLI both use it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 
-use tickscope_core::CallId;
 use tickscope_core::value::Number;
+use tickscope_core::{CallId, Nanos};
 
 use crate::analysis::graph::{Gathering, Query};
 use crate::analysis::{Statistics, Summary};
@@ -96,6 +96,8 @@ pub struct Export {
     history: Option<History>,
     /// Present if any has a graph.
     gathering: Option<Gathering>,
+    /// The events of the current process start here, after a checkpoint.
+    events_from: Nanos,
     options: ExportOptions,
 }
 
@@ -179,10 +181,10 @@ impl Export {
 
 /// Replaces a file's document, or adds another to a stream.
 fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
-    if to.can_rewind {
-        to.file.set_len(0)?;
-    }
-    Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip).append(&mut bytes, &[], true)
+    let mut file = Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip);
+    file.append(&mut bytes, &[], true)?;
+    // Only now, so that a process which is killed meanwhile leaves no empty file.
+    if to.can_rewind { to.file.set_len((&to.file).stream_position()?) } else { Ok(()) }
 }
 
 fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
@@ -214,6 +216,11 @@ impl Sink for Export {
         }
     }
 
+    fn earlier(&mut self, totals: &Statistics, until: Nanos) {
+        self.events_from = until;
+        self.statistics.earlier(totals, until);
+    }
+
     fn heap(&mut self, row: RowIndex, heap: Heap) {
         self.statistics.heap(row, heap);
     }
@@ -223,6 +230,7 @@ impl Sink for Export {
     }
 
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
+        self.events_from = Nanos::ZERO;
         self.statistics.process(catalog, process);
         self.gathering.iter_mut().for_each(|gathering| gathering.process(catalog, process));
         self.timelines.process(catalog, process);
@@ -236,14 +244,18 @@ impl Sink for Export {
     #[inline]
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
-        if call.frame.is_some() {
-            self.gathering.iter_mut().for_each(|gathering| gathering.call(&{ *call }));
+        if let Some((_, start)) = call.frame {
+            // A frame that began before the checkpoint lacks operators, as an unfinished one does.
+            let gathering = self.gathering.iter_mut().filter(|_| start >= self.events_from);
+            gathering.for_each(|gathering| gathering.call(&{ *call }));
             self.history.iter_mut().for_each(|history| history.call(&{ *call }));
         }
     }
 
     fn operator(&mut self, catalog: &Catalog, operator: Operator) {
-        if let Some(gathering) = &mut self.gathering {
+        if let Some(gathering) =
+            self.gathering.as_mut().filter(|_| operator.start >= self.events_from)
+        {
             gathering.operator(catalog, operator);
         }
     }

@@ -4,8 +4,10 @@
 //! This crate is an internal part of `tickscope` and its command-line program.
 
 pub mod analysis;
+mod checkpoint;
 pub mod command;
 mod export;
+pub mod flight;
 pub mod model;
 pub mod output;
 pub mod quantity;

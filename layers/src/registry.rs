@@ -245,6 +245,7 @@ fn number(
         file: prefix(info.file, MAX_TEXT),
         line: info.line,
         keys: Keys(keys.into_written()),
+        budget: info.budget,
     });
     if id.0 <= SiteId::MAX.0 && recorder.define(&definition, encoded) {
         recorder.highest_site.store(id.0, Ordering::Release);

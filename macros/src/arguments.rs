@@ -8,6 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parenthesized};
 
+use crate::budget::Budget;
 use crate::precedence::KeepPrecedence;
 
 /// What only an operator takes. Each goes to `op!` as it is.
@@ -32,6 +33,7 @@ pub(crate) struct Arguments {
     pub(crate) name: Option<Given<Expr>>,
     pub(crate) domain: Option<Given<Expr>>,
     pub(crate) fields: Option<Given<Vec<Field>>>,
+    pub(crate) budget: Option<Given<Budget>>,
     pub(crate) api: Option<Given<()>>,
     pub(crate) op: Option<Given<Expr>>,
     /// Those of [`OPERATOR_KEYS`] that are given.
@@ -112,7 +114,7 @@ fn set<T>(place: &mut Option<Given<T>>, keyword: &Ident, value: T) -> Result<()>
 
 impl Parse for Arguments {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        const KNOWN: &str = "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `api`, `op = \"…\"`, `skip` or `crate = path`";
+        const KNOWN: &str = "expected `name = \"…\"`, `domain = \"…\"`, `fields(…)`, `budget = \"5ms\"`, `api`, `op = \"…\"`, `skip` or `crate = path`";
         let mut arguments = Self::default();
         while !input.is_empty() {
             let keyword =
@@ -131,6 +133,7 @@ impl Parse for Arguments {
                     return Err(input.error(message));
                 }
                 "skip" => set(&mut arguments.skip, &keyword, ())?,
+                "budget" => set(&mut arguments.budget, &keyword, Budget::parse(input, &keyword)?)?,
                 "api" => set(&mut arguments.api, &keyword, ())?,
                 "op" => set(&mut arguments.op, &keyword, text(input, &keyword)?)?,
                 key if arguments.operands.iter().any(|(given, _)| given == key) => {
@@ -182,6 +185,7 @@ impl Arguments {
             name: self.name.or(outer.name),
             domain: self.domain.or(outer.domain),
             fields: self.fields.or(outer.fields),
+            budget: self.budget.or(outer.budget),
             api: self.api.or(outer.api),
             skip: self.skip,
             crate_path: self.crate_path.or(outer.crate_path),
@@ -197,6 +201,11 @@ impl ToTokens for Arguments {
             self.domain.iter().map(|domain| &domain.value),
         );
         let fields = self.fields.iter().map(|Given { value, .. }| quote!(fields(#(#value),*)));
+        tokens.extend(
+            self.budget
+                .iter()
+                .map(|Given { value: Budget { text, .. }, .. }| quote!(budget = #text,)),
+        );
         tokens.extend(self.api.iter().map(|_| quote!(api,)));
         tokens.extend(self.op.iter().map(|Given { value, .. }| quote!(op = #value,)));
         tokens.extend(self.operands.iter().map(|(key, value)| quote!(#key = #value,)));

@@ -34,12 +34,13 @@ pub(crate) fn can_be_profiled(item: &Item) -> Result<()> {
 
 /// Where the first argument is that says how to record.
 fn describing(arguments: &Arguments) -> Option<Span> {
-    let Arguments { name, domain, fields, api, op, .. } = arguments;
+    let Arguments { name, domain, fields, budget, api, op, .. } = arguments;
     name.iter()
         .chain(domain)
         .chain(op)
         .map(|given| given.keyword)
         .chain(fields.iter().map(|given| given.keyword))
+        .chain(budget.iter().map(|given| given.keyword))
         .chain(api.iter().map(|given| given.keyword))
         .next()
 }
@@ -71,11 +72,12 @@ pub(crate) fn arguments(arguments: &Arguments, item: &Item) -> Result<()> {
 
 /// Checks a function's arguments once it has those of its container, where `with` may stand alone.
 pub(crate) fn operator(arguments: &Arguments, function: &Function) -> Result<()> {
-    let Arguments { op, operands, fields, api, .. } = arguments;
+    let Arguments { op, operands, fields, budget, api, .. } = arguments;
     let misplaced = match op {
         None => operands.iter().find(|(key, _)| key != "with").map(|(key, _)| (key.span(), "this describes an operator; add `op = \"TYPE\"`")),
         Some(_) => (fields.as_ref().map(|given| given.keyword).or(api.as_ref().map(|given| given.keyword)))
             .map(|span| (span, "this cannot be used together with `op`"))
+            .or(budget.as_ref().map(|given| (given.keyword, "an operator takes its budget from `TICKSCOPE_BUDGET`")))
             .or(function.signature.asyncness.map(|keyword| (keyword.span, "an operator runs on one thread from start to end; put `op!` around the work inside"))),
     };
     misplaced.map_or(Ok(()), |(span, message)| Err(Error::new(span, message)))

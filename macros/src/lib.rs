@@ -5,6 +5,7 @@
 
 mod arguments;
 mod body;
+mod budget;
 mod check;
 mod expand;
 mod item;

@@ -150,16 +150,16 @@ macro_rules! __field {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __site {
-    (($kind:ident $domain:tt [fn $function:literal]) $keys:tt) => {{
+    (($kind:ident $domain:tt [fn $function:literal] $($budget:literal)?) $keys:tt) => {{
         fn __tickscope_probe() -> &'static ::core::primitive::str {
             ::core::any::type_name_of_val(&__tickscope_probe)
         }
-        $crate::__site!(@static $kind $domain $crate::__private::Name::Function(__tickscope_probe), $keys)
+        $crate::__site!(@static $kind $domain [$($budget)?] $crate::__private::Name::Function(__tickscope_probe), $keys)
     }};
-    (($kind:ident $domain:tt [$name:expr]) $keys:tt) => {
-        $crate::__site!(@static $kind $domain $crate::__private::Name::Given($name), $keys)
+    (($kind:ident $domain:tt [$name:expr] $($budget:literal)?) $keys:tt) => {
+        $crate::__site!(@static $kind $domain [$($budget)?] $crate::__private::Name::Given($name), $keys)
     };
-    (@static $kind:ident [$($domain:expr)?] $name:expr, $keys:tt) => {{
+    (@static $kind:ident [$($domain:expr)?] [$($budget:literal)?] $name:expr, $keys:tt) => {{
         static __TICKSCOPE_SITE: $crate::Site = $crate::Site::new($crate::__private::SiteInfo {
             kind: $crate::__private::Kind::$kind,
             name: $name,
@@ -168,6 +168,7 @@ macro_rules! __site {
             file: ::core::file!(),
             line: ::core::line!(),
             keys: &$keys,
+            budget: $crate::__private::Nanos([$($budget,)? 0][0]),
         });
         &__TICKSCOPE_SITE
     }};

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 pub use tickscope_core::value::Value;
-pub use tickscope_core::{Kind, Name, SiteInfo};
+pub use tickscope_core::{Kind, Name, Nanos, SiteInfo};
 pub use tickscope_macros::{deferred_main, inherited_profile};
 
 pub use crate::backend::hooks::*;

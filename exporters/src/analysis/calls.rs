@@ -4,6 +4,7 @@ use tickscope_core::{Kind, Nanos};
 
 use super::distribution::{Budget, Distribution};
 use super::{Frames, Heap, RowSummary, Spread};
+use crate::checkpoint::saved;
 use crate::model::{Call, Ending, Polling, ProcessIndex, Row};
 
 /// About half of a scope's cost falls inside it. Below this many costs, that is over a tenth.
@@ -26,11 +27,9 @@ pub(super) struct Calls {
 /// What most rows do not have.
 #[derive(Debug, Default)]
 struct Rare {
-    /// Over the async calls only, with their number and summed duration.
-    polled: Option<(Polling, u64, Nanos)>,
+    polled: Option<Polled>,
     cancelled: u64,
-    /// The first frame's start and the last one's end.
-    frames_span: Option<(Nanos, Nanos)>,
+    frames_span: Option<Span>,
     slowest_frames: Vec<(u64, Nanos)>,
     heap: Heap,
     /// The total of each process that has been read to its end.
@@ -39,7 +38,56 @@ struct Rare {
     before_this_process: (u64, Nanos),
 }
 
+/// Sums over the async calls only.
+#[derive(Clone, Copy, Debug, Default)]
+struct Polled {
+    polling: Polling,
+    count: u64,
+    duration: Nanos,
+}
+
+/// The first frame's start and the last one's end.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    start: Nanos,
+    end: Nanos,
+}
+
+saved!(Calls { count as count, unfinished as count, total, own, sum, min, max, durations, rare });
+saved!(Rare { polled, cancelled as count, frames_span, slowest_frames, heap } .. { by_process: Vec::new(), before_this_process: (0, Nanos::ZERO) });
+saved!(Polled { polling, count as count, duration });
+saved!(Span { start as moment, end as moment });
+
 impl Calls {
+    /// How many have finished, and their summed self time.
+    pub(super) fn finished(&self) -> (u64, Nanos) {
+        (self.count, self.own)
+    }
+
+    /// Adds all of `other`, as calls of the process being read.
+    pub(super) fn absorb(&mut self, other: &Self, budget: &mut Budget) {
+        if other.count > 0 {
+            self.min = if self.count == 0 { other.min } else { self.min.min(other.min) };
+        }
+        self.max = self.max.max(other.max);
+        self.count = self.count.saturating_add(other.count);
+        self.unfinished = self.unfinished.saturating_add(other.unfinished);
+        self.total += other.total;
+        self.own += other.own;
+        self.sum += other.sum;
+        self.durations.absorb(&other.durations, budget);
+        let Some(other) = other.rare.as_deref() else { return };
+        self.add_heap(other.heap);
+        let rare = self.rare.get_or_insert_default();
+        rare.cancelled = rare.cancelled.saturating_add(other.cancelled);
+        other.polled.into_iter().for_each(|polled| rare.add_polled(polled));
+        other.frames_span.into_iter().for_each(|span| rare.cover(span));
+        other
+            .slowest_frames
+            .iter()
+            .for_each(|(number, duration)| rare.rank_frame(*number, *duration));
+    }
+
     #[inline]
     pub(super) fn add(&mut self, call: &Call, budget: &mut Budget) {
         self.total += call.total;
@@ -86,7 +134,7 @@ impl Calls {
         process: Option<ProcessIndex>,
         scope_cost: Nanos,
     ) -> Option<RowSummary> {
-        if self.count + self.unfinished == 0 || row.kind == Kind::Echo {
+        if (self.count, self.unfinished) == (0, 0) || row.kind == Kind::Echo {
             return None;
         }
         let none = Rare::default();
@@ -95,12 +143,12 @@ impl Calls {
             self.durations.percentiles([50, 90, 99]).map(|p| p.clamp(self.min, self.max));
         let mean = Nanos(self.sum.0.checked_div(self.count).unwrap_or(0));
         // In an async row, a call that ran straight through is one poll, and busy all its time.
-        let polling = rare.polled.map(|(polling, count, duration)| Polling {
+        let polling = rare.polled.map(|Polled { polling, count, duration }| Polling {
             busy: polling.busy + self.sum.minus(duration),
-            polls: polling.polls + (self.count - count),
+            polls: polling.polls.saturating_add(self.count.saturating_sub(count)),
             ..polling
         });
-        let frames = rare.frames_span.map(|(start, end)| Frames {
+        let frames = rare.frames_span.map(|Span { start, end }| Frames {
             per_second: self.count as f64 * 1e9 / end.minus(start).0.max(1) as f64,
             slowest: rare.slowest_frames.clone(),
         });
@@ -136,24 +184,36 @@ impl Calls {
 impl Rare {
     #[inline(never)]
     fn add(&mut self, call: Call) {
+        let is_finished = call.ending != Ending::Unfinished;
         if let Some(polling) = call.polling {
-            let (sum, count, duration) = self.polled.get_or_insert_default();
-            if call.ending != Ending::Unfinished {
-                sum.busy += polling.busy;
-                sum.polls += polling.polls;
-                sum.wake_delay += polling.wake_delay;
-                sum.max_wake_delay = sum.max_wake_delay.max(polling.max_wake_delay);
-                *count += 1;
-                *duration += call.duration;
-                self.cancelled += u64::from(call.ending == Ending::Cancelled);
-            }
+            let polled = Polled { polling, count: 1, duration: call.duration };
+            self.add_polled(if is_finished { polled } else { Polled::default() });
+            self.cancelled += u64::from(call.ending == Ending::Cancelled);
         }
-        if let Some((number, start)) = call.frame.filter(|_| call.ending != Ending::Unfinished) {
-            let (first, last) = self.frames_span.get_or_insert((start, start));
-            (*first, *last) = (start.min(*first), (start + call.duration).max(*last));
-            let place = self.slowest_frames.partition_point(|(_, slower)| *slower >= call.duration);
-            self.slowest_frames.insert(place, (number, call.duration));
-            self.slowest_frames.truncate(SLOWEST_FRAMES);
+        if let Some((number, start)) = call.frame.filter(|_| is_finished) {
+            self.cover(Span { start, end: start + call.duration });
+            self.rank_frame(number, call.duration);
         }
+    }
+
+    fn add_polled(&mut self, added: Polled) {
+        let Polled { polling: sum, count, duration } = self.polled.get_or_insert_default();
+        sum.busy += added.polling.busy;
+        sum.polls = sum.polls.saturating_add(added.polling.polls);
+        sum.wake_delay += added.polling.wake_delay;
+        sum.max_wake_delay = sum.max_wake_delay.max(added.polling.max_wake_delay);
+        *count = count.saturating_add(added.count);
+        *duration += added.duration;
+    }
+
+    fn cover(&mut self, span: Span) {
+        let Span { start, end } = self.frames_span.get_or_insert(span);
+        (*start, *end) = (span.start.min(*start), span.end.max(*end));
+    }
+
+    fn rank_frame(&mut self, number: u64, duration: Nanos) {
+        let place = self.slowest_frames.partition_point(|(_, slower)| *slower >= duration);
+        self.slowest_frames.insert(place, (number, duration));
+        self.slowest_frames.truncate(SLOWEST_FRAMES);
     }
 }

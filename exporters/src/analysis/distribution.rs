@@ -3,6 +3,8 @@
 use hdrhistogram::Histogram;
 use tickscope_core::Nanos;
 
+use crate::checkpoint::{Loader, MAX_COUNT, Saved, Saver};
+
 /// Up to this many durations are kept as they are.
 const MAX_RAW: usize = 64;
 /// Leading bits that a bucket keeps. Its middle is then within 0.8% of anything in it.
@@ -24,6 +26,34 @@ pub(super) enum Distribution {
     Dense(Box<Histogram<u64>>),
     /// Only the buckets in use, in order, each by its middle and with its count.
     Sparse(Vec<(Nanos, u64)>),
+    /// A histogram's buckets, as they come from a checkpoint.
+    Listed(Vec<(Nanos, u64)>),
+}
+
+/// 0 and a list of durations; or a list of middles with their counts, after 1 for a histogram's
+/// buckets and 2 for sparse ones.
+impl Saved for Distribution {
+    fn save(&self, out: &mut Saver) {
+        match self {
+            Self::Raw(values) => {
+                out.put(&0u8);
+                out.put(values);
+            }
+            Self::Dense(_) | Self::Listed(_) => out.put(&(1u8, self.buckets())),
+            Self::Sparse(_) => out.put(&(2u8, self.buckets())),
+        }
+    }
+
+    fn load(input: &mut Loader<'_>) -> Option<Self> {
+        let form = match input.take()? {
+            0u8 => return input.take().map(Self::Raw),
+            1 => Self::Listed,
+            _ => Self::Sparse,
+        };
+        let buckets: Vec<(Nanos, u64)> = input.take()?;
+        let count = buckets.iter().fold(0, |sum, (_, count)| count.saturating_add(sum));
+        (count <= MAX_COUNT).then(|| form(buckets))
+    }
 }
 
 impl Default for Distribution {
@@ -53,23 +83,49 @@ impl Distribution {
     fn add_without_histogram(&mut self, value: Nanos, budget: &mut Budget) {
         match self {
             Self::Raw(values) if values.len() < MAX_RAW => values.push(value),
+            _ => self.add_to_bucket(value, 1, budget),
+        }
+    }
+
+    fn add_to_bucket(&mut self, value: Nanos, count: u64, budget: &mut Budget) {
+        match self {
             Self::Raw(values) => {
                 let values = std::mem::take(values);
                 let histogram = (budget.0 > 0).then(|| Histogram::new(2).ok()).flatten();
                 budget.0 = budget.0.saturating_sub(1);
                 *self = histogram
                     .map_or(Self::Sparse(Vec::new()), |histogram| Self::Dense(histogram.into()));
-                values.into_iter().chain([value]).for_each(|value| self.add(value, budget));
+                values.into_iter().for_each(|value| self.add_to_bucket(value, 1, budget));
+                self.add_to_bucket(value, count, budget);
             }
             Self::Sparse(buckets) => {
                 let middle = bucket_middle(value);
                 match buckets.binary_search_by_key(&middle, |(middle, _)| *middle) {
-                    Ok(index) => buckets[index].1 += 1,
-                    Err(index) => buckets.insert(index, (middle, 1)),
+                    Ok(index) => buckets[index].1 = buckets[index].1.saturating_add(count),
+                    Err(index) => buckets.insert(index, (middle, count)),
                 }
             }
-            Self::Dense(_) => self.add(value, budget),
+            Self::Listed(buckets) => buckets.push((value, count)),
+            Self::Dense(histogram) => {
+                if histogram.record_n(value.0, count).is_err() {
+                    histogram.saturating_record_n(value.0, count);
+                }
+            }
         }
+    }
+
+    /// Adds all of `other`.
+    pub(super) fn absorb(&mut self, other: &Self, budget: &mut Budget) {
+        let mut buckets = other.buckets();
+        match other {
+            Self::Raw(values) => return values.iter().for_each(|value| self.add(*value, budget)),
+            // A histogram's buckets are finer, and would round these middles a second time.
+            Self::Sparse(_) => {
+                buckets.extend(std::mem::replace(self, Self::Sparse(Vec::new())).buckets())
+            }
+            Self::Dense(_) | Self::Listed(_) => {}
+        }
+        buckets.into_iter().for_each(|(value, count)| self.add_to_bucket(value, count, budget));
     }
 
     /// Each duration, or the middle of its bucket, with how often it occurred; shortest first.
@@ -89,18 +145,18 @@ impl Distribution {
                     )
                 })
                 .collect(),
-            Self::Sparse(buckets) => buckets.clone(),
+            Self::Sparse(buckets) | Self::Listed(buckets) => buckets.clone(),
         }
     }
 
     /// For each of `percents`, the shortest duration that this many in a hundred do not exceed.
     pub(super) fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Nanos; N] {
         let buckets = self.buckets();
-        let count: u64 = buckets.iter().map(|(_, count)| count).sum();
+        let count = buckets.iter().fold(0, |sum, (_, count)| count.saturating_add(sum));
         percents.map(|percent| {
             let (rank, mut seen) = (count.saturating_mul(percent).div_ceil(100), 0);
             let reached = buckets.iter().find(|(_, count)| {
-                seen += count;
+                seen = count.saturating_add(seen);
                 seen >= rank
             });
             reached.map_or(Nanos::ZERO, |(value, _)| *value)
@@ -118,10 +174,15 @@ mod tests {
         #[test]
         fn percentiles_are_within_one_percent_in_every_form(
             mut values in proptest::collection::vec((any::<u64>(), 14..64).prop_map(|(v, s)| v >> s), 1..400),
-            histograms in 0..2usize,
+            histograms in 0..4usize,
+            part_len in 1..400usize,
         ) {
             let (mut distribution, mut budget) = (Distribution::default(), Budget(histograms));
-            values.iter().for_each(|value| distribution.add(Nanos(*value), &mut budget));
+            for part in values.chunks(part_len) {
+                let mut other = Distribution::default();
+                part.iter().for_each(|value| other.add(Nanos(*value), &mut budget));
+                distribution.absorb(&other, &mut budget);
+            }
             values.sort_unstable();
             for (percent, found) in [50, 90, 99].into_iter().zip(distribution.percentiles([50, 90, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];

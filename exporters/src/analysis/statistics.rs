@@ -13,24 +13,41 @@ use tickscope_core::{CallId, Nanos};
 use super::calls::Calls;
 use super::distribution::Budget;
 use super::{CounterSummary, Heap, RowSummary, Summary};
+use crate::checkpoint::{Loader, Saved, Saver, saved};
 use crate::model::{
     Allocation, Call, Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Markers {
     count: u64,
     /// The message that all have had, if they have.
     message: Option<Arc<str>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Samples {
     count: u64,
     sum: f64,
     min: Number,
     max: Number,
-    last: (Nanos, Number),
+    last: Number,
+    last_time: Nanos,
+}
+
+saved!(Markers { count as count, message });
+saved!(Samples { count as count, sum, min, max, last, last_time as moment });
+
+impl Samples {
+    fn absorb(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.sum = (self.sum + other.sum).clamp(f64::MIN, f64::MAX);
+        self.min = std::cmp::min_by(self.min, other.min, |left, right| compare(*left, *right));
+        self.max = std::cmp::max_by(self.max, other.max, |left, right| compare(*left, *right));
+        if other.last_time >= self.last_time {
+            (self.last, self.last_time) = (other.last, other.last_time);
+        }
+    }
 }
 
 /// The [`Sink`] behind every table.
@@ -80,15 +97,17 @@ impl Sink for Statistics {
     }
 
     fn sample(&mut self, _: &Catalog, row: RowIndex, at: Point, value: Number) {
-        let first = Samples { count: 0, sum: 0.0, min: value, max: value, last: (at.time, value) };
-        let row = self.samples.entry(row).or_insert(first);
-        row.count += 1;
-        row.sum = (row.sum + value.to_f64()).clamp(f64::MIN, f64::MAX);
-        row.min = std::cmp::min_by(row.min, value, |left, right| compare(*left, *right));
-        row.max = std::cmp::max_by(row.max, value, |left, right| compare(*left, *right));
-        if at.time >= row.last.0 {
-            row.last = (at.time, value);
-        }
+        let sum = value.to_f64();
+        self.add_samples(
+            row,
+            Samples { count: 1, sum, min: value, max: value, last: value, last_time: at.time },
+        );
+    }
+
+    fn earlier(&mut self, totals: &Self, _: Nanos) {
+        self.absorb(totals);
+        self.allocations.extend(totals.allocations.iter().map(|(key, live)| (*key, live.clone())));
+        self.since = self.since.max(totals.since);
     }
 
     fn allocation(&mut self, id: CallId, allocation: Option<Allocation>) {
@@ -99,7 +118,75 @@ impl Sink for Statistics {
     }
 }
 
+/// When they were reset if they were, a list of rows with their calls, the markers, the samples, and
+/// the live allocations.
+impl Saved for Statistics {
+    fn save(&self, out: &mut Saver) {
+        out.put(&(self.since > Nanos::ZERO).then_some(self.since));
+        out.put(&self.calls.len());
+        for (position, calls) in self.calls.iter().enumerate() {
+            out.put_row(position);
+            out.put(calls);
+        }
+        out.put(&self.markers);
+        out.put(&self.samples);
+        out.put(&self.allocations);
+    }
+
+    fn load(input: &mut Loader<'_>) -> Option<Self> {
+        let since =
+            input.take::<Option<Nanos>>()?.map_or(Nanos::ZERO, |since| since + input.offset);
+        let mut loaded = Self { since, ..Self::default() };
+        for _ in 0..input.take::<usize>()? {
+            let (row, calls): (RowIndex, _) = input.take()?;
+            loaded.make_room(row);
+            match &mut loaded.calls[row.position()] {
+                // Two of its rows may be one among other processes' rows.
+                taken if taken.finished().0 > 0 => taken.absorb(&calls, &mut loaded.budget),
+                free => *free = calls,
+            }
+        }
+        (loaded.markers, loaded.samples, loaded.allocations) = input.take()?;
+        Some(loaded)
+    }
+}
+
 impl Statistics {
+    fn add_samples(&mut self, row: RowIndex, samples: Samples) {
+        self.samples.entry(row).and_modify(|sum| sum.absorb(samples)).or_insert(samples);
+    }
+
+    /// Adds the figures of `other`, whose rows are of the same catalog.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        if self.calls.len() < other.calls.len() {
+            self.calls.resize_with(other.calls.len(), Calls::default);
+        }
+        for (calls, added) in self.calls.iter_mut().zip(&other.calls) {
+            calls.absorb(added, &mut self.budget);
+        }
+        for (row, added) in &other.markers {
+            let sum =
+                self.markers.entry(*row).or_insert_with(|| Markers { count: 0, ..added.clone() });
+            sum.count = sum.count.saturating_add(added.count);
+            sum.message.take_if(|message| Some(&*message) != added.message.as_ref());
+        }
+        other.samples.iter().for_each(|(row, samples)| self.add_samples(*row, *samples));
+    }
+
+    /// These and `later` together, as if they had never been reset.
+    pub(crate) fn followed_by(&self, later: &Self) -> Self {
+        let mut whole = Self { allocations: later.allocations.clone(), ..Self::default() };
+        whole.absorb(self);
+        whole.absorb(later);
+        whole
+    }
+
+    /// The number and the summed self time of each row's finished calls, in the catalog's order.
+    #[cfg(feature = "diff")]
+    pub(super) fn self_times(&self) -> impl Iterator<Item = (u64, Nanos)> {
+        self.calls.iter().map(Calls::finished)
+    }
+
     #[inline]
     fn make_room(&mut self, row: RowIndex) {
         if self.calls.len() <= row.position() {
@@ -143,7 +230,7 @@ impl Statistics {
             min: samples.min,
             max: samples.max,
             mean: samples.sum / samples.count as f64,
-            last: samples.last.1,
+            last: samples.last,
         };
         let mut counters: Vec<_> = self.samples.iter().map(counter).collect();
         counters
@@ -163,13 +250,12 @@ impl Statistics {
         );
         let folded = uses
             .filter(|(domain, name, _)| (&***domain, &***name) == (FOLDED_DOMAIN, FOLDED_NAME))
-            .map(|(.., count)| count)
-            .sum();
+            .fold(0, |sum, (.., count)| count.saturating_add(sum));
         let mut processes = catalog.processes().to_vec();
         processes.iter_mut().for_each(|process| process.start = process.start.max(self.since));
         let mut summary = Summary {
             processes,
-            threads: catalog.tracks().len(),
+            threads: catalog.tracks().len().saturating_add(catalog.gone_threads),
             rows,
             counters,
             allocations,
@@ -192,7 +278,8 @@ impl Statistics {
     pub fn duration_that_leaves(&self, calls: u64) -> Nanos {
         let mut by_power = [0; 20];
         for (duration, count) in self.calls.iter().flat_map(|row| row.durations.buckets()) {
-            by_power[duration.0.max(1).ilog10() as usize] += count;
+            let sum: &mut u64 = &mut by_power[duration.0.max(1).ilog10() as usize];
+            *sum = sum.saturating_add(count).min(u64::MAX / 20);
         }
         let fits = |power: &usize| by_power[*power..].iter().sum::<u64>() <= calls;
         Nanos(10u64.pow((1..by_power.len()).find(fits).unwrap_or(9) as u32))

@@ -1,5 +1,7 @@
 //! Calls that run in several stretches, perhaps on several threads: futures and `tracing` spans.
 
+mod saved;
+
 use rustc_hash::FxHashMap;
 use tickscope_core::value::Fields;
 use tickscope_core::{Nanos, SpanId};
@@ -29,7 +31,7 @@ struct Live {
     latest_run: Option<Point>,
     latest_end: Nanos,
     /// Stretches that have begun and not ended.
-    running: u32,
+    running: u64,
     polling: Polling,
     own: Nanos,
     enclosing: Option<Enclosing>,
@@ -312,6 +314,12 @@ impl Calls {
             self.live.remove(&key);
         }
         self.end(key, now, ending, model);
+    }
+
+    /// The site and the start of each call that may still have work to do.
+    pub(super) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+        let working = self.live.values().filter(|live| live.held.is_none());
+        working.filter_map(|live| Some((live.site, live.first_run?.time)))
     }
 
     pub(super) fn has_run(&self, key: Key) -> bool {

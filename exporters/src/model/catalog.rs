@@ -96,6 +96,8 @@ pub struct Site {
     pub keys: Vec<String>,
     /// The field that names its markers, if it has no name of its own.
     pub message_key: Option<usize>,
+    /// How long a call may take, or zero.
+    pub budget: Nanos,
 }
 
 /// Every process, track, site and row so far. Index it with their indices.
@@ -110,6 +112,8 @@ pub struct Catalog {
     shared: HashSet<Arc<str>>,
     /// Time zero, since the Unix epoch: the start of the first recording that was read.
     pub epoch: Option<Nanos>,
+    /// Threads that had exited before a checkpoint, and have no track.
+    pub gone_threads: usize,
 }
 
 macro_rules! indices {
@@ -214,7 +218,7 @@ impl Catalog {
                 None => break taken,
             }
         };
-        self.add_site(Site { row, kind, keys, message_key })
+        self.add_site(Site { row, kind, keys, message_key, budget: definition.budget })
     }
 
     fn share(&mut self, text: &str) -> Arc<str> {

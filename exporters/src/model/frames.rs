@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::value::Fields;
 
 use super::{Call, Ending, FrameId, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice};
+use crate::checkpoint::saved;
 
 #[derive(Debug, Default)]
 pub(super) struct Frames {
@@ -11,6 +12,8 @@ pub(super) struct Frames {
     /// The frame in progress, in each row whose frames are marked and not scoped.
     marked: FxHashMap<RowIndex, (u64, Point)>,
 }
+
+saved!(Frames { next_numbers, marked });
 
 impl Frames {
     /// Gives the number of a frame that starts now.

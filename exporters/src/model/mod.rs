@@ -12,6 +12,7 @@ mod health;
 mod moments;
 mod operators;
 mod pairing;
+mod saved;
 mod stack;
 mod tasks;
 mod tree;
@@ -29,7 +30,10 @@ pub(crate) use gpu::Gpus;
 pub use health::Health;
 pub use operators::{EventCount, FrameId, Input, Operator, OperatorId};
 pub(crate) use pairing::{Pairing, ThreadIndex};
+pub(crate) use tree::PathId;
 pub use tree::{CallTree, Path};
+
+use crate::analysis::Statistics;
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,6 +190,8 @@ pub trait Sink {
     }
     /// A process was added to the catalog.
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {}
+    /// The figures of the current process up to `until`, from a checkpoint in place of its events.
+    fn earlier(&mut self, totals: &Statistics, until: Nanos) {}
     /// Something to draw.
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
     /// Something to count.

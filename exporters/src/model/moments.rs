@@ -6,13 +6,23 @@ use tickscope_core::value::{Fields, Number, Stored};
 use tickscope_core::{CallId, Nanos};
 
 use super::{Allocation, Marker, Model, Point, RowIndex, Sink, SiteIndex};
+use crate::checkpoint::saved;
 
 #[derive(Debug, Default)]
 pub(super) struct Moments {
-    /// Each counter's latest change so far, and its time.
-    levels: FxHashMap<RowIndex, (u64, Nanos)>,
+    levels: FxHashMap<RowIndex, Level>,
     arrows: FxHashMap<CallId, Point>,
 }
+
+/// A counter's latest change so far.
+#[derive(Debug, Default)]
+struct Level {
+    change: u64,
+    time: Nanos,
+}
+
+saved!(Moments { levels } .. { arrows: FxHashMap::default() });
+saved!(Level { change, time as moment });
 
 pub(super) fn marker(site: SiteIndex, at: Point, fields: Fields<'_>, model: &mut Model<impl Sink>) {
     let Model { catalog, sink, .. } = model;
@@ -77,7 +87,8 @@ impl Moments {
         fields: Fields<'_>,
         model: &mut Model<impl Sink>,
     ) {
-        let (latest, time) = self.levels.entry(model.catalog[site].row).or_default();
+        let Level { change: latest, time } =
+            self.levels.entry(model.catalog[site].row).or_default();
         at.time =
             if change < *latest { time.minus(Nanos(1)) } else { at.time.max(*time + Nanos(1)) };
         if change >= *latest {
@@ -101,7 +112,9 @@ impl Moments {
             &Marker { site, at, message: None, fields, scope, is_counted: !is_end },
         );
         if !is_end {
-            self.arrows.insert(id, at);
+            if model.sink.wants().edges {
+                self.arrows.insert(id, at);
+            }
         } else if let Some(from) = self.arrows.remove(&id).filter(|from| from.time < at.time) {
             model.sink.flow(&model.catalog, from, at);
         }

@@ -3,6 +3,8 @@
 //! Each thread's entries must come in order. Records that threads share must come in order of time
 //! as well; see [`Pairing::is_shared`].
 
+mod saved;
+
 use rustc_hash::FxHashMap;
 use tickscope_core::capture::Timebase;
 use tickscope_core::record::Record;

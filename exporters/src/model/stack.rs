@@ -3,6 +3,8 @@
 //! Things usually end innermost first. When one ends early, those inside it *overhang*: they keep
 //! their own times, and give no part of theirs to it.
 
+mod saved;
+
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;

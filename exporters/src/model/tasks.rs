@@ -12,6 +12,7 @@ use tickscope_core::{CallId, Nanos};
 
 use super::tree::PathId;
 use super::{Call, Ending, Model, Point, RowIndex, Shape, Sink, SiteIndex, Slice, TrackIndex};
+use crate::checkpoint::{Loader, Saved, Saver, saved};
 
 #[derive(Debug)]
 struct Task {
@@ -29,7 +30,37 @@ pub(super) struct Tasks {
     credit: FxHashMap<(TrackIndex, RowIndex), Nanos>,
 }
 
+saved!(Task { site, frame, children, credit_before });
+
+/// A list of ids with their starts, a list of starts with their tasks, and the credits.
+impl Saved for Tasks {
+    fn save(&self, out: &mut Saver) {
+        out.put(&self.starts.len());
+        self.starts.iter().for_each(|(id, &(track, time))| out.put(&(*id, Point { track, time })));
+        out.put(&self.live.len());
+        for (&(track, time), task) in &self.live {
+            out.put(&Point { track, time });
+            out.put(task);
+        }
+        out.put(&self.credit);
+    }
+
+    fn load(input: &mut Loader<'_>) -> Option<Self> {
+        let (starts, live, credit): (Vec<(_, Point)>, Vec<(Point, _)>, _) = input.take()?;
+        Some(Self {
+            starts: starts.into_iter().map(|(id, start)| (id, (start.track, start.time))).collect(),
+            live: live.into_iter().map(|(start, task)| ((start.track, start.time), task)).collect(),
+            credit,
+        })
+    }
+}
+
 impl Tasks {
+    /// The site and the start of each.
+    pub(super) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+        self.live.iter().map(|((_, start), task)| (task.site, *start))
+    }
+
     pub(super) fn start(
         &mut self,
         id: CallId,

@@ -4,13 +4,14 @@ use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
 use super::{Ending, RowIndex};
+use crate::checkpoint::{Loader, Saved, Saver};
 
 /// Chains past this many count as their callers' own time.
 const MAX_PATHS: usize = 200_000;
 
 /// The place of a [`Path`] in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct PathId(u32);
+pub(crate) struct PathId(u32);
 
 impl PathId {
     /// Has no path of its own; what is directly under it has no caller.
@@ -72,5 +73,55 @@ impl CallTree {
             }
             None => self.left_out += 1,
         }
+    }
+}
+
+/// 0 for the root, 1 for one that was left out, or else its place plus 2.
+impl Saved for PathId {
+    fn save(&self, out: &mut Saver) {
+        out.put(&match *self {
+            Self::ROOT => 0,
+            Self::LEFT_OUT => 1,
+            Self(place) => place + 2,
+        });
+    }
+
+    fn load(input: &mut Loader<'_>) -> Option<Self> {
+        match input.take()? {
+            0usize => Some(Self::ROOT),
+            1 => Some(Self::LEFT_OUT),
+            place => input.paths.get(place - 2).copied(),
+        }
+    }
+}
+
+impl CallTree {
+    /// The calls left out, and a list of each path's caller, row, count and total.
+    pub(crate) fn save(&self, out: &mut Saver) {
+        out.put(&(self.left_out, self.paths.len()));
+        for path in &self.paths {
+            out.put(&(path.parent.map_or(PathId::ROOT, |place| PathId(place as u32)), path.row));
+            out.put(&(path.count, path.total));
+        }
+    }
+
+    /// Adds a saved tree to `tree`, if one is wanted.
+    pub(crate) fn add_saved(tree: &mut Option<Self>, input: &mut Loader<'_>) -> Option<()> {
+        let mut left_out = input.take_count()?;
+        for _ in 0..input.take::<usize>()? {
+            let (parent, row) = input.take()?;
+            let (count, total) = (input.take_count()?, input.take()?);
+            let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.enter(parent, row));
+            match tree.as_mut().and_then(|tree| tree.paths.get_mut(id.0 as usize)) {
+                Some(path) => {
+                    path.count = path.count.saturating_add(count);
+                    path.total += total;
+                }
+                None => left_out = left_out.saturating_add(count),
+            }
+            input.paths.push(id);
+        }
+        tree.iter_mut().for_each(|tree| tree.left_out = tree.left_out.saturating_add(left_out));
+        Some(())
     }
 }

@@ -20,14 +20,17 @@ use std::path::{Path, PathBuf};
 use std::{error, fmt};
 
 use tickscope_core::Nanos;
-use tickscope_core::capture::{POOL_SUFFIX, VERSION};
+use tickscope_core::capture::{PART_SUFFIX, PARTS, POOL_SUFFIX, VERSION};
 
+pub(crate) use capture::LiveReader;
 pub use capture::{CaptureReader, Ending};
 
 use crate::model::{Model, Sink};
 
 /// How much of a file is read at a time.
 pub const READ_SIZE: usize = 256 << 10;
+/// How much of a file is enough to tell what it is.
+const START_LEN: u64 = 16 << 10;
 
 /// Why an input cannot be read at all. Damage further in is counted in the health instead.
 #[derive(Debug)]
@@ -81,6 +84,13 @@ impl From<io::Error> for ReadError {
 pub fn pool_path(path: &Path) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(POOL_SUFFIX);
+    name.into()
+}
+
+/// Where the flight recording at `path` keeps the part with this number.
+pub fn part_path(path: &Path, number: u64) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(format!("{PART_SUFFIX}{}", number % PARTS as u64));
     name.into()
 }
 
@@ -141,7 +151,7 @@ impl Input {
     pub fn open_with(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let file = File::open(path)?;
         let mut start = Vec::new();
-        (&file).take(16 << 10).read_to_end(&mut start)?;
+        (&file).take(START_LEN).read_to_end(&mut start)?;
         let (identity, foreign) = match capture::identify(&start) {
             Err(error @ ReadError::NotACapture(_)) => {
                 let format = foreign::Format::of(&start, options).ok_or(error)?;
@@ -184,7 +194,7 @@ impl Input {
         &self.path
     }
 
-    /// Reads it all, with the pool that a crash left beside it.
+    /// Reads it all, with the pool and the parts that a crash left beside it.
     pub fn read(&self, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
         self.read_with(model, &|_| ())
     }
@@ -216,18 +226,20 @@ impl Input {
         // A recording process holds a lock on its capture, and its pool changes under a reader.
         let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         _ = file.unlock();
+        let paths = || [Ok(self.path.clone()), self.path.canonicalize()].into_iter().flatten();
+        let parts = paths().filter(|_| self.is_file()).find_map(|path| capture::parts::find(&path));
         let mut buffer = vec![0; READ_SIZE];
-        loop {
-            match Counted(file, progress).read(&mut buffer) {
-                Ok(0) => break,
-                Ok(len) => reader.feed(&buffer[..len], model)?,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.into()),
+        for file in parts.as_deref().unwrap_or(std::slice::from_ref(file)) {
+            loop {
+                match Counted(file, progress).read(&mut buffer) {
+                    Ok(0) => break,
+                    Ok(len) => reader.feed(&buffer[..len], model)?,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error.into()),
+                }
             }
         }
-        let pool = [Ok(self.path.clone()), self.path.canonicalize()]
-            .into_iter()
-            .find_map(|capture| File::open(pool_path(&capture.ok()?)).ok());
+        let pool = paths().find_map(|capture| File::open(pool_path(&capture)).ok());
         reader.finish(if is_live { Ending::StillRecording } else { Ending::Over(pool) }, model)
     }
 }

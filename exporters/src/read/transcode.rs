@@ -131,6 +131,7 @@ impl<'m, S: Sink> Transcoder<'m, S> {
             file: "",
             line: 0,
             keys,
+            budget: Nanos::ZERO,
         })
     }
 

@@ -73,6 +73,7 @@ impl Builder {
                 file: "",
                 line: 0,
                 keys: Keys(&[]),
+                budget: Nanos::ZERO,
             };
             let mut buffer = [0; 64];
             let mut encoded = Writer::new(&mut buffer);

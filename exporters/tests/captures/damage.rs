@@ -2,14 +2,13 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use tickscope_core::SiteId;
 use tickscope_core::capture::block::BlockKind;
-use tickscope_core::record::Record;
-use tickscope_core::value::Fields;
-use tickscope_core::{CallId, Nanos, SiteId, SpanId};
 use tickscope_exporters::analysis::Summary;
 
-use crate::builder::Step::{Begin, End, Other};
-use crate::builder::{A, B, Builder, FRAME, Step, export, figures};
+use crate::builder::Step::{Begin, End};
+use crate::builder::{A, B, Builder, FRAME, export, figures};
+use crate::random::step;
 
 /// Five blocks of two `B`s each inside one `A`, and where each block ends.
 fn five_blocks() -> (Vec<u8>, Vec<usize>) {
@@ -69,43 +68,10 @@ fn a_block_of_an_unknown_kind_is_skipped_and_counted() {
     assert_eq!((figures(&summary, "A"), summary.health.unreadable_bytes), ([1, 0, 4, 4], 16));
 }
 
-/// Any step, from few enough sites and ids that they often meet.
-fn step() -> impl Strategy<Value = Step> {
-    (0..29, 1..=FRAME.0 + 1, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
-        let (site, call, span, fields) = (SiteId(site), CallId(id), SpanId(id), Fields(&[0, 1]));
-        Other(match choice {
-            0..4 => return Begin(site),
-            4..7 => return End,
-            7 => Record::EndOf { later_begins: other },
-            8 => Record::Fields { site, fields },
-            9 => Record::ThreadExit,
-            10 => Record::Marker { site, fields },
-            11 => Record::Counter { site, fields },
-            12 => Record::Poll { site, call, wake_delay: Nanos(other) },
-            13 => Record::Setup { site, call },
-            14 => Record::Pending,
-            15 => Record::Ready,
-            16 => Record::CallEnd { call, cancelled: other == 0 },
-            17 => Record::SpanNew { site, span, parent: SpanId(other), fields },
-            18 => Record::SpanEnter { site, span },
-            19 => Record::SpanExit { span },
-            20 => Record::SpanFollows { span, cause: SpanId(other) },
-            21 => Record::TaskStart { site, call },
-            22 => Record::TaskEnd { call },
-            23 => Record::Level { site, change: other, fields },
-            24 => Record::Flow { site, call, is_end: other > 1 },
-            25 => Record::Allocated { count: id, bytes: other },
-            26 => Record::Allocation { site, call, fields },
-            27 => Record::Free { call },
-            _ => Record::SpanClose { span },
-        })
-    })
-}
-
 proptest! {
     #[test]
     fn any_prefix_of_any_steps_gives_valid_outputs(
-        runs in vec((1..4u32, vec((0..50u64, step()), 0..40)), 0..6),
+        runs in vec((1..4u32, vec((0..50u64, step(SiteId(FRAME.0 + 1))), 0..40)), 0..6),
         cut: proptest::sample::Index,
         piece in 1..200usize,
     ) {
@@ -124,7 +90,7 @@ proptest! {
 
     #[test]
     fn blocks_of_arbitrary_bytes_with_good_checksums_give_valid_outputs(
-        blocks in vec((1..9u8, vec(prop_oneof![4 => 0..12u8, 1 => Just(0xff), 1 => any::<u8>()], 0..80)), 0..8),
+        blocks in vec((1..13u8, vec(prop_oneof![4 => 0..12u8, 1 => Just(0xff), 1 => any::<u8>()], 0..80)), 0..8),
     ) {
         let mut builder = Builder::new();
         builder.run(1, &[(5, Begin(B)), (6, End)]);

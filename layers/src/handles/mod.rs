@@ -6,7 +6,7 @@ mod device;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
-use tickscope_core::{CallId, Kind, Name, SiteInfo};
+use tickscope_core::{CallId, Kind, Name, Nanos, SiteInfo};
 
 pub(crate) use counter::{API_MODULE, Level};
 pub use counter::{ApiCall, Counter, api_call};
@@ -20,7 +20,16 @@ use crate::{future, mirror, names, thread};
 
 /// What the sites of one sort of handle have in common.
 pub(crate) const fn template(kind: Kind, keys: &'static [&'static str]) -> SiteInfo {
-    SiteInfo { kind, name: Name::Given(""), domain: Some(""), module: "", file: "", line: 0, keys }
+    SiteInfo {
+        kind,
+        name: Name::Given(""),
+        domain: Some(""),
+        module: "",
+        file: "",
+        line: 0,
+        keys,
+        budget: Nanos::ZERO,
+    }
 }
 
 /// A domain's name; none if it came past the limit.

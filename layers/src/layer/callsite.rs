@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use tickscope_core::{Kind, Name, SiteInfo};
+use tickscope_core::{Kind, Name, Nanos, SiteInfo};
 use tracing_core::Metadata;
 
 use crate::os::PerProcess;
@@ -60,6 +60,7 @@ impl Callsite {
             file: metadata.file().unwrap_or_default(),
             line: metadata.line().unwrap_or_default(),
             keys: keys.leak(),
+            budget: Nanos::ZERO,
         };
         let counter = |(index, key): (usize, &&'static str)| {
             let name = Name::Given(key.strip_prefix(COUNTER).filter(|_| metadata.is_event())?);

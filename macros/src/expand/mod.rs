@@ -25,7 +25,7 @@ fn hidden(name: &str) -> Ident {
 /// The pieces that every kind of function needs.
 struct Site {
     tickscope: TokenStream,
-    /// The domain and the name, as the hidden macros take them.
+    /// The domain, the name and any budget, as the hidden macros take them.
     identity: TokenStream,
     fields: TokenStream,
     is_api: bool,
@@ -38,9 +38,10 @@ impl Site {
         let name = arguments.name.as_ref().map(|name| name.value.to_token_stream());
         let name = name.unwrap_or_else(|| quote!(fn #own_name));
         let fields = arguments.fields();
+        let budget = arguments.budget.as_ref().map(|budget| budget.value.nanos);
         Self {
             tickscope: arguments.tickscope(),
-            identity: quote!([#domain] [#name]),
+            identity: quote!([#domain] [#name] #budget),
             fields: quote!(#(#fields),*),
             is_api: arguments.api.is_some(),
         }

@@ -37,6 +37,19 @@ impl MarkerScope {
     }
 }
 
+/// What a session keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Every event, in a capture that grows for as long as the session runs.
+    #[default]
+    Timeline,
+    /// Statistics and no events. It needs no disk beyond its outputs.
+    Summary,
+    /// Statistics, the recent past, and snapshots of calls that run over their budget.
+    Flight,
+}
+
 /// A column to order a table by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,6 +1,6 @@
 //! What the macros know of an instrumented place.
 
-use crate::Kind;
+use crate::{Kind, Nanos};
 
 /// How a site is named.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,8 @@ pub struct SiteInfo {
     pub line: u32,
     /// The names of its fields.
     pub keys: &'static [&'static str],
+    /// How long a call may take, or zero.
+    pub budget: Nanos,
 }
 
 impl SiteInfo {

@@ -4,6 +4,7 @@
 //! leads from a lower [`OperatorId`] to a higher one, however identities are reused.
 
 mod piece;
+mod saved;
 mod writers;
 
 use std::collections::VecDeque;

@@ -5,6 +5,10 @@ use std::collections::VecDeque;
 use tickscope_core::capture::ClockPair;
 use tickscope_core::{Nanos, Ticks};
 
+use crate::checkpoint::{Loader, Saver};
+
+/// A checkpoint needs only the pairs of events that are still to be read.
+const SAVED_PAIRS: usize = 256;
 /// Events come soon after their pairs, so old pairs can go.
 const KEPT_PAIRS: usize = 4096;
 const FRACTION_BITS: u32 = 32;
@@ -60,6 +64,21 @@ impl ClockMap {
         }
         self.pairs.push_back(pair);
         self.overall = Rate::between(self.first, pair).unwrap_or(self.overall);
+    }
+
+    /// A list of the first pair and the latest ones.
+    pub(super) fn save(&self, out: &mut Saver) {
+        let latest = self.pairs.iter().skip(self.pairs.len().saturating_sub(SAVED_PAIRS));
+        let pairs: Vec<_> =
+            [&self.first].into_iter().chain(latest).map(|pair| (pair.ticks, pair.time)).collect();
+        out.put(&pairs);
+    }
+
+    pub(super) fn load(&mut self, input: &mut Loader<'_>) -> Option<()> {
+        for (ticks, time) in input.take::<Vec<_>>()? {
+            self.add(ClockPair { ticks, time });
+        }
+        Some(())
     }
 
     pub(super) fn last(&self) -> ClockPair {

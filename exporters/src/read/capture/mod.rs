@@ -2,17 +2,20 @@
 
 mod clock;
 mod order;
+pub(super) mod parts;
 mod pool;
 mod process;
 
 use std::fs::File;
 
+use tickscope_core::Nanos;
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::{self, BlockKind, Front};
 use tickscope_core::capture::{PREAMBLE_LEN, Process, SIGNATURE, VERSION};
 
 use super::{Identity, ReadError};
-use crate::model::{Model, Sink};
+use crate::analysis::Statistics;
+use crate::model::{Model, Sink, SiteIndex};
 use process::ProcessReader;
 
 /// Why a capture has no more bytes.
@@ -77,6 +80,51 @@ pub struct CaptureReader {
     process: Option<ProcessReader>,
     /// The blocks are those of a recording that the model already has.
     is_repeat: bool,
+}
+
+/// A reader of one running process, which can make checkpoints.
+#[derive(Debug)]
+pub(crate) struct LiveReader(CaptureReader);
+
+impl LiveReader {
+    /// Reads the signature and the first block into an empty model, and then any `checkpoint`.
+    pub(crate) fn start(
+        header: &[u8],
+        checkpoint: Option<&[u8]>,
+        model: &mut Model<impl Sink>,
+    ) -> Option<Self> {
+        let mut reader = CaptureReader::default();
+        reader.feed(header, model).ok()?;
+        let process = reader.process.as_mut()?;
+        process.prepare_for_checkpoints();
+        checkpoint.map_or(Some(()), |checkpoint| process.resume(checkpoint, model))?;
+        Some(Self(reader))
+    }
+
+    /// Takes whole blocks.
+    pub(crate) fn feed(&mut self, mut blocks: &[u8], model: &mut Model<impl Sink>) {
+        while let Ok(Some(used)) = self.0.take_front(blocks, model) {
+            blocks = &blocks[used..];
+        }
+    }
+
+    pub(crate) fn checkpoint<S>(&self, model: &Model<S>, totals: &Statistics) -> Vec<u8> {
+        self.0.process.as_ref().map(|process| process.checkpoint(model, totals)).unwrap_or_default()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.process.as_ref().is_some_and(ProcessReader::has_ended)
+    }
+
+    /// How many threads a checkpoint would forget.
+    pub(crate) fn gone_threads(&self) -> usize {
+        self.0.process.as_ref().map_or(0, ProcessReader::gone_threads)
+    }
+
+    /// The site and the start of every call that has not ended.
+    pub(crate) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+        self.0.process.iter().flat_map(ProcessReader::in_progress)
+    }
 }
 
 impl CaptureReader {

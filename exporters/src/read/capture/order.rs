@@ -8,10 +8,11 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
-use tickscope_core::Ticks;
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::run::Entries;
+use tickscope_core::{SiteId, Ticks};
 
+use crate::checkpoint::{Loader, Saved, Saver};
 use crate::model::ThreadIndex;
 
 /// Takes entries from the front of a run.
@@ -61,6 +62,20 @@ impl HeldRun {
     }
 }
 
+/// The flag, the time and the width of sites, and then the bytes that are left.
+impl Saved for HeldRun {
+    fn save(&self, out: &mut Saver) {
+        out.put(&(self.after_gap, self.latest, self.site_bits));
+        out.put_bytes(&self.bytes[self.consumed..]);
+    }
+
+    fn load(input: &mut Loader<'_>) -> Option<Self> {
+        let (after_gap, latest, site_bits) = input.take()?;
+        let entries = Entries { rest: Reader(input.input.sized()?), latest, site_bits };
+        (site_bits <= SiteId::BITS).then(|| Self::new(entries, after_gap))
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Order {
     held: FxHashMap<ThreadIndex, VecDeque<HeldRun>>,
@@ -86,6 +101,27 @@ impl Order {
             self.held.insert(thread, VecDeque::from([HeldRun::new(entries, false)]));
             self.waiting.push(Reverse((time, thread)));
         }
+    }
+
+    /// The time that each thread waits at, if it waits.
+    pub(super) fn waiting(&self) -> FxHashMap<ThreadIndex, Ticks> {
+        self.waiting.iter().map(|Reverse((time, thread))| (*thread, *time)).collect()
+    }
+
+    /// The runs of a thread that waits.
+    pub(super) fn save_runs(&self, thread: ThreadIndex, out: &mut Saver) {
+        out.put(self.held.get(&thread).unwrap_or(&VecDeque::new()));
+    }
+
+    pub(super) fn load_runs(
+        &mut self,
+        thread: ThreadIndex,
+        waits_at: Ticks,
+        input: &mut Loader<'_>,
+    ) -> Option<()> {
+        self.held.insert(thread, input.take()?);
+        self.waiting.push(Reverse((waits_at, thread)));
+        Some(())
     }
 
     /// Lets through every shared entry up to `settled`.

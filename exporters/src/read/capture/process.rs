@@ -1,5 +1,7 @@
 //! The blocks of one process.
 
+mod checkpoint;
+
 use rustc_hash::FxHashMap;
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::BlockKind;
@@ -7,13 +9,16 @@ use tickscope_core::capture::run::{self, Entries, Item};
 use tickscope_core::capture::{
     self, ClockPair, Definition, Keys, Losses, SiteDefinition, Timebase, TrackDefinition,
 };
+use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
+use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
 use super::clock::ClockMap;
 use super::order::{Consumer, Order};
 use crate::model::{
-    Gpus, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
+    Gpus, Health, Marker, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex,
+    ThreadIndex, Track,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +26,12 @@ enum Ended {
     Finished,
     /// The process died, and was last known to be alive at this tick.
     Recovered(Ticks),
+}
+
+/// A site that the reader makes up.
+fn unplaced(id: SiteId, kind: Kind) -> SiteDefinition<'static> {
+    let (keys, budget) = (Keys::default(), Nanos::ZERO);
+    SiteDefinition { id, kind, domain: "", name: "", origin: "", file: "", line: 0, keys, budget }
 }
 
 /// The catalog's site for each id.
@@ -51,16 +62,10 @@ impl Sites {
     /// For a site whose definition was in a damaged block.
     #[cold]
     fn stand_in(&mut self, id: SiteId, model: &mut Model<impl Sink>) -> SiteIndex {
-        let (domain, name, keys) = ("(unknown)", &format!("site {}", id.0), Keys::default());
         let definition = SiteDefinition {
-            id,
-            kind: Kind::Scope,
-            domain,
-            name,
-            origin: "",
-            file: "",
-            line: 0,
-            keys,
+            domain: "(unknown)",
+            name: &format!("site {}", id.0),
+            ..unplaced(id, Kind::Scope)
         };
         self.define(&definition, model)
     }
@@ -152,6 +157,7 @@ pub(super) struct ProcessReader {
     decoder: Decoder,
     losses: Losses,
     ended: Option<Ended>,
+    checkpoints: checkpoint::Progress,
 }
 
 impl ProcessReader {
@@ -194,6 +200,7 @@ impl ProcessReader {
             },
             losses: Losses::default(),
             ended: None,
+            checkpoints: checkpoint::Progress::default(),
         }
     }
 
@@ -219,7 +226,7 @@ impl ProcessReader {
                 while !input.is_empty() {
                     let bytes = input.sized()?;
                     match Definition::decode(bytes) {
-                        Some(Definition::Site(site)) => _ = self.decoder.sites.define(&site, model),
+                        Some(Definition::Site(site)) => _ = self.define_site(&site, bytes, model),
                         Some(Definition::Track(track)) => _ = self.track(track, model),
                         None => model.health.unreadable_bytes += bytes.len() as u64,
                     }
@@ -229,12 +236,16 @@ impl ProcessReader {
                 while !input.is_empty() {
                     let (header, entries) = run::decode(input)?;
                     let unnamed = TrackDefinition { id: header.track, thread_id: 0, name: "" };
+                    self.checkpoints.is_too_late = true;
+                    // A thread that a checkpoint took for gone has run one more destructor.
+                    let is_back = header.track <= self.checkpoints.highest_track
+                        && !self.tracks.contains_key(&header.track);
                     let (thread, position) = self.track(unnamed, model);
                     if header.position < *position {
                         model.health.unreadable_bytes += entries.rest.0.len() as u64;
                         continue;
                     }
-                    let (thread, after_gap) = (*thread, header.position > *position);
+                    let (thread, after_gap) = (*thread, header.position > *position && !is_back);
                     *position = header.position.saturating_add(header.words.into());
                     self.order.add(
                         thread,
@@ -251,16 +262,10 @@ impl ProcessReader {
             BlockKind::SETTLED => {
                 self.order.release(Ticks(input.varint()?), &mut (&mut self.decoder, model))
             }
-            BlockKind::LOSSES => {
-                let (losses, health) = (Losses::decode(input)?, &mut model.health);
-                let before = std::mem::replace(&mut self.losses, losses);
-                health.dropped =
-                    health.dropped.saturating_add(losses.dropped.saturating_sub(before.dropped));
-                health.cut_fields = health
-                    .cut_fields
-                    .saturating_add(losses.cut_fields.saturating_sub(before.cut_fields));
-                health.waited += losses.waited.minus(before.waited);
-            }
+            BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, &mut model.health),
+            BlockKind::CHECKPOINT => self.take_piece(input, model)?,
+            BlockKind::PART => {}
+            BlockKind::SNAPSHOT => self.mark_snapshot(Nanos(input.varint()?), input.text()?, model),
             BlockKind::SKIPPED => {
                 let count = input.varint()?;
                 let sum = model.health.skipped.entry(input.text()?.to_owned()).or_default();
@@ -271,6 +276,36 @@ impl ProcessReader {
             _ => return None,
         }
         Some(())
+    }
+
+    /// `losses` are all so far.
+    fn take_losses(&mut self, losses: Losses, health: &mut Health) {
+        let before = std::mem::replace(&mut self.losses, losses);
+        health.dropped =
+            health.dropped.saturating_add(losses.dropped.saturating_sub(before.dropped));
+        health.cut_fields =
+            health.cut_fields.saturating_add(losses.cut_fields.saturating_sub(before.cut_fields));
+        health.waited += losses.waited.minus(before.waited);
+    }
+
+    /// Ends a snapshot, and shows on the timeline why it was taken.
+    fn mark_snapshot(&mut self, time: Nanos, reason: &str, model: &mut Model<impl Sink>) {
+        let site = model.catalog.define_site(&SiteDefinition {
+            domain: "tickscope",
+            name: "snapshot",
+            ..unplaced(SiteId(0), Kind::Marker)
+        });
+        self.ended = Some(Ended::Finished);
+        let Some(thread) = self.tracks.values().map(|(thread, _)| *thread).min() else { return };
+        let at = Point {
+            track: self.decoder.pairing.track(thread),
+            time: time + model.catalog[self.index].start,
+        };
+        let (message, scope, fields) = (Some(reason), MarkerScope::Process, Fields(&[]));
+        model.sink.marker(
+            &model.catalog,
+            &Marker { site, at, message, scope, is_counted: false, fields },
+        );
     }
 
     fn track(

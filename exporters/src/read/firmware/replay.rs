@@ -154,6 +154,7 @@ impl<'f, S: Sink> Replay<'f, '_, S> {
                 file,
                 line,
                 keys,
+                budget: tickscope_core::Nanos::ZERO,
             };
             Some((self.out.located_site(definition), site))
         })

@@ -41,6 +41,13 @@ impl BlockKind {
     pub const RECOVERED: Self = Self(8);
     /// A varint count and a text: how many of what were left out when another format was converted.
     pub const SKIPPED: Self = Self(9);
+    /// A piece of a checkpoint, which stands for every earlier event: a varint of its place, a varint
+    /// of the number of pieces, and its bytes. A reader that has had those events skips it.
+    pub const CHECKPOINT: Self = Self(10);
+    /// A varint: this is that part, from 0, of a flight recording. It follows the process.
+    pub const PART: Self = Self(11);
+    /// Ends a snapshot, and says why it was taken: a varint of nanoseconds since the recording began, and a text.
+    pub const SNAPSHOT: Self = Self(12);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

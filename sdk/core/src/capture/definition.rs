@@ -2,7 +2,7 @@
 //! fields in order, as varints and texts. It comes before its first use and may be repeated.
 
 use crate::bytes::{Reader, Writer};
-use crate::{Kind, SiteId, TrackId};
+use crate::{Kind, Nanos, SiteId, TrackId};
 
 const SITE: u64 = 1;
 const TRACK: u64 = 2;
@@ -27,6 +27,8 @@ pub struct SiteDefinition<'a> {
     pub line: u32,
     /// The names of its fields; for a counter, its unit if it has one.
     pub keys: Keys<'a>,
+    /// How long a call may take, or zero. Zero is left out.
+    pub budget: Nanos,
 }
 
 /// Field names, as consecutive texts. A definition stores them after a varint of their length.
@@ -78,6 +80,9 @@ impl<'a> Definition<'a> {
                 out.varint(site.line.into());
                 out.varint(site.keys.0.len() as u64);
                 out.bytes(site.keys.0);
+                if site.budget > Nanos::ZERO {
+                    out.varint(site.budget.0);
+                }
             }
             Self::Track(track) => {
                 out.varint(TRACK);
@@ -101,6 +106,7 @@ impl<'a> Definition<'a> {
                 file: input.text()?,
                 line: input.varint32()?,
                 keys: Keys(input.sized()?),
+                budget: Nanos(input.varint().unwrap_or(0)),
             })),
             TRACK => Some(Self::Track(TrackDefinition {
                 id: TrackId(input.varint32()?),

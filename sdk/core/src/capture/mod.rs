@@ -6,6 +6,10 @@
 //! after the fields that it knows in any block or definition, so fields can be added.
 //!
 //! Several captures may follow each other in one file, earliest first.
+//!
+//! A checkpoint may take the place of the earliest rounds. While a flight recording runs, its capture
+//! has only its first block, and the rest is in up to [`PARTS`] files beside it. Each of those is a
+//! capture that starts with a checkpoint of all before it.
 
 pub mod block;
 mod definition;
@@ -23,3 +27,7 @@ pub const VERSION: u32 = 1;
 pub const PREAMBLE_LEN: usize = SIGNATURE.len() + 4;
 /// Added to a capture's file name to name its pool.
 pub const POOL_SUFFIX: &str = ".pool";
+/// Added to a capture's file name, with a part's number modulo [`PARTS`], to name that part.
+pub const PART_SUFFIX: &str = ".part";
+/// How many parts a flight recording keeps.
+pub const PARTS: usize = 4;

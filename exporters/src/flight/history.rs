@@ -1,0 +1,116 @@
+//! The recent past, in parts. Each starts with a checkpoint, so the oldest can always go.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tickscope_core::Nanos;
+use tickscope_core::bytes::prefix;
+use tickscope_core::capture::PARTS;
+use tickscope_core::capture::block::BlockKind;
+
+use super::{Figures, Tally, push_block};
+
+/// A capture in pieces, which it may share with a [`History`].
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    /// Each with where the capture's share of it starts.
+    pieces: Vec<(Arc<Vec<u8>>, usize)>,
+}
+
+impl Excerpt {
+    pub(super) fn of(bytes: Vec<u8>) -> Self {
+        Self { pieces: vec![(Arc::new(bytes), 0)] }
+    }
+
+    /// Its bytes, in order.
+    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        self.pieces.iter().map(|(bytes, start)| &bytes[*start..])
+    }
+
+    /// Makes it a snapshot, which was taken for `reason` at `time`.
+    pub fn explain(&mut self, time: Nanos, reason: &str) {
+        let (mut block, reason) = (Vec::new(), prefix(reason, 1024));
+        push_block(
+            &mut block,
+            BlockKind::SNAPSHOT,
+            &[time.0, reason.len() as u64],
+            reason.as_bytes(),
+        );
+        self.pieces.push((Arc::new(block), 0));
+    }
+}
+
+#[derive(Debug)]
+struct Part {
+    /// A capture.
+    bytes: Arc<Vec<u8>>,
+    /// Where its checkpoint ends.
+    events_start: usize,
+}
+
+/// The latest blocks of a capture.
+#[derive(Debug)]
+pub struct History {
+    /// Oldest first, and never empty.
+    parts: VecDeque<Part>,
+    part_len: usize,
+    started_parts: u64,
+}
+
+impl History {
+    /// Keeps about `size` bytes of what follows all that `tally` has had.
+    pub fn new(tally: &Tally, size: u64) -> Self {
+        let part_len = usize::try_from(size / PARTS as u64).unwrap_or(usize::MAX);
+        let mut history = Self { parts: VecDeque::new(), part_len, started_parts: 0 };
+        history.start_part(tally);
+        history
+    }
+
+    /// Starts a part after all that `tally` has had, and lets the oldest go.
+    pub fn start_part(&mut self, tally: &Tally) {
+        let oldest = (self.parts.len() == PARTS).then(|| self.parts.pop_front()).flatten();
+        let mut bytes = oldest.and_then(|oldest| Arc::into_inner(oldest.bytes)).unwrap_or_default();
+        bytes.clear();
+        bytes.extend_from_slice(&tally.header);
+        push_block(&mut bytes, BlockKind::PART, &[self.started_parts], &[]);
+        if self.started_parts > 0 {
+            tally.push_checkpoint(&mut bytes, Figures::Whole);
+        }
+        self.started_parts += 1;
+        self.parts.push_back(Part { events_start: bytes.len(), bytes: Arc::new(bytes) });
+    }
+
+    /// Whether the latest part should take `len` more bytes. One always takes as many as its
+    /// checkpoint has, or large statistics would leave no time for anything else.
+    pub fn has_room_for(&self, len: usize) -> bool {
+        self.parts.back().is_none_or(|Part { bytes, events_start }| {
+            bytes.len() + len <= self.part_len || bytes.len() < 2 * events_start
+        })
+    }
+
+    /// Adds whole blocks to the latest part.
+    pub fn push(&mut self, blocks: &[u8]) {
+        if let Some(Part { bytes, .. }) = self.parts.back_mut() {
+            let bytes = Arc::make_mut(bytes);
+            // Doubling must not take it past its share.
+            let wanted = (2 * bytes.len()).min(self.part_len).max(bytes.len() + blocks.len());
+            if bytes.capacity() < bytes.len() + blocks.len() {
+                bytes.reserve_exact(wanted - bytes.len());
+            }
+            bytes.extend_from_slice(blocks);
+        }
+    }
+
+    /// The number of the latest part, and its bytes so far.
+    pub fn latest(&self) -> (u64, &[u8]) {
+        (self.started_parts - 1, self.parts.back().map_or(&[], |part| &part.bytes))
+    }
+
+    /// All of it as one capture.
+    pub fn capture(&self) -> Excerpt {
+        let share = |(place, part): (usize, &Part)| {
+            (Arc::clone(&part.bytes), if place == 0 { 0 } else { part.events_start })
+        };
+        Excerpt { pieces: self.parts.iter().enumerate().map(share).collect() }
+    }
+}

@@ -1,0 +1,157 @@
+//! Following a running program in bounded memory: exact statistics, and the recent past.
+
+mod budgets;
+mod history;
+mod watch;
+
+use tickscope_core::Nanos;
+use tickscope_core::capture::block::{self, BlockKind};
+
+pub use budgets::Budgets;
+pub use history::{Excerpt, History};
+pub use watch::Overrun;
+use watch::Watch;
+
+use crate::analysis::{Statistics, Summary};
+use crate::model::{CallTree, Model};
+use crate::read::LiveReader;
+
+/// Comes before the number in the name of a snapshot.
+pub const SNAPSHOT_TAG: &str = "snapshot-";
+/// How often it looks for stuck calls, and for threads to forget.
+const CHORE_PERIOD: Nanos = Nanos(1_000_000_000);
+/// Forgetting takes as long as a checkpoint, so it waits for this many.
+const MIN_THREADS_TO_FORGET: usize = 1024;
+
+fn push_block(blocks: &mut Vec<u8>, kind: BlockKind, numbers: &[u64], rest: &[u8]) {
+    let start = blocks.len();
+    blocks.resize(start + block::HEADER_LEN + 10 * numbers.len() + rest.len(), 0);
+    let len = block::frame(&mut blocks[start..], kind, |out| {
+        numbers.iter().for_each(|number| out.varint(*number));
+        out.bytes(rest);
+    });
+    blocks.truncate(start + len);
+}
+
+/// Which figures a checkpoint has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Figures {
+    /// Those of the whole run.
+    Whole,
+    /// Those since the latest reset.
+    SinceReset,
+}
+
+/// The statistics of one process, kept up as its capture is made.
+#[derive(Debug)]
+pub struct Tally {
+    /// The capture's signature and first block.
+    header: Vec<u8>,
+    reader: LiveReader,
+    model: Model<Watch>,
+    chores_done: Nanos,
+}
+
+fn empty_model() -> Model<Watch> {
+    let mut model = Model::new(Watch::default());
+    model.tree = Some(CallTree::default());
+    model
+}
+
+impl Tally {
+    /// Takes a capture's signature and first block; `None` if `header` is not those.
+    pub fn new(header: &[u8]) -> Option<Self> {
+        let mut model = empty_model();
+        let reader = LiveReader::start(header, None, &mut model)?;
+        Some(Self { header: header.to_vec(), reader, model, chores_done: Nanos::ZERO })
+    }
+
+    /// Changes what counts as an [`Overrun`].
+    pub fn set_budgets(&mut self, budgets: Budgets) {
+        self.model.sink.set_budgets(budgets);
+    }
+
+    /// Takes the capture's next blocks, and gives the first overrun in them.
+    pub fn feed(&mut self, blocks: &[u8]) -> Option<Overrun> {
+        self.reader.feed(blocks, &mut self.model);
+        let now = self.now();
+        if now >= self.chores_done + CHORE_PERIOD {
+            let (Model { sink, catalog, .. }, checked) = (&mut self.model, self.chores_done);
+            self.reader
+                .in_progress()
+                .for_each(|call| sink.check_progress(call, checked, now, catalog));
+            self.forget_gone_threads();
+            self.chores_done = now;
+        }
+        self.model.sink.first_overrun.take()
+    }
+
+    /// Starts again from a checkpoint. Sites and rows keep their places, so the sink stays right.
+    fn forget_gone_threads(&mut self) {
+        if self.reader.gone_threads() < MIN_THREADS_TO_FORGET || self.reader.has_ended() {
+            return;
+        }
+        let (checkpoint, mut model) =
+            (self.reader.checkpoint(&self.model, &Statistics::default()), empty_model());
+        if let Some(reader) = LiveReader::start(&self.header, Some(&checkpoint), &mut model) {
+            model.sink = std::mem::take(&mut self.model.sink);
+            (self.reader, self.model) = (reader, model);
+        }
+    }
+
+    /// The time that the recording has reached.
+    pub fn now(&self) -> Nanos {
+        self.model.catalog.processes().first().map_or(Nanos::ZERO, |process| process.end)
+    }
+
+    /// Whether the capture's last block has come.
+    pub fn has_ended(&self) -> bool {
+        self.reader.has_ended()
+    }
+
+    /// Whether the two sorts of [`Figures`] differ.
+    pub fn was_reset(&self) -> bool {
+        self.model.sink.before_reset.is_some()
+    }
+
+    /// How many calls have ended over their budget.
+    pub fn overruns(&self) -> u64 {
+        self.model.sink.overruns
+    }
+
+    /// The figures since the latest reset. If `resets`, they then start again from nothing.
+    pub fn summary(&mut self, resets: bool) -> Summary {
+        self.model.count_waiting_operators();
+        let Model { sink: Watch { statistics, before_reset, .. }, catalog, health, .. } =
+            &mut self.model;
+        let summary = statistics.summary(catalog, health);
+        if resets {
+            before_reset.get_or_insert_default().absorb(statistics);
+            statistics.reset(catalog);
+        }
+        summary
+    }
+
+    /// Adds the blocks of a checkpoint of all that has been fed.
+    fn push_checkpoint(&self, blocks: &mut Vec<u8>, figures: Figures) {
+        let Watch { statistics, before_reset, .. } = &self.model.sink;
+        let earlier = before_reset.as_ref().filter(|_| figures == Figures::Whole);
+        let whole = earlier.map(|earlier| earlier.followed_by(statistics));
+        let checkpoint = self.reader.checkpoint(&self.model, whole.as_ref().unwrap_or(statistics));
+        let pieces = checkpoint.chunks(block::MAX_PAYLOAD / 2);
+        let count = pieces.len() as u64;
+        for (piece, place) in pieces.zip(0..) {
+            push_block(blocks, BlockKind::CHECKPOINT, &[place, count], piece);
+        }
+    }
+
+    /// A capture that has no events.
+    pub fn capture(&self, figures: Figures) -> Excerpt {
+        let mut bytes = self.header.clone();
+        self.push_checkpoint(&mut bytes, figures);
+        if self.has_ended() {
+            push_block(&mut bytes, BlockKind::END, &[], &[]);
+        }
+        Excerpt::of(bytes)
+    }
+}

@@ -1,0 +1,55 @@
+//! The parts that hold a flight recording until it is finished.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use tickscope_core::bytes::Reader;
+use tickscope_core::capture::block::{self, BlockKind, Front};
+use tickscope_core::capture::{PARTS, PREAMBLE_LEN};
+
+use crate::read::{START_LEN, part_path};
+
+/// The signature and the first block.
+fn header_of(start: &[u8]) -> Option<&[u8]> {
+    let Front::Block(_, payload) = block::parse(start.get(PREAMBLE_LEN..)?) else { return None };
+    Some(&start[..PREAMBLE_LEN + block::HEADER_LEN + payload.len()])
+}
+
+fn start_of(file: &File) -> Option<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(START_LEN).read_to_end(&mut start).ok().map(|_| start)
+}
+
+fn is_finished(mut capture: &File) -> bool {
+    let (end, mut last) = (block::header(BlockKind::END, &[]), [0; block::HEADER_LEN]);
+    let read = capture
+        .seek(SeekFrom::End(-(last.len() as i64)))
+        .and_then(|_| capture.read_exact(&mut last));
+    read.is_ok() && last == end
+}
+
+/// The files to read one after another in place of the capture at `path`, each placed past what the
+/// one before has given; none if the capture stands alone.
+pub(in crate::read) fn find(path: &Path) -> Option<Vec<File>> {
+    let capture = File::open(path).ok()?;
+    let start = start_of(&capture)?;
+    let header = header_of(&start).filter(|_| !is_finished(&capture))?;
+    let open = |place| {
+        let file = File::open(part_path(path, place)).ok()?;
+        match block::parse(start_of(&file)?.strip_prefix(header)?) {
+            Front::Block(BlockKind::PART, payload) => Some((Reader(payload).varint()?, file)),
+            _ => None,
+        }
+    };
+    let mut parts: Vec<_> = (0..PARTS as u64).filter_map(open).collect();
+    parts.sort_by_key(|(number, _)| *number);
+    // Only the latest that follow each other without a break can be read as one.
+    let first =
+        parts.windows(2).rposition(|pair| pair[1].0 - pair[0].0 != 1).map_or(0, |place| place + 1);
+    let mut files: Vec<_> = parts.into_iter().skip(first).map(|(_, file)| file).collect();
+    for (place, file) in files.iter_mut().enumerate() {
+        file.seek(SeekFrom::Start(if place == 0 { 0 } else { header.len() as u64 })).ok()?;
+    }
+    Some(files).filter(|files| !files.is_empty())
+}

@@ -1,0 +1,140 @@
+//! A checkpoint stands exactly for the events before it.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use tickscope_core::capture::block::{self, BlockKind, Front};
+use tickscope_core::capture::{ClockPair, PREAMBLE_LEN};
+use tickscope_core::record::Record;
+use tickscope_core::{Nanos, Ticks};
+use tickscope_exporters::ExportOptions;
+use tickscope_exporters::flight::{Excerpt, Figures, History, Tally};
+use tickscope_exporters::output::Outputs;
+
+use crate::builder::Step::{Begin, End, Other};
+use crate::builder::{A, B, Builder, FRAME, export, figures, written};
+use crate::random::step;
+
+const SECOND: u64 = 1_000_000_000;
+
+/// A capture's header, and each of its other blocks.
+fn split(capture: &[u8]) -> (&[u8], Vec<&[u8]>) {
+    let (mut rest, mut blocks) = (&capture[PREAMBLE_LEN..], Vec::new());
+    while let Front::Block(_, payload) = block::parse(rest) {
+        blocks.push(rest.split_off(..block::HEADER_LEN + payload.len()).unwrap());
+    }
+    (&capture[..PREAMBLE_LEN + blocks.remove(0).len()], blocks)
+}
+
+fn bytes(excerpt: &Excerpt) -> Vec<u8> {
+    excerpt.pieces().flatten().copied().collect()
+}
+
+fn aggregates(capture: &[u8]) -> Vec<String> {
+    let mut outputs = Outputs::default();
+    outputs.add("table-json,memory-csv,folded");
+    let formats: Vec<_> = outputs.outputs.iter().map(|output| output.format).collect();
+    written(capture, usize::MAX, &formats, ExportOptions::default()).unwrap().1
+}
+
+fn clock(builder: &mut Builder, now: u64) {
+    builder.block(BlockKind::CLOCK, |out| {
+        ClockPair { ticks: Ticks(now), time: Nanos(now) }.encode(out)
+    });
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_steps_give_the_same_figures_through_a_checkpoint_at_any_block(
+        runs in vec((1..4u32, vec((0..50u64, step(FRAME)), 0..40)), 1..8),
+        cut: proptest::sample::Index,
+    ) {
+        let (mut builder, mut now) = (Builder::new(), 0);
+        for (track, mut steps) in runs {
+            steps.iter_mut().for_each(|(time, _)| (now, *time) = (now + *time, now + *time));
+            clock(&mut builder, now + 2);
+            builder.run(track, &steps).settled(now / 2);
+        }
+        builder.block(BlockKind::END, |_| ());
+        let (header, blocks) = split(&builder.bytes);
+        let (before, after) = blocks.split_at(cut.index(blocks.len() + 1));
+        let mut tally = Tally::new(header).unwrap();
+        tally.feed(&before.concat());
+        let resumed = [bytes(&tally.capture(Figures::Whole)), after.concat()].concat();
+        prop_assert_eq!(aggregates(&resumed), aggregates(&builder.bytes));
+    }
+}
+
+#[test]
+fn a_history_stays_small_and_keeps_exact_figures_and_percentiles() {
+    let mut builder = Builder::new();
+    builder.run(1, &[(1, Begin(A))]);
+    for round in 0..300 {
+        let call = |call: u64| {
+            let start = 10 + 1000 * (100 * round + call);
+            [(start, Begin(B)), (start + 1 + (call * round) % 900, End)]
+        };
+        builder.run(1, &(0..100).flat_map(call).collect::<Vec<_>>());
+    }
+    builder.run(1, &[(SECOND, End)]).block(BlockKind::END, |_| ());
+    let (header, blocks) = split(&builder.bytes);
+    let mut tally = Tally::new(header).unwrap();
+    let mut history = History::new(&tally, 20_000);
+    for (place, block) in blocks.into_iter().enumerate() {
+        if !history.has_room_for(block.len()) {
+            history.start_part(&tally);
+        }
+        history.push(block);
+        tally.feed(block);
+        // The capture keeps everything, whatever the program does with its own statistics.
+        tally.summary(place % 70 == 0);
+    }
+    let kept = bytes(&history.capture());
+    assert!(kept.len() <= 20_000 && builder.bytes.len() > 100_000);
+    assert_eq!(aggregates(&kept), aggregates(&builder.bytes));
+}
+
+#[test]
+fn threads_that_are_gone_leave_their_figures_and_no_state() {
+    let mut builder = Builder::new();
+    builder.run(1, &[(1, Begin(A))]);
+    for track in 2..3000 {
+        builder.run(track, &[(10, Begin(B)), (13, End), (14, Other(Record::ThreadExit))]);
+    }
+    clock(&mut builder, 5 * SECOND);
+    let (header, blocks) = split(&builder.bytes);
+    let (mut tally, fed) = (Tally::new(header).unwrap(), builder.bytes.len());
+    tally.feed(&blocks.concat());
+    assert!(bytes(&tally.capture(Figures::Whole)).len() < 500);
+
+    // One of them turns out to have a very late destructor.
+    builder.run(7, &[(6 * SECOND, Begin(B)), (6 * SECOND + 3, End)]);
+    builder.run(1, &[(7 * SECOND + 1, End)]).block(BlockKind::END, |_| ());
+    tally.feed(&builder.bytes[fed..]);
+    let summary = export(&bytes(&tally.capture(Figures::Whole)), usize::MAX).unwrap();
+    assert_eq!(
+        [figures(&summary, "A"), figures(&summary, "B")],
+        [[1, 0, 7 * SECOND, 7 * SECOND], [2999, 0, 8997, 8997]]
+    );
+    assert_eq!((summary.threads, summary.health.recording_notes()), (3000, vec![]));
+}
+
+#[test]
+fn the_last_rule_that_matches_sets_the_budget() {
+    let mut builder = Builder::new();
+    builder.run(1, &[(0, Begin(A)), (100, Begin(B)), (2100, End), (9000, End)]);
+    let (header, blocks) = split(&builder.bytes);
+    for (rules, overruns, first) in [
+        ("", 0, None),
+        ("1us", 2, Some("d/B took 2.00µs, over its budget of 1.00µs")),
+        ("d=1us, d/B = off", 1, Some("d/A took 9.00µs, over its budget of 1.00µs")),
+        ("*/A=1s,2us", 0, None),
+        ("other=1ns", 0, None),
+    ] {
+        let mut tally = Tally::new(header).unwrap();
+        tally.set_budgets(rules.parse().unwrap());
+        let reason = tally.feed(&blocks.concat()).map(|overrun| overrun.reason);
+        assert_eq!((tally.overruns(), reason.as_deref()), (overruns, first), "{rules}");
+    }
+}
