@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::vec::Vec;
 
 use crate::session::Strictness;
-use crate::{Error, Session, WhenFull};
+use crate::{Error, Mode, Session, WhenFull};
 
 /// How to record. Each setting has an environment variable, which overrides it.
 ///
@@ -23,6 +23,11 @@ pub struct Config {
     pub(crate) outputs: Vec<OsString>,
     pub(crate) filter: String,
     pub(crate) kinds: String,
+    pub(crate) mode: Mode,
+    pub(crate) history: u64,
+    pub(crate) budget: String,
+    pub(crate) snapshots: usize,
+    pub(crate) snapshot_gap: Duration,
     pub(crate) paused: bool,
     pub(crate) control: bool,
     pub(crate) period: Option<Duration>,
@@ -50,6 +55,11 @@ impl Config {
             outputs: Vec::new(),
             filter: String::new(),
             kinds: "all".into(),
+            mode: Mode::Timeline,
+            history: 8 << 20,
+            budget: String::new(),
+            snapshots: 10,
+            snapshot_gap: Duration::from_secs(10),
             paused: false,
             control: false,
             period: Some(Duration::from_secs(1)),
@@ -97,6 +107,42 @@ impl Config {
     /// `gpu`, `counter`, `marker` and `memory`, separated by commas. `TICKSCOPE_KINDS`; by default, `all`.
     pub fn kinds(mut self, kinds: impl Into<String>) -> Self {
         self.kinds = kinds.into();
+        self
+    }
+
+    /// What is kept. `TICKSCOPE_MODE`; by default, the whole timeline.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = mode;
+        self
+    }
+
+    /// How many bytes of the recent past [`Mode::Flight`] keeps. `TICKSCOPE_HISTORY`; by default,
+    /// 8 MiB, which is one or two million scopes.
+    pub fn history(mut self, bytes: u64) -> Self {
+        self.history = bytes;
+        self
+    }
+
+    /// How long calls may take before [`Mode::Flight`] saves a snapshot: comma-separated rules such
+    /// as `app/frame=16ms` or `db/backup=off`, with globs as in [`filter`](Self::filter). The last
+    /// match wins, also over `#[profile(budget = "…")]`. A time alone is for everything that has no
+    /// other budget. `TICKSCOPE_BUDGET`; by default, none.
+    pub fn budget(mut self, rules: impl Into<String>) -> Self {
+        self.budget = rules.into();
+        self
+    }
+
+    /// How many snapshots are kept; a further one removes the oldest. `TICKSCOPE_SNAPSHOTS`; by
+    /// default, 10.
+    pub fn snapshots(mut self, count: usize) -> Self {
+        self.snapshots = count;
+        self
+    }
+
+    /// The least time between two snapshots for slow calls, and between two that are asked for.
+    /// `TICKSCOPE_SNAPSHOT_GAP`; by default, 10 seconds.
+    pub fn snapshot_gap(mut self, gap: Duration) -> Self {
+        self.snapshot_gap = gap;
         self
     }
 

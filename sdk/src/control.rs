@@ -1,6 +1,7 @@
 //! Controlling the running session from anywhere in the program. With none, each of these succeeds
 //! and does nothing.
 
+use std::path::PathBuf;
 use std::string::String;
 
 use crate::backend::control;
@@ -60,13 +61,24 @@ pub fn dump_final() -> Result<(), Error> {
 /// It waits for what has been recorded to be read, which for a capture with no other output starts
 /// at the first call.
 pub fn stats() -> Stats {
-    Stats::new(control::snapshot(false))
+    Stats::new(control::figures(false))
 }
 
 /// Like [`stats`], and then starts them again from nothing, in tables too. The capture and the trace
 /// keep everything.
 pub fn reset_stats() -> Stats {
-    Stats::new(control::snapshot(true))
+    Stats::new(control::figures(true))
+}
+
+/// Saves the recent past of all threads, with the statistics so far, and gives the file's path.
+/// `None` unless a session is running in [`Mode::Flight`](crate::Mode::Flight).
+///
+/// # Errors
+///
+/// If it could not be written, or another was asked for within
+/// [`snapshot_gap`](crate::Config::snapshot_gap).
+pub fn snapshot() -> Result<Option<PathBuf>, Error> {
+    control::snapshot()
 }
 
 /// Carries out a command in text form, and gives its answer. A program can pass such text to its
@@ -79,7 +91,8 @@ pub fn reset_stats() -> Stats {
 /// | `dump`, `dump final` | [`dump`], [`dump_final`] |
 /// | `stats [format=FORMAT] [sort=KEY] [ascending] [reset]` | [`stats`], as text |
 /// | `reset` | [`reset_stats`] |
-/// | `set KEY=VALUE` | Changes `filter`, `kinds` or `period`, written as in the environment |
+/// | `snapshot` | [`snapshot`]; answers the path |
+/// | `set KEY=VALUE` | Changes `filter`, `kinds`, `period` or `budget`, written as in the environment |
 ///
 /// # Errors
 ///

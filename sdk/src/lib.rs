@@ -74,10 +74,10 @@ pub use tickscope_core::operator::Operand;
 pub use {
     allocator::Allocator,
     config::Config,
-    control::{command, dump, dump_final, pause, reset_stats, resume, run, stats, stop},
+    control::{command, dump, dump_final, pause, reset_stats, resume, run, snapshot, stats, stop},
     session::{Error, Session, init, try_init},
     stats::{CounterStats, RowStats, Stats},
-    tickscope_core::choices::{Order, SortKey, TableFormat},
+    tickscope_core::choices::{Mode, Order, SortKey, TableFormat},
     tickscope_core::pool::WhenFull,
 };
 
@@ -108,6 +108,7 @@ pub use {
 /// | `name = "…"` | The row's name. On an `impl` or `trait`, what goes before `::method` | `module::Type::function` |
 /// | `domain = "…"` | The group that it is listed and filtered under | the crate |
 /// | `fields(…)` | Values to record with each call, written as for [`scope!`] | none |
+/// | `budget = "5ms"` | A call that takes longer gets a snapshot in [`Mode::Flight`] | none |
 /// | `api` | Also keeps the counters `API calls` and `API concurrency` of its domain | |
 /// | `op = "…"` | Makes it an operator of this type. `name`, `with`, `inputs`, `output`, `bytes` and `flops` are then as for [`op!`] | |
 /// | `skip` | Leaves this item out of a profiled `impl`, `trait` or `mod` | |

@@ -5,7 +5,7 @@ use std::string::String;
 use std::time::Duration;
 use std::vec::Vec;
 
-use crate::backend::control::Snapshot;
+use crate::backend::control::Figures;
 use crate::{Order, SortKey, TableFormat};
 
 /// The figures at one moment. [`stats`](crate::stats) gives them, and they display as the table.
@@ -21,7 +21,7 @@ use crate::{Order, SortKey, TableFormat};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Stats {
-    snapshot: Snapshot,
+    figures: Figures,
     rows: Vec<RowStats>,
     counters: Vec<CounterStats>,
 }
@@ -87,15 +87,15 @@ pub struct CounterStats {
 }
 
 impl Stats {
-    pub(crate) fn new(snapshot: Snapshot) -> Self {
-        Self { rows: snapshot.rows(), counters: snapshot.counters(), snapshot }
+    pub(crate) fn new(figures: Figures) -> Self {
+        Self { rows: figures.rows(), counters: figures.counters(), figures }
     }
 
     /// The same, with the rows in this order. At first they are by total time, largest first.
     #[must_use]
     pub fn sorted(mut self, key: SortKey, order: Order) -> Self {
-        self.snapshot.sort(key, order);
-        Self::new(self.snapshot)
+        self.figures.sort(key, order);
+        Self::new(self.figures)
     }
 
     /// Scopes, async calls, tasks, frames and markers.
@@ -110,12 +110,12 @@ impl Stats {
 
     /// A sentence for each thing that is amiss in the recording.
     pub fn notes(&self) -> Vec<String> {
-        self.snapshot.notes()
+        self.figures.notes()
     }
 
     /// The table in any of its formats.
     pub fn to_text(&self, format: TableFormat) -> String {
-        self.snapshot.render(format)
+        self.figures.render(format)
     }
 }
 

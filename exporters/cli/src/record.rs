@@ -9,6 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use tickscope_exporters::ExportOptions;
+use tickscope_exporters::flight::SNAPSHOT_TAG;
 use tickscope_exporters::output::{Output, Target};
 use tickscope_exporters::quantity::{SIZE_FORMS, or_off, parse_size};
 use tickscope_exporters::read::{Input, pool_path};
@@ -64,7 +65,13 @@ fn captures_in(folder: &Path) -> Result<Vec<Input>> {
         fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
     {
         let path = entry?.path();
-        if path.extension().is_some_and(|ending| ending == "ticks") {
+        let name = path.file_name().unwrap_or_default();
+        if name.to_string_lossy().contains(&format!(".{SNAPSHOT_TAG}")) {
+            // A snapshot repeats part of a capture, and is a result of its own.
+            let kept = folder.with_file_name(name);
+            fs::rename(&path, &kept).with_context(|| format!("cannot write {}", kept.display()))?;
+            say(&format!("kept the snapshot {}", kept.display()));
+        } else if path.extension().is_some_and(|ending| ending == "ticks") {
             match Input::open(&path) {
                 Ok(input) => inputs.push(input),
                 Err(error) => say(&format!("left out {}: {error}", path.display())),

@@ -1,5 +1,6 @@
 //! There is never a session.
 
+use std::path::PathBuf;
 use std::string::String;
 use std::vec::Vec;
 
@@ -24,18 +25,22 @@ pub(crate) fn dump(_: bool) -> Result<(), Error> {
     Ok(())
 }
 
+pub(crate) fn snapshot() -> Result<Option<PathBuf>, Error> {
+    Ok(None)
+}
+
 pub(crate) fn command(text: &str) -> Result<String, Error> {
     Ok(if text.trim().eq_ignore_ascii_case("status") { "off\n" } else { "" }.into())
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Snapshot;
+pub(crate) struct Figures;
 
-pub(crate) fn snapshot(_: bool) -> Snapshot {
-    Snapshot
+pub(crate) fn figures(_: bool) -> Figures {
+    Figures
 }
 
-impl Snapshot {
+impl Figures {
     pub(crate) fn rows(&self) -> Vec<RowStats> {
         Vec::new()
     }

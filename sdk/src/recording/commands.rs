@@ -1,11 +1,13 @@
 //! Commands to the running session, as calls and as text.
 
+use std::path::PathBuf;
+
 use tickscope_exporters::command::Command;
 use tickscope_layers::{own_work, sample_heap};
 
 use super::control::{finish_if, with_running};
 use super::prelude::*;
-use super::snapshot::Snapshot;
+use super::statistics::Figures;
 use crate::Error;
 use crate::control::Switch;
 use crate::session::Strictness;
@@ -28,13 +30,22 @@ pub(crate) fn dump(is_final: bool) -> Result<(), Error> {
     if causes.is_empty() { Ok(()) } else { Err(Error { causes }) }
 }
 
-pub(crate) fn snapshot(resets: bool) -> Snapshot {
+pub(crate) fn figures(resets: bool) -> Figures {
     sample_heap();
     let summary = with_running(|running| running.summary(resets)).flatten().unwrap_or_default();
     // The program will free it, so the program's allocator count must have seen it made.
     let copy = summary.clone();
     own_work(|| drop(summary));
-    Snapshot(copy)
+    Figures(copy)
+}
+
+pub(crate) fn snapshot() -> Result<Option<PathBuf>, Error> {
+    sample_heap();
+    let saved = with_running(|running| running.snapshot()).flatten();
+    // As for the figures, the program must free only what it was seen to allocate.
+    let copy = saved.clone();
+    own_work(|| drop(saved));
+    copy.transpose().map_err(error)
 }
 
 pub(crate) fn command(text: &str) -> Result<String, Error> {
@@ -43,16 +54,22 @@ pub(crate) fn command(text: &str) -> Result<String, Error> {
             return Ok(with_running(|running| running.status()).unwrap_or("off\n".to_owned()));
         }
         Command::Stats { format, key, order, resets } => {
-            let mut snapshot = snapshot(resets);
-            snapshot.sort(key, order);
-            return Ok(snapshot.render(format));
+            let mut figures = figures(resets);
+            figures.sort(key, order);
+            return Ok(figures.render(format));
+        }
+        Command::Snapshot => {
+            let path = snapshot()?.ok_or_else(|| {
+                error("a snapshot needs a session with TICKSCOPE_MODE=flight".to_owned())
+            })?;
+            return Ok(format!("{}\n", path.display()));
         }
         Command::Pause => switch(Switch::Pause),
         Command::Resume => switch(Switch::Resume),
         Command::Stop => switch(Switch::Stop),
         Command::Run => switch(Switch::Run),
         Command::Dump { is_final } => dump(is_final)?,
-        Command::Reset => drop(snapshot(true)),
+        Command::Reset => drop(figures(true)),
         Command::Set { key, value } => {
             with_running(|running| running.set(&key, &value)).unwrap_or(Ok(())).map_err(error)?
         }

@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tickscope_layers::os::{self, PerProcess};
 use tickscope_layers::{Recording, detach, own_work, refresh_tracing_interest, sample_heap};
 
-pub(crate) use super::commands::{command, dump, snapshot, switch};
+pub(crate) use super::commands::{command, dump, figures, snapshot, switch};
 use super::console::say;
 use super::plan::{self, Place};
 use super::prelude::*;
 use super::running::Running;
 use super::settings;
-pub(crate) use super::snapshot::Snapshot;
+pub(crate) use super::statistics::Figures;
 use crate::session::Strictness;
-use crate::{Config, Error};
+use crate::{Config, Error, Mode};
 
 /// Names a session that was started. It names nothing in a forked child, or after `exit` began.
 #[derive(Debug, PartialEq, Eq)]
@@ -54,10 +54,14 @@ fn deliver(causes: Vec<String>, strictness: Strictness) -> Result<(), Error> {
 
 pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option<Handle>, Error> {
     let mut problems = Vec::new();
-    let Some(outputs) = settings::outputs(&config, &mut problems) else { return Ok(None) };
+    let Some(mut outputs) = settings::outputs(&config, &mut problems) else { return Ok(None) };
     let has_bad_items = !problems.is_empty();
     settings::apply_environment(&mut config, &mut problems);
     deliver(problems, strictness)?;
+
+    if config.mode == Mode::Summary {
+        plan::leave_out_traces(&mut outputs).iter().for_each(|note| say(note));
+    }
 
     let refuse = |cause: &str| deliver(vec![cause.to_owned()], strictness).map(|()| None);
     let started = with_current(|current| {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
@@ -21,6 +22,8 @@ pub(super) enum Request {
     },
     /// The answer is the outputs that failed, by their place among the destinations.
     Dump(Sender<Vec<(usize, io::Error)>>),
+    /// Only in flight mode. The answer is its path, or why there is none.
+    Snapshot(Sender<Result<PathBuf, String>>),
 }
 
 pub(super) struct Follower {
@@ -71,7 +74,7 @@ impl Follower {
                     _ = answer.send(Export::summary(&mut model, resets))
                 }
                 Some(Request::Dump(answer)) => _ = answer.send(Export::dump(&mut model)),
-                None => {}
+                Some(Request::Snapshot(_)) | None => {}
             }
         }
     }

@@ -5,14 +5,17 @@ mod claim;
 mod commands;
 mod console;
 pub(crate) mod control;
+mod flight;
 mod follower;
+mod lines;
 mod plan;
 mod running;
 mod settings;
-mod snapshot;
+
 #[cfg_attr(not(unix), path = "no_socket.rs")]
 mod socket;
 mod spool;
+mod statistics;
 mod steering;
 
 /// What `std`'s prelude would bring, since the crate is `no_std` for other back ends.

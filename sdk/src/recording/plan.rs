@@ -7,7 +7,7 @@ use std::{env, io};
 
 use tickscope_exporters::Destination;
 use tickscope_exporters::output::{
-    Format, Output, Placeholders, Target, is_per_process, rank_from_environment,
+    Format, Output, Outputs, Placeholders, Target, is_per_process, rank_from_environment,
 };
 use tickscope_exporters::write::{streams, table};
 use tickscope_layers::os;
@@ -77,6 +77,20 @@ pub(super) fn cannot_write(name: &str, error: &io::Error) -> String {
     format!("cannot write {name}: {error}")
 }
 
+/// Takes the traces out of `outputs`, and gives a note on each. A table takes their place if need be.
+pub(super) fn leave_out_traces(outputs: &mut Outputs) -> Vec<String> {
+    let is_trace = |output: &mut Output| matches!(output.format, Format::Chrome | Format::Perfetto);
+    let note = |trace: Output| {
+        let name = if let Target::File(path) = &trace.target { path } else { "the trace" };
+        format!("TICKSCOPE_MODE=summary keeps no events, so {name} is not written")
+    };
+    let notes = outputs.outputs.extract_if(.., is_trace).map(note).collect();
+    if outputs.outputs.is_empty() {
+        outputs.add("table");
+    }
+    notes
+}
+
 /// The outputs that can be had, and notes on those that had to take another name.
 pub(super) fn place_outputs(
     outputs: &[Output],
@@ -126,13 +140,16 @@ pub(super) fn place_outputs(
     (placed, notes)
 }
 
-/// Puts first a capture that is a regular file: one that was asked for, or else one beside the first
-/// output, in the current folder or in the temporary one.
-pub(super) fn put_capture_first(placed: &mut Vec<Placed>) -> io::Result<()> {
+/// Puts first a capture that is a regular file: one that was asked for, or else, if `is_needed`, one
+/// beside the first output, in the current folder or in the temporary one.
+pub(super) fn put_capture_first(placed: &mut Vec<Placed>, is_needed: bool) -> io::Result<()> {
     let is_capture =
         |output: &Placed| output.format == Format::Capture && output.regular_file().is_some();
     if let Some(index) = placed.iter().position(is_capture) {
         placed[..=index].rotate_right(1);
+        return Ok(());
+    }
+    if !is_needed {
         return Ok(());
     }
     let pid = std::process::id();

@@ -1,36 +1,36 @@
-//! A session between its start and its end, and what the user is told of both.
+//! A session between its start and its end.
 
 use std::fs::{self, File};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tickscope_core::choices::TableFormat;
 use tickscope_exporters::output::{Format, rank_from_environment};
-use tickscope_exporters::quantity::{Count, Time};
 use tickscope_exporters::read::{ReadError, pool_path};
 use tickscope_exporters::write::shell_word;
 use tickscope_exporters::{ExportOptions, Exported, Status, report};
-use tickscope_layers::{
-    GpuTiming, Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
-};
+use tickscope_layers::{CaptureSink, Options, Recording, select_perf_events, spawn_own_thread};
 
 use super::claim::Claim;
 use super::console::{say, table_command};
+use super::flight::{Flight, remove_parts};
 use super::follower::Follower;
+use super::lines;
 use super::plan::{self, Placed, cannot_write};
 use super::prelude::*;
 use super::socket::Socket;
 use super::spool::{CaptureFile, Spool, SpoolWriter};
 use super::steering::selection;
-use crate::Config;
+use crate::{Config, Mode};
 
-/// An empty session that ends sooner than this was most likely dropped by mistake.
-const INSTANT: Duration = Duration::from_millis(50);
+const EXPORT_THREAD: &str = "tickscope-out";
 
 pub(super) struct Running {
     pub(super) recording: Recording,
     pub(super) spool: Arc<Spool>,
+    /// Present in summary and flight mode.
+    pub(super) flight: Option<Arc<Flight>>,
     follower: Option<JoinHandle<Result<Option<Exported>, ReadError>>>,
     socket: Option<Socket>,
     /// The main capture comes first, if there is one.
@@ -55,13 +55,17 @@ impl Running {
         mut outputs: Vec<Placed>,
         mut lacks_outputs: bool,
     ) -> Result<Self, String> {
-        let no_capture = plan::put_capture_first(&mut outputs).err();
+        // Without a capture a crash would leave nothing, which is what these two ask for.
+        let needs_capture =
+            config.mode == Mode::Timeline || config.mode == Mode::Flight && config.durable;
+        let no_capture = plan::put_capture_first(&mut outputs, needs_capture).err();
         let (mut captures, mut destinations) = (Vec::new(), Vec::new());
         let mut place = 0;
         outputs.retain(|output| {
             match output.open() {
                 Ok(opened) if output.format == Format::Capture => {
-                    captures.push(CaptureFile { place, file: opened.file, is_followed: false });
+                    let (file, is_regular) = (opened.file, opened.can_rewind);
+                    captures.push(CaptureFile { place, file, is_regular, is_followed: false });
                 }
                 Ok(opened) => destinations.push(opened),
                 Err(error) => {
@@ -79,13 +83,25 @@ impl Running {
         let to_follow = capture.and_then(|capture| File::open(&capture.absolute).ok());
         captures.iter_mut().take(1).for_each(|first| first.is_followed = to_follow.is_some());
         spool.set_period(config.period);
-        let (follower, has_outputs) =
-            (Follower::new(Arc::clone(&spool), to_follow), !destinations.is_empty());
-        let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
-        let follower =
-            spawn_own_thread("tickscope-out", move || follower.run(destinations, options))
-                .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
-                .ok();
+        capture.inspect(|capture| remove_parts(&capture.absolute));
+        let (mut flight, has_outputs) = (None, !destinations.is_empty());
+        let (sink, follower): (Box<dyn CaptureSink>, _) = if config.mode == Mode::Timeline {
+            let follower = Follower::new(Arc::clone(&spool), to_follow);
+            let options = ExportOptions { max_json: config.max_json, ..ExportOptions::default() };
+            let sink = SpoolWriter::new(Arc::clone(&spool), captures, has_outputs);
+            (
+                Box::new(sink),
+                spawn_own_thread(EXPORT_THREAD, move || follower.run(destinations, options)),
+            )
+        } else {
+            let (shared, keeper, writer) =
+                Flight::new(&config, &spool, &outputs, captures, destinations);
+            flight = Some(shared);
+            (Box::new(keeper), spawn_own_thread(EXPORT_THREAD, move || writer.run()))
+        };
+        let follower = follower
+            .inspect_err(|error| say(&format!("cannot start the export thread: {error}")))
+            .ok();
         let open_socket = || {
             Socket::open()
                 .inspect_err(|error| say(&format!("cannot open the control socket: {error}")))
@@ -101,13 +117,13 @@ impl Running {
             rank: rank_from_environment().map(|(rank, _)| rank),
             buffer: config.buffer,
             when_full: config.when_full,
-            pool_path: pool.filter(|_| config.durable),
+            pool_path: pool.filter(|_| config.durable && config.mode != Mode::Summary),
             emit_spans: config.emit_spans,
             wake_delay: config.wake_delay,
             cupti: config.cupti,
             program: plan::program(),
         };
-        let sink = Box::new(SpoolWriter::new(Arc::clone(&spool), captures, has_outputs));
+
         let (recording, pool, gpu_timing) =
             Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
 
@@ -116,15 +132,18 @@ impl Running {
                 "recording, but a crash will lose it all: cannot create a capture: {error}"
             )),
             None if config.quiet => {}
-            None => capture.into_iter().for_each(|capture| say(&start_line(capture, &pool))),
+            None => lines::start(config.mode, capture.filter(|_| needs_capture), &pool)
+                .iter()
+                .for_each(|line| say(line)),
         }
         let wants_gpu =
             outputs.iter().any(|output| output.format == Format::Table(TableFormat::Nvprof));
-        gpu_line(gpu_timing, wants_gpu).inspect(|line| say(line));
+        lines::gpu(gpu_timing, wants_gpu).inspect(|line| say(line));
         let was_narrowed = config.paused || !config.filter.is_empty() || config.kinds != "all";
         Ok(Self {
             recording,
             spool,
+            flight,
             follower,
             socket,
             outputs,
@@ -141,6 +160,7 @@ impl Running {
         let Self {
             recording,
             spool,
+            flight,
             follower,
             socket,
             outputs,
@@ -212,9 +232,10 @@ impl Running {
             }
         }
         if !outcome.has_events {
-            say(&why_empty(lasted, was_narrowed));
+            say(&lines::why_empty(lasted, was_narrowed));
         }
-        let losses = losses(&outcome, exported.as_ref().ok());
+        line.extend(flight.iter().flat_map(|flight| flight.report()));
+        let losses = lines::losses(&outcome, exported.as_ref().ok());
         if !config.quiet || keeps_capture || outcome.losses.dropped > 0 {
             line.extend(losses);
             if !line.is_empty() {
@@ -222,63 +243,4 @@ impl Running {
             }
         }
     }
-}
-
-fn start_line(capture: &Claim, pool: &PoolPlace) -> String {
-    let caveat = match pool {
-        PoolPlace::File => String::new(),
-        PoolPlace::SharedMemory => {
-            " (its buffer is in /dev/shm, as this file system is not safe to map)".to_owned()
-        }
-        PoolPlace::Memory(None) => {
-            " (its buffer is plain memory, so a crash loses the last moments)".to_owned()
-        }
-        PoolPlace::Memory(Some(error)) => {
-            format!(" (its buffer is plain memory, so a crash loses the last moments: {error})")
-        }
-    };
-    let (path, command) = (capture.shown.display(), table_command(&capture.shown));
-    format!("recording to {path}{caveat}; after Ctrl-C or a crash, read it with {command}")
-}
-
-/// Most machines have no GPU, so that is news only to someone who asked for a GPU's table.
-fn gpu_line(timing: GpuTiming, wants_gpu: bool) -> Option<String> {
-    match timing {
-        GpuTiming::None(cause) if wants_gpu => {
-            Some(format!("no GPU work will be recorded: {cause}"))
-        }
-        GpuTiming::Events(Some(cause)) => Some(format!(
-            "cannot use CUPTI: {cause}; so events time the GPU, and only work that is marked with \
-             tickscope::cuda::Stream (TICKSCOPE_CUPTI=off chooses this)"
-        )),
-        _ => None,
-    }
-}
-
-fn why_empty(lasted: Duration, was_narrowed: bool) -> String {
-    if was_narrowed {
-        "nothing was recorded: TICKSCOPE_FILTER, TICKSCOPE_KINDS or a pause may have left it all out".to_owned()
-    } else if lasted < INSTANT {
-        format!(
-            "nothing was recorded, and the session ended after {}: `let _ = tickscope::init()` drops it at \
-             once, so write `let _session = tickscope::init()`",
-            Time(lasted.into()),
-        )
-    } else {
-        "nothing was recorded: no profiled code ran".to_owned()
-    }
-}
-
-fn losses(outcome: &Outcome, exported: Option<&Exported>) -> Vec<String> {
-    let unfinished = exported.map_or(0, |exported| exported.summary.health.unfinished);
-    let counts = [
-        Count(outcome.losses.dropped, "event dropped", "events dropped"),
-        Count(unfinished, "call unfinished", "calls unfinished"),
-    ];
-    let mut parts: Vec<_> =
-        counts.iter().filter(|count| count.0 > 0).map(Count::to_string).collect();
-    if outcome.losses.waited.0 > 0 {
-        parts.push(format!("threads waited {} for the buffer", Time(outcome.losses.waited)));
-    }
-    parts
 }

@@ -6,21 +6,27 @@ use std::time::Duration;
 
 use tickscope_core::choices::Kinds;
 use tickscope_core::filter::Filter;
+use tickscope_exporters::flight::Budgets;
 use tickscope_exporters::output::Outputs;
 use tickscope_exporters::quantity::{
     DURATION_FORMS, SIZE_FORMS, or_off, parse_duration, parse_size, parse_switch,
 };
 
 use super::prelude::*;
-use crate::{Config, WhenFull};
+use crate::{Config, Mode, WhenFull};
 
 /// Shorter periods would only keep the export thread spinning.
 const MIN_PERIOD: Duration = Duration::from_millis(1);
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 19] = [
     "FILTER",
     "KINDS",
     "PERIOD",
+    "BUDGET",
+    "MODE",
+    "HISTORY",
+    "SNAPSHOTS",
+    "SNAPSHOT_GAP",
     "MAX_JSON",
     "START",
     "BUFFER",
@@ -33,7 +39,7 @@ const KEYS: [&str; 14] = [
     "CUPTI",
     "QUIET",
 ];
-const CHANGEABLE: usize = 3;
+const CHANGEABLE: usize = 4;
 
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
@@ -58,6 +64,10 @@ pub(super) fn outputs(config: &Config, problems: &mut Vec<String>) -> Option<Out
         problems.extend(found);
         outputs
     })
+}
+
+fn choose<T, const N: usize>(word: &str, choices: [(&str, T); N]) -> Option<T> {
+    choices.into_iter().find(|(known, _)| *known == word).map(|(_, choice)| choice)
 }
 
 /// Sets one of [`KEYS`], or gives the forms that it accepts.
@@ -88,24 +98,42 @@ fn set(config: &mut Config, key: &str, text: &str) -> Result<(), String> {
             });
             assign(&mut config.period, period, &format!("off, or {DURATION_FORMS}"))
         }
+        "BUDGET" => {
+            text.parse::<Budgets>().map(|_| config.budget = text.to_owned()).map_err(str::to_owned)
+        }
+        "MODE" => {
+            let modes = [
+                ("timeline", Mode::Timeline),
+                ("summary", Mode::Summary),
+                ("flight", Mode::Flight),
+            ];
+            assign(&mut config.mode, choose(&word, modes), "timeline, summary or flight")
+        }
+        "HISTORY" => {
+            assign(&mut config.history, parse_size(text).filter(|size| *size > 0), SIZE_FORMS)
+        }
+        "SNAPSHOTS" => {
+            let count = or_off(text, |text| text.parse().ok()).map(Option::unwrap_or_default);
+            assign(&mut config.snapshots, count, "off, or how many to keep")
+        }
+        "SNAPSHOT_GAP" => {
+            let gap = or_off(text, parse_duration)
+                .map(|gap| Duration::from_nanos(gap.unwrap_or_default().0));
+            assign(&mut config.snapshot_gap, gap, &format!("off, or {DURATION_FORMS}"))
+        }
         "MAX_JSON" => {
             assign(&mut config.max_json, or_off(text, parse_size), &format!("off, or {SIZE_FORMS}"))
         }
         "START" => {
-            let paused = ["running", "paused"]
-                .iter()
-                .position(|known| *known == word)
-                .map(|index| index == 1);
+            let paused = choose(&word, [("running", false), ("paused", true)]);
             assign(&mut config.paused, paused, "running or paused")
         }
         "BUFFER" => {
             assign(&mut config.buffer, parse_size(text).filter(|size| *size > 0), SIZE_FORMS)
         }
         "WHEN_FULL" => {
-            let policy = [("wait", WhenFull::Wait), ("drop", WhenFull::Drop)]
-                .into_iter()
-                .find(|(known, _)| *known == word);
-            assign(&mut config.when_full, policy.map(|(_, policy)| policy), "wait or drop")
+            let policy = choose(&word, [("wait", WhenFull::Wait), ("drop", WhenFull::Drop)]);
+            assign(&mut config.when_full, policy, "wait or drop")
         }
         "DURABLE" => switch(&mut config.durable),
         "EMIT_SPANS" => switch(&mut config.emit_spans),
@@ -130,6 +158,7 @@ pub(super) fn apply_environment(config: &mut Config, problems: &mut Vec<String>)
     for (key, method, given) in [
         ("FILTER", "Config::filter", config.filter.clone()),
         ("KINDS", "Config::kinds", config.kinds.clone()),
+        ("BUDGET", "Config::budget", config.budget.clone()),
     ] {
         problems.extend(
             set(config, key, &given).err().map(|forms| not_understood(method, &given, &forms)),

@@ -60,7 +60,21 @@ impl Spool {
     }
 
     pub(super) fn set_period(&self, period: Option<Duration>) {
-        self.change(|state| (state.period, state.is_due) = (period, state.stored > 0));
+        self.lock().period = period;
+    }
+
+    pub(super) fn period(&self) -> Option<Duration> {
+        self.lock().period
+    }
+
+    /// Wakes an export thread that is eager.
+    pub(super) fn nudge(&self) {
+        self.change(|state| state.is_due = true);
+    }
+
+    /// Nothing more will come.
+    pub(super) fn complete(&self) {
+        self.change(|state| state.is_complete = true);
     }
 
     /// With no export thread the request is dropped, which ends the wait for its answer.
@@ -106,6 +120,13 @@ impl Spool {
         state.has_follower
     }
 
+    /// Notes how the latest write to the capture output at `place` went.
+    pub(super) fn set_failure(&self, place: usize, error: Option<io::Error>) {
+        let mut state = self.lock();
+        state.failures.retain(|(failed, _)| *failed != place);
+        state.failures.extend(error.map(|error| (place, error)));
+    }
+
     /// Why the capture output at `place` could not be written, if it could not.
     pub(super) fn failure(&self, place: usize) -> Option<String> {
         self.lock()
@@ -121,7 +142,8 @@ pub(super) struct CaptureFile {
     /// Its place among the outputs.
     pub(super) place: usize,
     pub(super) file: File,
-    /// Whether the export thread reads it.
+    pub(super) is_regular: bool,
+    /// Whether it is the main one, which can be read back.
     pub(super) is_followed: bool,
 }
 
@@ -151,7 +173,7 @@ impl CaptureSink for SpoolWriter {
             } else {
                 file.write_all(bytes)
             };
-            written.map_err(|error| self.spool.lock().failures.push((*place, error))).is_ok()
+            written.map_err(|error| self.spool.set_failure(*place, Some(error))).is_ok()
         });
         self.len += bytes.len() as u64;
         let is_in_file = self.files.iter().any(|file| file.is_followed);
@@ -161,7 +183,7 @@ impl CaptureSink for SpoolWriter {
         let is_kept =
             is_in_file || self.spool.enqueue(bytes) && self.has_outputs || !self.files.is_empty();
         if is_first {
-            self.spool.change(|state| state.is_due = true);
+            self.spool.nudge();
         }
         is_kept
     }
@@ -169,6 +191,6 @@ impl CaptureSink for SpoolWriter {
 
 impl Drop for SpoolWriter {
     fn drop(&mut self) {
-        self.spool.change(|state| state.is_complete = true);
+        self.spool.complete();
     }
 }

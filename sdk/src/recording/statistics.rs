@@ -10,13 +10,13 @@ use super::prelude::*;
 use crate::{CounterStats, Order, RowStats, SortKey, TableFormat};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Snapshot(pub(super) Summary);
+pub(crate) struct Figures(pub(super) Summary);
 
 fn time(nanos: Nanos) -> Duration {
     Duration::from_nanos(nanos.0)
 }
 
-impl Snapshot {
+impl Figures {
     pub(crate) fn rows(&self) -> Vec<RowStats> {
         let convert = |row: &RowSummary| RowStats {
             domain: row.domain.to_string(),

@@ -1,5 +1,6 @@
 //! What can be asked of a session while it runs.
 
+use std::path::PathBuf;
 use std::sync::mpsc;
 
 use tickscope_exporters::analysis::Summary;
@@ -12,8 +13,8 @@ use super::plan::cannot_write;
 use super::prelude::*;
 use super::running::Running;
 use super::settings;
-use crate::Config;
 use crate::control::Switch;
+use crate::{Config, Mode};
 
 pub(super) fn selection(config: &Config, is_stopped: bool) -> Selection {
     Selection {
@@ -43,12 +44,14 @@ impl Running {
         settings::change(&mut self.config, key, value)?;
         self.was_narrowed = true;
         self.spool.set_period(self.config.period);
+        self.spool.nudge();
+        self.flight.iter().for_each(|flight| flight.set_budgets(&self.config));
         self.select();
         Ok(())
     }
 
     pub(super) fn status(&self) -> String {
-        let Config { filter, kinds, period, paused, .. } = &self.config;
+        let Config { filter, kinds, period, budget, paused, .. } = &self.config;
         let state = match (self.is_stopped, paused) {
             (true, _) => "stopped",
             (_, true) => "paused",
@@ -57,9 +60,22 @@ impl Running {
         let period = period.map_or("off".to_owned(), |period| Time(period.into()).to_string());
         let outputs: Vec<_> = self.outputs.iter().map(|output| output.name()).collect();
         let (outputs, dropped) = (outputs.join(","), self.recording.losses().dropped);
-        format!(
-            "{state}\nfilter={filter}\nkinds={kinds}\nperiod={period}\noutputs={outputs}\ndropped={dropped}\n"
-        )
+        let mut status = format!(
+            "{state}\nfilter={filter}\nkinds={kinds}\nperiod={period}\nbudget={budget}\noutputs={outputs}\ndropped={dropped}\n"
+        );
+        if let Some([overruns, snapshots, _]) = self.flight.as_ref().map(|flight| flight.counts()) {
+            status += &format!("over_budget={overruns}\nsnapshots={snapshots}\n");
+        }
+        status
+    }
+
+    /// `None` outside flight mode.
+    pub(super) fn snapshot(&self) -> Option<Result<PathBuf, String>> {
+        (self.config.mode == Mode::Flight).then(|| {
+            self.recording.flush();
+            self.ask(Request::Snapshot)
+                .ok_or("no snapshot was saved: the export thread has failed")?
+        })
     }
 
     /// Has the export thread answer once it has read everything so far.
@@ -84,13 +100,8 @@ impl Running {
             .iter()
             .enumerate()
             .partition(|(_, output)| output.format == Format::Capture);
-        let failed = captures.iter().filter(|(_, capture)| !capture.is_implicit);
-        let mut causes: Vec<_> = failed
-            .filter_map(|(place, capture)| {
-                Some(format!("cannot write {}: {}", capture.name(), self.spool.failure(*place)?))
-            })
-            .collect();
-        if !exported.is_empty() {
+        let mut causes = Vec::new();
+        if !exported.is_empty() || self.flight.is_some() {
             match self.ask(Request::Dump) {
                 Some(failures) => causes.extend(
                     failures
@@ -100,6 +111,10 @@ impl Running {
                 None => causes.push("cannot dump: the export thread has failed".to_owned()),
             }
         }
+        let asked_for = captures.iter().filter(|(_, capture)| !capture.is_implicit);
+        causes.extend(asked_for.filter_map(|(place, capture)| {
+            Some(format!("cannot write {}: {}", capture.name(), self.spool.failure(*place)?))
+        }));
         causes
     }
 }

@@ -11,6 +11,7 @@ mod diff;
 mod emitted_spans;
 mod endings;
 mod failures;
+mod flight;
 mod futures;
 mod graphs;
 mod instruments;

@@ -1,0 +1,94 @@
+//! The history on disk, where a crash leaves it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tickscope_core::capture::PARTS;
+use tickscope_exporters::Nanos;
+use tickscope_exporters::flight::History;
+use tickscope_exporters::read::part_path;
+use tickscope_layers::os;
+
+use crate::backend::claim::Claim;
+use crate::backend::console::say;
+
+const RETRY_PERIOD: Nanos = Nanos(1_000_000_000);
+
+/// Removes the parts beside the capture at `path`.
+pub(in crate::backend) fn remove_parts(path: &Path) {
+    (0..PARTS as u64).for_each(|number| _ = fs::remove_file(part_path(path, number)));
+}
+
+#[derive(Debug)]
+pub(super) struct Parts {
+    capture: File,
+    shown: PathBuf,
+    absolute: PathBuf,
+    /// The number of the latest part, its file, and how much of it is written.
+    latest: Option<(u64, File, usize)>,
+    /// When writing last failed, if it has not succeeded since.
+    failed_at: Option<Nanos>,
+    has_complained: bool,
+}
+
+impl Parts {
+    pub(super) fn new(capture: File, claim: &Claim) -> Self {
+        let (shown, absolute) = (claim.shown.clone(), claim.absolute.clone());
+        Self { capture, shown, absolute, latest: None, failed_at: None, has_complained: false }
+    }
+
+    /// `header` is the capture's signature and first block, by which a reader knows its parts.
+    pub(super) fn start(&mut self, header: &[u8], history: &History) {
+        // This is the program's own thread, which `SIGXFSZ` would end.
+        let written = if history.latest().1.len() as u64 > os::file_size_limit() {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            self.capture.write_all(header).and_then(|()| self.write(history))
+        };
+        self.note(written, Nanos::ZERO);
+    }
+
+    /// Writes what `history` has gained. After a failure it tries again from time to time.
+    pub(super) fn catch_up(&mut self, history: &History, now: Nanos) {
+        match self.failed_at {
+            Some(failed_at) if now < failed_at + RETRY_PERIOD => return,
+            // The older ones have a hole after them, and take room that the latest needs.
+            Some(_) => self.remove(),
+            None => {}
+        }
+        let written = self.write(history);
+        self.note(written, now);
+    }
+
+    fn write(&mut self, history: &History) -> io::Result<()> {
+        let (number, bytes) = history.latest();
+        let (_, file, len) = match &mut self.latest {
+            Some(latest) if latest.0 == number => latest,
+            other => {
+                // A reader may have the oldest part open, so it is replaced and not emptied.
+                let path = part_path(&self.absolute, number);
+                _ = fs::remove_file(&path);
+                other.insert((number, File::create_new(path)?, 0))
+            }
+        };
+        file.write_all(&bytes[std::mem::replace(len, bytes.len())..])
+    }
+
+    fn note(&mut self, written: io::Result<()>, now: Nanos) {
+        self.failed_at = written.is_err().then_some(now);
+        if let (Err(error), false) = (written, self.has_complained) {
+            self.has_complained = true;
+            say(&std::format!(
+                "cannot write beside {}: {error}; recording goes on in memory, and until that is \
+                 mended a crash would lose it",
+                self.shown.display()
+            ));
+        }
+    }
+
+    pub(super) fn remove(&mut self) {
+        self.latest = None;
+        remove_parts(&self.absolute);
+    }
+}

@@ -1,0 +1,66 @@
+//! Snapshots on disk: their names, and their number.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{self, PathBuf};
+
+use tickscope_exporters::flight::{Excerpt, SNAPSHOT_TAG};
+
+use crate::Config;
+use crate::backend::claim::tagged;
+use crate::backend::plan::{Placed, cannot_write};
+use crate::backend::prelude::*;
+
+#[derive(Debug)]
+pub(super) struct Snapshots {
+    /// What they are named after, as the user would write it and as an absolute path.
+    names: [PathBuf; 2],
+    limit: usize,
+    last_number: u64,
+    /// This session's, oldest first.
+    kept: VecDeque<PathBuf>,
+}
+
+impl Snapshots {
+    pub(super) fn new(config: &Config, outputs: &[Placed]) -> Self {
+        let files =
+            outputs.iter().filter_map(|output| Some((output.is_implicit, output.regular_file()?)));
+        let names = match files.min_by_key(|(is_implicit, _)| *is_implicit) {
+            Some((_, first)) => [first.shown.clone(), first.absolute.clone()],
+            None => {
+                let name = PathBuf::from(format!("tickscope-{}.ticks", std::process::id()));
+                [name.clone(), path::absolute(&name).unwrap_or(name)]
+            }
+        };
+        let names = names.map(|name| name.with_extension("ticks"));
+        Self { names, limit: config.snapshots, last_number: 0, kept: VecDeque::new() }
+    }
+
+    /// Gives the snapshot's path, and whether the oldest was removed for it.
+    pub(super) fn save(&mut self, snapshot: &Excerpt) -> Result<(PathBuf, bool), String> {
+        if self.limit == 0 {
+            return Err("no snapshot was saved: TICKSCOPE_SNAPSHOTS is 0".to_owned());
+        }
+        // Those of earlier runs are never replaced.
+        let (shown, absolute, created) = loop {
+            self.last_number += 1;
+            let tag = format!("{SNAPSHOT_TAG}{}", self.last_number);
+            let [shown, absolute] = self.names.each_ref().map(|name| tagged(name, &tag));
+            match File::create_new(&absolute) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => break (shown, absolute, created),
+            }
+        };
+        let write = |mut file: File| -> io::Result<()> {
+            let written = snapshot.pieces().try_for_each(|piece| file.write_all(piece));
+            written.inspect_err(|_| _ = fs::remove_file(&absolute))
+        };
+        created
+            .and_then(write)
+            .map_err(|error| cannot_write(&shown.display().to_string(), &error))?;
+        self.kept.push_back(absolute);
+        let oldest = (self.kept.len() > self.limit).then(|| self.kept.pop_front()).flatten();
+        Ok((shown, oldest.map(fs::remove_file).is_some()))
+    }
+}

@@ -1,0 +1,267 @@
+//! The export thread: it writes outputs whole, when they are due or asked for, and snapshots.
+
+use std::io::{self, Seek, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tickscope_exporters::flight::{Excerpt, Figures, Overrun};
+use tickscope_exporters::output::Format;
+use tickscope_exporters::quantity::Time;
+use tickscope_exporters::read::{CaptureReader, Ending, READ_SIZE, ReadError};
+use tickscope_exporters::write::shell_word;
+use tickscope_exporters::{Destination, Export, ExportOptions, Exported, Status};
+
+use super::Flight;
+use super::snapshots::Snapshots;
+use crate::Config;
+use crate::backend::console::say;
+use crate::backend::follower::Request;
+use crate::backend::prelude::*;
+use crate::backend::spool::{CaptureFile, Spool};
+
+/// Rewriting large tables takes at most one part in this many of a core.
+const REST_PER_WORK: u32 = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    Period,
+    Dump,
+    End,
+}
+
+pub(in crate::backend) struct Writer {
+    flight: Arc<Flight>,
+    spool: Arc<Spool>,
+    captures: Vec<CaptureFile>,
+    destinations: Vec<Destination>,
+    max_json: Option<u64>,
+    snapshots: Snapshots,
+    gap: Duration,
+    last_asked: Option<Instant>,
+    is_quiet: bool,
+}
+
+fn is_table(to: &Destination) -> bool {
+    matches!(to.format, Format::Table(_))
+}
+
+fn is_trace(to: &Destination) -> bool {
+    matches!(to.format, Format::Chrome | Format::Perfetto)
+}
+
+/// Another handle to `to`, ready for the next time that it is written.
+fn reopen(to: &Destination) -> io::Result<Destination> {
+    if to.can_rewind && is_trace(to) {
+        to.file.set_len(0)?;
+    }
+    Ok(Destination { file: to.file.try_clone()?, ..*to })
+}
+
+fn overwrite(
+    CaptureFile { file, is_regular, .. }: &mut CaptureFile,
+    capture: &Excerpt,
+) -> io::Result<()> {
+    if *is_regular {
+        file.rewind()?;
+    }
+    capture.pieces().try_for_each(|piece| file.write_all(piece))?;
+    if *is_regular { file.stream_position().and_then(|len| file.set_len(len)) } else { Ok(()) }
+}
+
+impl Writer {
+    pub(super) fn new(
+        flight: Arc<Flight>,
+        spool: Arc<Spool>,
+        config: &Config,
+        captures: Vec<CaptureFile>,
+        destinations: Vec<Destination>,
+        snapshots: Snapshots,
+    ) -> Self {
+        spool.set_followed(true);
+        let (max_json, gap, is_quiet) = (config.max_json, config.snapshot_gap, config.quiet);
+        Self {
+            flight,
+            spool,
+            captures,
+            destinations,
+            max_json,
+            snapshots,
+            gap,
+            last_asked: None,
+            is_quiet,
+        }
+    }
+
+    pub(in crate::backend) fn run(mut self) -> Result<Option<Exported>, ReadError> {
+        let is_in_parts = self.flight.lock().parts.is_some();
+        let has_periodic_outputs = self.destinations.iter().any(|to| to.can_rewind && is_table(to))
+            || !is_in_parts && self.captures.iter().any(|capture| capture.is_regular);
+        let (mut refreshed, mut rest) = (Instant::now(), Duration::ZERO);
+        loop {
+            let available = self.spool.wait(true);
+            let due = self.flight.lock().due.take();
+            due.into_iter().for_each(|(overrun, history)| self.save_overrun(&overrun, history));
+            if available.is_complete {
+                return self.write(Occasion::End).map(Some);
+            }
+            available.request.into_iter().for_each(|request| self.answer(request));
+            if has_periodic_outputs
+                && self.spool.period().is_some_and(|period| refreshed.elapsed() >= period.max(rest))
+            {
+                refreshed = Instant::now();
+                // An output that fails is reported at the end, if it still does.
+                _ = self.write(Occasion::Period);
+                rest = refreshed.elapsed() * REST_PER_WORK;
+            }
+        }
+    }
+
+    fn answer(&mut self, request: Request) {
+        match request {
+            Request::Summary { resets, answer } => {
+                let summary = self.flight.lock().tally.as_mut().map(|tally| tally.summary(resets));
+                _ = answer.send(summary.unwrap_or_default());
+            }
+            Request::Dump(answer) => {
+                let Ok(Exported { statuses, .. }) = self.write(Occasion::Dump) else { return };
+                let failure = |(place, status)| match status {
+                    Status::Failed(error) => Some((place, error)),
+                    _ => None,
+                };
+                _ = answer.send(statuses.into_iter().enumerate().filter_map(failure).collect());
+            }
+            Request::Snapshot(answer) => _ = answer.send(self.save_asked()),
+        }
+    }
+
+    fn save(&mut self, snapshot: &Excerpt) -> Result<PathBuf, String> {
+        let (path, removed_one) = self.snapshots.save(snapshot)?;
+        let mut state = self.flight.lock();
+        state.snapshots_saved += 1;
+        state.snapshots_removed += u64::from(removed_one);
+        Ok(path)
+    }
+
+    fn save_overrun(&mut self, Overrun { time, reason }: &Overrun, mut history: Excerpt) {
+        history.explain(*time, reason);
+        match self.save(&history) {
+            Ok(_) if self.is_quiet => {}
+            Ok(path) => say(&format!(
+                "{reason}; saved a snapshot, which `tickscope export {} -o slow.json` makes a trace of",
+                shell_word(&path)
+            )),
+            Err(cause) => say(&format!("{reason}; {cause}")),
+        }
+    }
+
+    fn save_asked(&mut self) -> Result<PathBuf, String> {
+        if let Some(since) =
+            self.last_asked.map(|asked| asked.elapsed()).filter(|since| *since < self.gap)
+        {
+            return Err(format!(
+                "no snapshot was saved: one was asked for {} ago, and TICKSCOPE_SNAPSHOT_GAP is {}",
+                Time(since.into()),
+                Time(self.gap.into())
+            ));
+        }
+        let state = self.flight.lock();
+        let (tally, history) =
+            state.tally.as_ref().zip(state.history.as_ref()).ok_or("there is no history")?;
+        let mut snapshot = history.capture();
+        snapshot.explain(tally.now(), "snapshot");
+        drop(state);
+        self.save(&snapshot).inspect(|_| self.last_asked = Some(Instant::now()))
+    }
+
+    /// Gives a status for each destination.
+    fn write(&mut self, occasion: Occasion) -> Result<Exported, ReadError> {
+        let state = self.flight.lock();
+        let tally = state.tally.as_ref().ok_or(ReadError::NoStart)?;
+        let is_in_parts = state.parts.is_some();
+        let figures = tally.capture(Figures::SinceReset);
+        let whole = match state.history.as_ref().filter(|_| occasion != Occasion::Period) {
+            Some(history) => history.capture(),
+            None if tally.was_reset() => tally.capture(Figures::Whole),
+            None => figures.clone(),
+        };
+        drop(state);
+        if occasion == Occasion::End || !is_in_parts {
+            self.write_captures(&whole, occasion);
+        }
+
+        // Only what a later one can replace is written early, or a table that was asked for.
+        let is_due = |to: &Destination| match occasion {
+            Occasion::Period => to.can_rewind && is_table(to),
+            Occasion::Dump => to.can_rewind || !is_trace(to),
+            Occasion::End => true,
+        };
+        let mut statuses: Vec<_> = self.destinations.iter().map(|_| Status::Written).collect();
+        let mut exported =
+            self.export(&figures, occasion, |to| is_due(to) && is_table(to), &mut statuses)?;
+        if self.destinations.iter().any(|to| is_due(to) && !is_table(to)) {
+            exported =
+                self.export(&whole, occasion, |to| is_due(to) && !is_table(to), &mut statuses)?;
+        }
+        exported.statuses = statuses;
+        Ok(exported)
+    }
+
+    fn write_captures(&mut self, whole: &Excerpt, occasion: Occasion) {
+        let mut parts = self.flight.lock().parts.take_if(|_| occasion == Occasion::End);
+        for capture in self
+            .captures
+            .iter_mut()
+            .filter(|capture| capture.is_regular || occasion == Occasion::End)
+        {
+            let mut written = overwrite(capture, whole);
+            // The first is the one that the parts belong to, and their room may be what it lacks.
+            if let Some(mut parts) = parts.take() {
+                parts.remove();
+                written = written.or_else(|_| overwrite(capture, whole));
+            }
+            self.spool.set_failure(capture.place, written.err());
+        }
+    }
+
+    /// Makes the destinations that are `chosen` from `capture`, and notes what became of each.
+    fn export(
+        &self,
+        capture: &Excerpt,
+        occasion: Occasion,
+        chosen: impl Fn(&Destination) -> bool,
+        statuses: &mut [Status],
+    ) -> Result<Exported, ReadError> {
+        let (mut places, mut opened) = (Vec::new(), Vec::new());
+        for (place, to) in self.destinations.iter().enumerate().filter(|(_, to)| chosen(to)) {
+            match reopen(to) {
+                Ok(to) => {
+                    places.push(place);
+                    opened.push(to);
+                }
+                Err(error) => statuses[place] = Status::Failed(error),
+            }
+        }
+        let options = ExportOptions { max_json: self.max_json, ..ExportOptions::default() };
+        let (mut model, mut reader) = (Export::start(opened, options), CaptureReader::default());
+        for bytes in capture.pieces().flat_map(|piece| piece.chunks(READ_SIZE)) {
+            reader.feed(bytes, &mut model)?;
+        }
+        let ending =
+            if occasion == Occasion::End { Ending::Over(None) } else { Ending::StillRecording };
+        reader.finish(ending, &mut model)?;
+        let mut exported = Export::finish(model);
+        places
+            .into_iter()
+            .zip(exported.statuses.drain(..))
+            .for_each(|(place, status)| statuses[place] = status);
+        Ok(exported)
+    }
+}
+
+/// However the thread ends, nothing must go on waiting for it.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.spool.set_followed(false);
+    }
+}
