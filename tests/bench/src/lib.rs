@@ -35,6 +35,29 @@ pub fn measure(scopes: u64, mut parent: impl FnMut()) {
     println!("{}", started.elapsed().as_nanos());
 }
 
+/// The same on two threads at once, each of which runs about `scopes` leaves.
+pub fn measure_on_two_threads(scopes: u64, parent: impl Fn() + Sync) {
+    measure(CALLS_PER_PARENT, || {
+        let run = || (0..scopes / CALLS_PER_PARENT).for_each(|_| parent());
+        std::thread::scope(|threads| _ = [threads.spawn(run), threads.spawn(run)]);
+    });
+}
+
+/// The processor's counter.
+#[inline(always)]
+pub fn counter() -> u64 {
+    // SAFETY: the instruction only reads the counter.
+    #[cfg(target_arch = "x86_64")]
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        let count;
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) count);
+        count
+    }
+}
+
 /// What a process used.
 pub struct Usage {
     /// User and system time.

@@ -2,27 +2,13 @@
 
 use std::cell::Cell;
 
-use tickscope_bench::{arguments, call_leaves, measure, work};
+use tickscope_bench::{arguments, call_leaves, counter, measure, measure_on_two_threads, work};
 
 const SLOTS: usize = 4096;
 
 thread_local! {
     static NEXT: Cell<usize> = const { Cell::new(0) };
     static RING: [Cell<[u64; 2]>; SLOTS] = const { [const { Cell::new([0; 2]) }; SLOTS] };
-}
-
-#[inline(always)]
-fn counter() -> u64 {
-    // SAFETY: the instruction only reads the counter.
-    #[cfg(target_arch = "x86_64")]
-    return unsafe { std::arch::x86_64::_rdtsc() };
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        let count;
-        std::arch::asm!("mrs {}, cntvct_el0", out(reg) count);
-        count
-    }
 }
 
 #[inline(never)]
@@ -42,7 +28,8 @@ fn bare(value: u64) -> u64 {
 fn main() {
     match arguments() {
         (variant, scopes) if variant == "bare" => measure(scopes, || call_leaves(bare)),
-        (_, scopes) => measure(scopes, || call_leaves(timed)),
+        (variant, scopes) if variant == "two threads" => measure_on_two_threads(scopes, || call_leaves(timed)),
+(_, scopes) => measure(scopes, || call_leaves(timed)),
     }
     RING.with(|ring| _ = std::hint::black_box(ring));
 }

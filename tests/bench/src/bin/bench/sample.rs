@@ -15,6 +15,8 @@ pub struct Contender {
     pub variant: &'static str,
     /// The value of `TICKSCOPE`.
     pub outputs: &'static str,
+    /// The value of `TICKSCOPE_MODE`.
+    pub mode: &'static str,
     pub scopes: u64,
 }
 
@@ -40,7 +42,7 @@ impl Contender {
             .env_clear()
             .envs([
                 ("TICKSCOPE", self.outputs),
-                ("TICKSCOPE_MAX_JSON", "off"),
+                ("TICKSCOPE_MODE", self.mode), ("TICKSCOPE_MAX_JSON", "off"),
                 ("HOTPATH_METRICS_SERVER_OFF", "1"),
             ])
             .stdout(Stdio::piped())

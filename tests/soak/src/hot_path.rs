@@ -1,0 +1,55 @@
+//! Runs one instrumented call many times, inside a function whose instructions callgrind counts.
+
+use std::hint::black_box;
+
+use tickscope::{Operand, op, profile};
+
+#[inline(never)]
+fn bare(value: u64) -> u64 {
+    black_box(value)
+}
+
+#[profile]
+#[inline(never)]
+fn scope(value: u64) -> u64 {
+    black_box(value)
+}
+
+#[profile(fields(value, half = value / 2))]
+#[inline(never)]
+fn fields(value: u64) -> u64 {
+    black_box(value)
+}
+
+#[inline(never)]
+fn counter(value: u64) -> u64 {
+    tickscope::counter!("level", value);
+    black_box(value)
+}
+
+#[inline(never)]
+fn operator(value: u64) -> u64 {
+    let describe = |id: u64| Operand::new(id, black_box(&[576, 64]));
+    op!("ADD", with = describe, inputs = [value, value / 2], output = value + 1, black_box(value))
+}
+
+#[inline(never)]
+fn measured(call: fn(u64) -> u64, calls: u64) {
+    (0..calls).for_each(|value| _ = black_box(call(value)));
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let call = match arguments[0].as_str() {
+        "bare" => bare,
+        "scope" => scope,
+        "fields" => fields,
+        "counter" => counter,
+        "operator" => operator,
+        other => panic!("no call {other}"),
+    };
+    let _session = tickscope::init();
+    // The first call registers the site and the thread.
+    call(0);
+    measured(black_box(call), arguments[1].parse().expect("a count is given"));
+}
