@@ -65,7 +65,7 @@ fn cells(row: &Change, clock: Clock) -> [String; 9] {
         .map(|count| format!("{count:.*}", usize::from(count.fract() != 0.0 && count < 100.0)));
     [
         word(row.verdict).to_owned(),
-        format!("{}{}", if row.effect() < 0.0 { '-' } else { '+' }, time(row.effect())),
+        format!("{}{}", if row.effect < 0.0 { '-' } else { '+' }, time(row.effect)),
         before,
         after,
         change,
@@ -157,7 +157,7 @@ fn figures(out: &mut Vec<u8>, row: &Change) {
     add(
         out,
         &["effect_ns", "before_ns", "after_ns", "count_before", "count_after"],
-        &[row.effect(), row.times[0], row.times[1], row.counts[0], row.counts[1]],
+        &[row.effect, row.times[0], row.times[1], row.counts[0], row.counts[1]],
     );
     row.change.iter().for_each(|change| add(out, &["change", "change_low", "change_high"], change));
     row.causes().iter().for_each(|causes| add(out, &["count_change", "cost_change"], causes));

@@ -1,5 +1,5 @@
-//! A ratio between two sets of runs, with its uncertainty. It is all on a log scale, since noise
-//! multiplies times.
+//! A ratio between two sets of runs, with its uncertainty. It is on a log scale, since noise multiplies
+//! times, unless a run has zero.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -10,6 +10,12 @@ const WEIGHT_OF_USUAL: f64 = 2.0;
 
 /// The logs of one figure in each run, before and after.
 pub(super) type Sides = [Vec<f64>; 2];
+
+/// `None` if any is zero.
+pub(super) fn logs(values: &[Vec<f64>; 2]) -> Option<Sides> {
+    let has_logs = values.iter().flatten().all(|value| *value > 0.0);
+    has_logs.then(|| values.each_ref().map(|side| side.iter().map(|value| value.ln()).collect()))
+}
 
 pub(super) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64
@@ -58,9 +64,12 @@ pub(super) fn sensitivity(row: &Sides, paces: &Sides) -> f64 {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
-    pub(super) log_ratio: f64,
+    /// After less before, on its scale.
+    pub(super) shift: f64,
     /// Half the width of its interval.
     margin: f64,
+    /// If the scale is linear, the mean before on it.
+    base: Option<f64>,
 }
 
 /// What an estimate takes from outside its own runs.
@@ -91,17 +100,41 @@ impl Estimate {
             StudentsT::new(0.0, 1.0, freedom).map_or(f64::MAX, |t| t.inverse_cdf(1.0 - risk / 2.0))
         };
         Self {
-            log_ratio: mean(&sides[1]) - mean(&sides[0]),
+            shift: mean(&sides[1]) - mean(&sides[0]),
+            base: None,
             margin: (quantile(freedom) * error).hypot(3.0 * floor),
         }
     }
 
-    pub(super) fn is_clear(self) -> bool {
-        self.log_ratio.abs() > self.margin
+    /// From the figures themselves, of which some may be zero.
+    pub(super) fn of_values(values: &[Vec<f64>; 2], setting: Setting) -> Self {
+        if let Some(logs) = logs(values) {
+            return Self::new(&logs, setting);
+        }
+        let unit = mean(&values[0]).max(mean(&values[1])).max(f64::MIN_POSITIVE);
+        let parts: Sides =
+            values.each_ref().map(|side| side.iter().map(|value| value / unit).collect());
+        Self {
+            base: Some(mean(&parts[0])),
+            ..Self::new(&parts, Setting { usual: None, ..setting })
+        }
     }
 
-    /// The change and the ends of its interval, where 0.25 is a quarter more.
-    pub(super) fn change(self) -> [f64; 3] {
-        [0.0, -self.margin, self.margin].map(|off| (self.log_ratio + off).min(50.0).exp_m1())
+    pub(super) fn is_clear(self) -> bool {
+        self.shift.abs() > self.margin
+    }
+
+    /// Whether the two could be estimates of one ratio.
+    pub(super) fn agrees_with(self, other: Self) -> bool {
+        (self.shift - other.shift).abs() <= self.margin.hypot(other.margin)
+    }
+
+    /// The change and the ends of its interval, where 0.25 is a quarter more; `None` from zero.
+    pub(super) fn change(self) -> Option<[f64; 3]> {
+        let shifts = [0.0, -self.margin, self.margin].map(|off| self.shift + off);
+        match self.base {
+            None => Some(shifts.map(|shift| shift.min(50.0).exp_m1())),
+            Some(base) => (base > 0.0).then(|| shifts.map(|shift| (shift / base).max(-1.0))),
+        }
     }
 }

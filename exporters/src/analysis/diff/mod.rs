@@ -3,6 +3,7 @@
 //! Rows are compared by self time, so that a change shows where it was made and not in every caller.
 //! A busy machine interrupts some calls, and slows whole runs. So a row that does not stand out as it is
 //! gets a second look without its slowest calls, and a third against the pace of the other rows.
+//! Those looks only sharpen the first: one that contradicts it is not used.
 
 mod estimate;
 mod run;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use tickscope_core::Kind;
 
-use estimate::{Estimate, Setting, Sides, mean, median, sensitivity, variance};
+use estimate::{Estimate, Setting, Sides, logs, mean, median, sensitivity, variance};
 use run::{Figures, Key};
 pub use run::{Run, SelfTimes};
 
@@ -53,21 +54,15 @@ pub(crate) struct Change {
     /// The mean number of calls and the mean self time of a run, before and after.
     pub(crate) counts: [f64; 2],
     pub(crate) times: [f64; 2],
-    /// Its change and the ends of the interval, if both sides have the row.
+    /// Its change and the ends of the interval, if both sides have the row and it took time before.
     pub(crate) change: Option<[f64; 3]>,
+    /// The nanoseconds that it adds to a run.
+    pub(crate) effect: f64,
     /// Whether the number of calls changed by more than it varies.
     pub(crate) has_new_count: bool,
 }
 
 impl Change {
-    /// The nanoseconds that it adds to a run.
-    pub(crate) fn effect(&self) -> f64 {
-        match self.change {
-            Some([change, ..]) if self.basis != Basis::Plain => change * self.times[0],
-            _ => self.times[1] - self.times[0],
-        }
-    }
-
     /// How much more often it is called, and how much more a call costs.
     pub(crate) fn causes(&self) -> Option<[f64; 2]> {
         let calls = self.counts[1] / self.counts[0];
@@ -108,7 +103,7 @@ impl Judge<'_> {
     fn logs(&self, key: &Key, basis: Basis) -> Option<Sides> {
         let figure: Figure =
             if basis == Basis::Plain { |row| row.time } else { |row| row.steady_time };
-        let mut logs = logs(self.values(key, figure));
+        let mut logs = logs(&self.values(key, figure))?;
         if basis == Basis::Paced {
             let paces = self.paces.as_ref()?;
             let slope = sensitivity(&logs, paces);
@@ -138,9 +133,10 @@ impl Judge<'_> {
     }
 
     fn row(&self, key: &Key) -> Change {
-        let each_count = self.values(key, |row| row.count);
-        let [counts, times] = [&each_count, &self.values(key, |row| row.time)]
-            .map(|sides| [mean(&sides[0]), mean(&sides[1])]);
+        let (each_count, each_time) =
+            (self.values(key, |row| row.count), self.values(key, |row| row.time));
+        let [counts, times] =
+            [&each_count, &each_time].map(|sides| [mean(&sides[0]), mean(&sides[1])]);
         let (domain, name, kind) = key.clone();
         let mut row = Change {
             domain,
@@ -151,6 +147,7 @@ impl Judge<'_> {
             counts,
             times,
             change: None,
+            effect: times[1] - times[0],
             has_new_count: false,
         };
         if counts.contains(&0.0) {
@@ -167,38 +164,34 @@ impl Judge<'_> {
         row.has_new_count = if is_constant {
             counts[0] != counts[1]
         } else {
-            Estimate::new(&logs(each_count), exact).is_clear()
+            Estimate::of_values(&each_count, exact).is_clear()
         };
 
         let floor =
             FLOORS.0.hypot((FLOORS.1 * self.all_time / times[0].max(times[1]).max(1.0)).min(1.0));
-        let estimate = |(basis, usual)| {
-            Some((
-                basis,
-                Estimate::new(&self.logs(key, basis)?, Setting { usual, floor, risk: self.risk }),
-            ))
+        let setting = |basis| Setting { usual: self.usual[basis as usize], floor, risk: self.risk };
+        let plain = Estimate::of_values(&each_time, setting(Basis::Plain));
+        let sharpened = |basis| {
+            let estimate = Estimate::new(&self.logs(key, basis)?, setting(basis));
+            (!plain.is_clear() && estimate.is_clear() && estimate.agrees_with(plain))
+                .then_some((basis, estimate))
         };
-        let estimates: Vec<_> = [Basis::Plain, Basis::Steady, Basis::Paced]
-            .into_iter()
-            .zip(self.usual)
-            .filter_map(estimate)
-            .collect();
-        let clear = estimates.iter().find(|(_, estimate)| estimate.is_clear());
-        let Some(&(basis, estimate)) = clear.or(estimates.first()) else { return row };
-        Change { verdict: verdict(estimate), basis, change: Some(estimate.change()), ..row }
+        let Some((basis, estimate)) = [Basis::Steady, Basis::Paced].into_iter().find_map(sharpened)
+        else {
+            return Change { verdict: verdict(plain), change: plain.change(), ..row };
+        };
+        // The ratio says nothing of the time above the cap.
+        let effect = estimate.shift.exp_m1() * mean(&self.values(key, |row| row.steady_time)[0]);
+        Change { verdict: verdict(estimate), basis, change: estimate.change(), effect, ..row }
     }
 }
 
 fn verdict(estimate: Estimate) -> Verdict {
-    match (estimate.is_clear(), estimate.log_ratio > 0.0) {
+    match (estimate.is_clear(), estimate.shift > 0.0) {
         (false, _) => Verdict::WithinNoise,
         (_, true) => Verdict::Slower,
         (_, false) => Verdict::Faster,
     }
-}
-
-fn logs(sides: [Vec<f64>; 2]) -> Sides {
-    sides.map(|values| values.into_iter().map(|value| value.max(0.5).ln()).collect())
 }
 
 impl<'a> Comparison<'a> {
@@ -230,15 +223,15 @@ impl<'a> Comparison<'a> {
         judge.risk = RISK / (main.len() + 1) as f64;
 
         let mut rows: Vec<_> = keys.into_iter().map(|key| judge.row(key)).collect();
-        let rank = |row: &Change| (row.verdict != Verdict::WithinNoise, row.effect().abs());
+        let rank = |row: &Change| (row.verdict != Verdict::WithinNoise, row.effect.abs());
         rows.sort_by(|one, other| {
             rank(other).partial_cmp(&rank(one)).unwrap_or(std::cmp::Ordering::Equal)
         });
 
         let durations = sides.map(|runs| runs.iter().map(|run| run.duration).collect::<Vec<_>>());
         let times = [mean(&durations[0]), mean(&durations[1])];
-        let estimate = Estimate::new(
-            &logs(durations),
+        let estimate = Estimate::of_values(
+            &durations,
             Setting { usual: None, floor: FLOORS.0, risk: judge.risk },
         );
         let whole = Change {
@@ -249,26 +242,27 @@ impl<'a> Comparison<'a> {
             basis: Basis::Plain,
             counts: [1.0; 2],
             times,
-            change: Some(estimate.change()),
+            change: estimate.change(),
+            effect: times[1] - times[0],
             has_new_count: false,
         };
         Self { sides, whole, rows }
     }
 
-    /// The names of what is clearly slower, and by more than `limit`, where 0.1 is a tenth. A new row
-    /// counts by its part of the run.
+    /// The names of what is clearly slower, and by more than `limit`, where 0.1 is a tenth. A new row,
+    /// or one that took no time before, counts by its part of the run.
     pub fn regressions(&self, limit: f64) -> Vec<&str> {
         let is_over = |row: &&Change| match (row.verdict, row.change) {
             (Verdict::Slower, Some([change, ..])) => change > limit,
-            (Verdict::Appeared, _) => {
+            (Verdict::Appeared | Verdict::Slower, _) => {
                 // A renamed row takes the place of one that vanished.
                 let vanished = self
                     .rows
                     .iter()
                     .filter(|row| row.verdict == Verdict::Vanished)
-                    .map(Change::effect)
+                    .map(|row| row.effect)
                     .sum::<f64>();
-                row.effect() + vanished > limit.max(MIN_SHARE) * self.whole.times[0]
+                row.effect + vanished > limit.max(MIN_SHARE) * self.whole.times[0]
             }
             _ => false,
         };

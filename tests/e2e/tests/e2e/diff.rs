@@ -170,3 +170,70 @@ fn one_run_a_side_says_what_it_assumes_and_an_empty_one_is_refused() {
     write_trace(&run, "empty.json", &[]);
     fails(&run, &["diff", "a0.json", "--against", "empty.json"], "empty.json has no finished call");
 }
+
+/// Five runs of `BEFORE` and of the slices that `more` gives for each, as their durations.
+fn runs_with(run: &Run, side: &str, more: impl Fn(usize) -> Vec<f64>) -> Vec<String> {
+    let write = |index| {
+        let usual =
+            BEFORE.iter().flat_map(|(name, calls, cost)| (0..*calls).map(|_| (*name, *cost)));
+        let calls = usual.chain(more(index).into_iter().map(|cost| ("odd", cost)));
+        let slices = calls.scan(0.0, |time, (name, cost)| {
+            Some((name, std::mem::replace(time, *time + cost + 0.01), cost))
+        });
+        let file = format!("{side}{index}.json");
+        write_trace(run, &file, &Vec::from_iter(slices));
+        file
+    };
+    (0..5).map(write).collect()
+}
+
+/// The row `odd`, and whether the gate passed.
+fn odd_row(run: &Run, before: &[String], after: &[String]) -> (Value, bool) {
+    let mut diff = diff(run, before, after, &["--format", "json", "--fail-over", "5%"]);
+    (
+        verdicts(&diff).1.into_iter().find(|row| row["name"] == "odd").unwrap(),
+        diff.status().success(),
+    )
+}
+
+#[test]
+fn the_quick_calls_neither_overrule_the_slow_ones_nor_speak_for_them() {
+    let run = subject!(|| ()).run();
+    let calls = |quick: f64, slow: f64| [vec![quick; 95], vec![slow; 5]].concat();
+    let before = runs_with(&run, "before", |_| calls(10., 10_000.));
+    let (row, passed) = odd_row(&run, &before, &runs_with(&run, "after", |_| calls(20., 9600.)));
+    assert!(passed && row["verdict"] == "within noise" && is_near(&row["change"], -0.02), "{row}");
+
+    let interrupted = |quick| move |index| calls(quick, [100., 9000., 400., 3000., 50.][index]);
+    let (row, _) = odd_row(
+        &run,
+        &runs_with(&run, "before", interrupted(10.)),
+        &runs_with(&run, "after", interrupted(20.)),
+    );
+    assert!(
+        row["basis"] == "steady" && (row["effect_ns"].as_f64().unwrap() / 1e6 - 1.0).abs() < 0.03,
+        "{row}"
+    );
+}
+
+#[test]
+fn a_row_that_some_runs_lack_changes_as_its_means_do() {
+    let run = subject!(|| ()).run();
+    let after = runs_with(&run, "after", |_| vec![3000.]);
+    for (having, change, verdict) in [(4, 0.25, "within noise"), (1, 4.0, "slower")] {
+        let before = runs_with(&run, "before", |index| vec![3000.; usize::from(index < having)]);
+        let (row, _) = odd_row(&run, &before, &after);
+        assert!(
+            row["verdict"] == verdict
+                && is_near(&row["change"], change)
+                && is_near(&row["cost_change"], 0.0),
+            "{row}"
+        );
+        assert!(
+            row["change_low"].as_f64() >= Some(-1.0) && row["change_high"].as_f64() < Some(9.0),
+            "{row}"
+        );
+    }
+    let (row, passed) = odd_row(&run, &runs_with(&run, "before", |_| vec![0.]), &after);
+    assert!(!passed && row["verdict"] == "slower" && row["change"].is_null(), "{row}");
+}
