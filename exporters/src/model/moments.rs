@@ -132,7 +132,7 @@ impl<S: Sink> Model<S> {
             return;
         };
         let (tail, head) = if is_head { (other, at) } else { (at, other) };
-        if tail.time < head.time {
+        if tail.time <= head.time {
             self.sink.flow(&self.catalog, tail, head);
         }
     }
