@@ -6,95 +6,57 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use super::gather::{Class, Entry, Gathered, Keyed, Lane, OPEN, Use};
+use super::pair::Pairer;
 
-/// How far back an end looks for its begin among those that are open under one id.
-const SEARCH_DEPTH: usize = 4096;
-
-/// Outer slices before inner ones.
-fn nesting_order(entry: &Entry) -> (i64, Reverse<i64>, u32) {
+/// Outer slices before inner ones. Of two with one extent, the first in the file is the outer, unless
+/// `is_by_ends`.
+fn nesting_order(entry: &Entry, is_by_ends: bool) -> (i64, Reverse<i64>, u32) {
     let end = if entry.class == Class::Slice { entry.end } else { entry.start };
-    (entry.start, Reverse(end), entry.order)
+    (
+        entry.start,
+        Reverse(end),
+        if is_by_ends && end > entry.start { !entry.order } else { entry.order },
+    )
+}
+
+/// Whether a thread's slices were written as they ended, as clang's are. Then a slice often holds the
+/// one before it, and seldom the one after.
+fn is_by_ends(entries: &[Entry]) -> bool {
+    let slices =
+        entries.iter().filter(|entry| entry.class == Class::Slice && entry.end > entry.start);
+    let holds = |outer: &Entry, inner: &Entry| {
+        i64::from(outer.start <= inner.start && inner.end <= outer.end)
+    };
+    slices
+        .clone()
+        .zip(slices.skip(1))
+        .map(|(one, next)| holds(next, one) - holds(one, next))
+        .sum::<i64>()
+        > 0
+}
+
+/// Leaves only slices in `keyed`.
+fn pair_by_id(keyed: &mut Vec<Keyed>, pairer: &mut Pairer<'_>) {
+    keyed.sort_unstable_by_key(|event| (event.key, event.entry.order));
+    keyed
+        .chunk_by_mut(|one, other| { one.key } == { other.key })
+        .for_each(|group| pairer.pair(group));
+    keyed.retain_mut(|event| {
+        if event.is_unfinished {
+            event.entry.end = OPEN;
+        }
+        std::mem::replace(&mut event.entry.class, Class::Slice) == Class::Begin
+    });
+    keyed.shrink_to_fit();
 }
 
 impl Gathered {
-    /// Makes `begin` a slice that ends with `end`.
-    fn close(&mut self, begin: &mut Entry, end: &Entry) {
-        begin.end = end.start;
-        if let Some(arguments) =
-            self.arguments.as_mut().filter(|arguments| !arguments.of(end.order).0.is_empty())
-        {
-            arguments.ends.insert(begin.order, end.order);
-        }
-    }
-
-    /// An end closes the latest open begin of its thread, whatever their names.
-    fn pair_on_thread(&mut self, entries: &mut Vec<Entry>) {
-        entries.sort_unstable_by_key(|entry| (entry.start, entry.order));
-        let mut open = Vec::new();
-        for place in 0..entries.len() {
-            let entry = entries[place];
-            match (entry.class, open.last()) {
-                (Class::Begin, _) => {
-                    open.push(place);
-                    entries[place].class = Class::Slice;
-                }
-                (Class::End, Some(&begin)) => {
-                    self.close(&mut entries[begin], &entry);
-                    open.pop();
-                }
-                (Class::End, None) => self.skipped.count("ends with no begin"),
-                _ => {}
-            }
-        }
-        entries.retain(|entry| entry.class != Class::End);
-    }
-
-    /// Leaves only slices in `keyed`. An end closes the latest begin with its id and name.
-    fn pair_by_id(&mut self, keyed: &mut Vec<Keyed>) {
-        keyed.sort_unstable_by_key(|event| (event.key, event.entry.start, event.entry.order));
-        for group in keyed.chunk_by_mut(|one, other| { one.key } == { other.key }) {
-            let mut open = Vec::<usize>::new();
-            for place in 0..group.len() {
-                let Keyed { entry, process, .. } = group[place];
-                if entry.class == Class::Begin {
-                    open.push(place);
-                    continue;
-                }
-                let (label, is_unnamed) =
-                    (entry.label, self.labels[entry.label.0 as usize].name.is_empty());
-                let find = |is_anywhere: bool| {
-                    let is_its = |begin: &Keyed| {
-                        (is_unnamed || { begin.entry.label } == label)
-                            && (is_anywhere || begin.process == process)
-                    };
-                    open.iter()
-                        .enumerate()
-                        .rev()
-                        .take(SEARCH_DEPTH)
-                        .find(|(_, begin)| is_its(&group[**begin]))
-                        .map(|(index, _)| index)
-                };
-                match find(false)
-                    .or_else(|| find(true))
-                    .map(|index| &mut group[open.remove(index)].entry)
-                {
-                    Some(begin) if begin.end == OPEN => {}
-                    Some(begin) => self.close(begin, &entry),
-                    None => self.skipped.count("ends with no begin"),
-                }
-            }
-            open.into_iter().for_each(|place| group[place].entry.end = OPEN);
-        }
-        keyed.retain(|event| event.entry.class == Class::Begin);
-        keyed.iter_mut().for_each(|event| event.entry.class = Class::Slice);
-        keyed.shrink_to_fit();
-    }
-
     /// Puts slices that overlap under one id on one lane, so that they nest, and uses as few lanes as
     /// it can for each category.
     fn add_lanes(&mut self, mut slices: Vec<Keyed>) {
-        slices
-            .sort_unstable_by_key(|slice| (slice.key, slice.process, nesting_order(&slice.entry)));
+        slices.sort_unstable_by_key(|slice| {
+            (slice.key, slice.process, nesting_order(&slice.entry, false))
+        });
         let mut nests: Vec<(i64, i64, std::ops::Range<usize>)> = Vec::new();
         for (place, slice) in slices.iter().enumerate() {
             let is_same = |first: &Keyed| (first.key, first.process) == (slice.key, slice.process);
@@ -139,16 +101,25 @@ impl Gathered {
     }
 
     pub(super) fn arrange(&mut self) {
-        for lane in 0..self.lanes.len() {
-            let mut entries = std::mem::take(&mut self.lanes[lane].entries);
-            if entries.iter().any(|entry| matches!(entry.class, Class::Begin | Class::End)) {
-                self.pair_on_thread(&mut entries);
+        let mut pairer = Pairer::new(&self.labels, self.arguments.as_mut(), &mut self.skipped);
+        for Lane { entries, .. } in &mut self.lanes {
+            let has_pairs =
+                entries.iter().any(|entry| matches!(entry.class, Class::Begin | Class::End));
+            // Ours are by their ends too, but for those of one extent.
+            let is_by_ends = !has_pairs && !self.is_ours && is_by_ends(entries);
+            if has_pairs {
+                pairer.pair(entries);
+                entries.retain_mut(|entry| {
+                    if entry.class == Class::Begin {
+                        entry.class = Class::Slice;
+                    }
+                    entry.class != Class::End
+                });
             }
-            entries.sort_unstable_by_key(nesting_order);
-            self.lanes[lane].entries = entries;
+            entries.sort_unstable_by_key(|entry| nesting_order(entry, is_by_ends));
         }
         let mut keyed = std::mem::take(&mut self.keyed);
-        self.pair_by_id(&mut keyed);
+        pair_by_id(&mut keyed, &mut pairer);
         self.add_lanes(keyed);
     }
 }

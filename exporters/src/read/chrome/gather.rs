@@ -11,6 +11,8 @@ use super::scan::{Value, unescaped};
 
 /// The end of a slice that has none.
 pub(super) const OPEN: i64 = i64::MAX;
+/// Every other time is nearer to zero than this, so that any difference fits.
+const TIME_LIMIT: i64 = OPEN / 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Class {
@@ -35,6 +37,8 @@ pub(super) struct Label {
     pub(super) name: Box<str>,
     /// Whether a thread has a slice of it.
     pub(super) is_on_thread: bool,
+    /// Whether its slices only sum up others.
+    pub(super) is_summary: bool,
 }
 
 /// Packed, since there is one for each event. Times are nanoseconds as the file counts them.
@@ -75,13 +79,15 @@ pub(super) struct Process {
     pub(super) dropped: u64,
 }
 
-/// A begin or an end that is paired by an id. Its entry's `end` is unused.
+/// A begin or an end that is paired by an id.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, packed)]
 pub(super) struct Keyed {
     pub(super) key: u64,
     pub(super) process: u32,
     pub(super) is_frame: bool,
+    /// It says that its end is only that of the recording.
+    pub(super) is_unfinished: bool,
     pub(super) entry: Entry,
 }
 
@@ -149,7 +155,7 @@ pub(super) struct Gathered {
     pub(super) origin: Option<i64>,
     pub(super) hash: u64,
     /// Whether tickscope wrote it, so that its arguments and labels have meanings.
-    is_ours: bool,
+    pub(super) is_ours: bool,
     known_processes: FxHashMap<Box<[u8]>, usize>,
     known_lanes: FxHashMap<Box<[u8]>, usize>,
     known_labels: FxHashMap<Box<[u8]>, LabelId>,
@@ -164,6 +170,12 @@ pub(super) fn number(value: Value<'_>) -> Option<Number> {
     let integer =
         text.parse().map(Number::Unsigned).or_else(|_| text.parse::<i64>().map(Number::from));
     integer.ok().or_else(|| text.parse().ok().map(Number::Float))
+}
+
+/// An id without the `.0` that a table program may have given it.
+fn whole(id: Value<'_>) -> Value<'_> {
+    let zeros = id.0.iter().rev().take_while(|byte| **byte == b'0').count();
+    id.0[..id.0.len() - zeros].strip_suffix(b".").map_or(id, Value)
 }
 
 fn hash(parts: [&[u8]; 4]) -> u64 {
@@ -185,6 +197,7 @@ impl Gathered {
     }
 
     fn process(&mut self, pid: Value<'_>) -> usize {
+        let pid = whole(pid);
         if let Some(known) = self.known_processes.get(pid.bare()) {
             return *known;
         }
@@ -214,11 +227,11 @@ impl Gathered {
     }
 
     fn look_up_lane(&mut self, event: &Event<'_>) -> usize {
-        self.set_key(event.pid.bare(), event.tid.bare());
+        self.set_key(whole(event.pid).bare(), whole(event.tid).bare());
         if let Some(known) = self.known_lanes.get(&self.key[..]) {
             return *known;
         }
-        let (process, tid) = (self.process(event.pid), event.tid.text());
+        let (process, tid) = (self.process(event.pid), whole(event.tid).text());
         let name =
             if tid.parse::<i128>().is_ok() { format!("thread {tid}") } else { tid.to_string() };
         self.lanes.push(Lane {
@@ -240,6 +253,7 @@ impl Gathered {
             category: unescaped(category).into(),
             name: unescaped(name).into(),
             is_on_thread: false,
+            is_summary: category == b"Trace" && name.starts_with(b"PyTorch Profiler"),
         });
         *self
             .known_labels
@@ -267,8 +281,11 @@ impl Gathered {
     #[inline]
     fn add_to_thread(&mut self, event: &Event<'_>, class: Class, start: i64, end: i64) {
         let (lane, entry) = (self.lane(event), self.entry(event, class, start, end));
-        self.labels[entry.label.0 as usize].is_on_thread |=
-            matches!(class, Class::Slice | Class::Begin);
+        let label = &mut self.labels[entry.label.0 as usize];
+        label.is_on_thread |= matches!(class, Class::Slice | Class::Begin);
+        // clang's totals, known by an argument too, since anyone may call a slice so.
+        label.is_summary |=
+            label.name.starts_with("Total ") && !event.arguments.get("avg ms").0.is_empty();
         self.lanes[lane].entries.push(entry);
         let role = match (event.flow_in, event.flow_out) {
             (false, false) => return,
@@ -277,7 +294,7 @@ impl Gathered {
             (true, false) => Role::End,
         };
         self.flows.push(FlowPoint {
-            key: hash([event.bind_id.bare(), b"", b"", b"bound"]),
+            key: hash([whole(event.bind_id).bare(), b"", b"", b"bound"]),
             time: start,
             lane: lane as u32,
             role,
@@ -287,21 +304,19 @@ impl Gathered {
     /// An event's id, and what that is unique in.
     fn identity<'a>(event: &Event<'a>) -> [&'a [u8]; 2] {
         match (event.id2.get("local").bare(), event.id2.get("global").bare()) {
-            (b"", b"") => [event.id.bare(), b""],
+            (b"", b"") => [whole(event.id).bare(), b""],
             (b"", global) => [global, b""],
-            (local, _) => [local, event.pid.bare()],
+            (local, _) => [local, whole(event.pid).bare()],
         }
     }
 
     fn add_keyed(&mut self, event: &Event<'_>, class: Class, time: i64, is_frame: bool) {
         let [id, within] = Self::identity(event);
         let key = hash([id, within, event.category.bare(), event.scope.bare()]);
-        let (process, mut entry) =
+        let (process, entry) =
             (self.process(event.pid) as u32, self.entry(event, class, time, time));
-        if self.is_unfinished(event) {
-            entry.end = OPEN;
-        }
-        self.keyed.push(Keyed { key, process, is_frame, entry });
+        let is_unfinished = self.is_unfinished(event);
+        self.keyed.push(Keyed { key, process, is_frame, is_unfinished, entry });
     }
 
     fn add_flow(&mut self, event: &Event<'_>, role: Role, time: i64) {
@@ -389,8 +404,7 @@ impl Gathered {
         if phase == b'M' {
             return self.add_metadata(event);
         }
-        // Half the range, so that any difference fits.
-        let Some(time) = event.time.scaled(3).filter(|time| time.abs() < OPEN / 2) else {
+        let Some(time) = event.time.scaled(3).filter(|time| time.abs() < TIME_LIMIT) else {
             return self.skipped.count("events with no usable time");
         };
         let is_frame = || event.category.bare().ends_with(b",frame");
@@ -399,7 +413,7 @@ impl Gathered {
                 let end = match event.duration.scaled(3) {
                     _ if event.duration.bare().is_empty() || self.is_unfinished(event) => OPEN,
                     Some(-1000) => OPEN,
-                    Some(duration @ 0..) if duration < OPEN / 2 => time + duration,
+                    Some(duration @ 0..) if duration < TIME_LIMIT - time => time + duration,
                     _ => return self.skipped.count("slices with no usable duration"),
                 };
                 self.mix(end);

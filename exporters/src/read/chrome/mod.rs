@@ -4,6 +4,7 @@ mod arrange;
 mod document;
 mod flows;
 mod gather;
+mod pair;
 mod replay;
 mod scan;
 pub(super) mod whole;

@@ -34,6 +34,7 @@ fn kind_of(label: &Label, used_for: Use) -> Kind {
     };
     match used_for {
         Use::Frames => Kind::Frame,
+        Use::Thread if label.is_summary => Kind::Echo,
         // MXNet draws each operator both on its device and as a task.
         Use::Async if label.is_on_thread && is(&["operator"]) => Kind::Echo,
         Use::Async => Kind::Async,
@@ -46,7 +47,7 @@ fn kind_of(label: &Label, used_for: Use) -> Kind {
 
 impl<S: Sink> Replay<'_, '_, S> {
     fn ticks(&self, time: i64) -> Ticks {
-        Ticks((time - self.origin).max(0) as u64)
+        Ticks(time.saturating_sub(self.origin).max(0) as u64)
     }
 
     fn site(&mut self, id: LabelId, kind: Kind, keys: Vec<String>) -> SiteId {
