@@ -1,7 +1,8 @@
 //! Any other format as the bytes of a capture, so that every input takes the same way to the model and
 //! can be saved as one.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tickscope_core::bytes::{MAX_VARINT, Writer, prefix};
 use tickscope_core::capture::block::{self, BlockKind};
@@ -56,6 +57,8 @@ pub struct Transcoder<'m, S> {
     sites: u32,
     tracks: Vec<Track>,
     skipped: BTreeMap<String, u64>,
+    /// The checksums of the names that were too long.
+    shortened: BTreeSet<u32>,
     /// What the input says it lost.
     pub losses: Losses,
 }
@@ -75,10 +78,12 @@ impl<'m, S: Sink> Transcoder<'m, S> {
             sites: 0,
             tracks: Vec::new(),
             skipped: BTreeMap::new(),
+            shortened: BTreeSet::new(),
             losses: Losses::default(),
         };
         let ticks_per_second = rate.unwrap_or(SECOND).max(1);
         let seconds = CLOCK_SPAN.min((u64::MAX - origin.0) / ticks_per_second);
+        let program = &transcoder.shorten(program);
         let process = Process {
             nonce,
             pid,
@@ -89,13 +94,24 @@ impl<'m, S: Sink> Transcoder<'m, S> {
                 time: Nanos(seconds * SECOND),
             },
             scope_cost: Nanos::ZERO,
-            program: prefix(program, MAX_NAME),
+            program,
             host: "",
             rank: None,
             timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
         };
         transcoder.block(BlockKind::PROCESS, |out| process.encode(out));
         transcoder
+    }
+
+    /// A name that is too long ends in a checksum of all of it, so that it stays apart from others.
+    fn shorten<'a>(&mut self, name: &'a str) -> Cow<'a, str> {
+        if name.len() <= MAX_NAME {
+            return name.into();
+        }
+        let checksum = crc32fast::hash(name.as_bytes());
+        self.shortened.insert(checksum);
+        let ending = format!("…{checksum:08x}");
+        [prefix(name, MAX_NAME - ending.len()), &ending].concat().into()
     }
 
     fn block(&mut self, kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) {
@@ -143,7 +159,7 @@ impl<'m, S: Sink> Transcoder<'m, S> {
         }
         self.sites += 1;
         let [domain, name, origin, file] =
-            [site.domain, site.name, site.origin, site.file].map(|text| prefix(text, MAX_NAME));
+            &[site.domain, site.name, site.origin, site.file].map(|text| self.shorten(text));
         let keys = Keys(&site.keys.0[..site.keys.0.len().min(MAX_NAME)]);
         self.define(Definition::Site(SiteDefinition {
             id: SiteId(self.sites),
@@ -161,11 +177,8 @@ impl<'m, S: Sink> Transcoder<'m, S> {
     pub fn track(&mut self, name: &str, thread_id: u32) -> TrackId {
         self.tracks.push(Track::default());
         let id = TrackId(self.tracks.len() as u32);
-        self.define(Definition::Track(TrackDefinition {
-            id,
-            thread_id,
-            name: prefix(name, MAX_NAME),
-        }));
+        let name = &self.shorten(name);
+        self.define(Definition::Track(TrackDefinition { id, thread_id, name }));
         id
     }
 
@@ -244,6 +257,7 @@ impl<'m, S: Sink> Transcoder<'m, S> {
     /// Ends the process. What is open becomes unfinished.
     pub fn finish(mut self) -> Result<(), ReadError> {
         self.settle(Ticks(u64::MAX));
+        self.skip(&format!("ends of names over {MAX_NAME} bytes"), self.shortened.len() as u64);
         let losses = self.losses;
         self.block(BlockKind::LOSSES, |out| losses.encode(out));
         for (what, count) in std::mem::take(&mut self.skipped) {
