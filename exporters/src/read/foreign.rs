@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
 use tickscope_core::Nanos;
 
+use super::gzip::Unpacked;
 use super::{ReadError, ReadOptions, chrome, firmware, profinfer, text};
 use crate::model::{Model, Sink};
 
@@ -28,7 +28,7 @@ impl Format {
         let (is_gzip, mut unpacked) = (start.starts_with(&[0x1f, 0x8b, 8]), Vec::new());
         if is_gzip {
             // The start of a stream always ends in an error.
-            _ = MultiGzDecoder::new(start).take(1 << 16).read_to_end(&mut unpacked);
+            _ = Unpacked::new(start).take(1 << 16).read_to_end(&mut unpacked);
         }
         let start = if is_gzip { &unpacked } else { start };
         let text = text::start_of(start);
@@ -58,7 +58,7 @@ impl Format {
     }
 
     fn unpacked<'a>(self, bytes: impl Read + 'a) -> Box<dyn Read + 'a> {
-        if self.is_gzip { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) }
+        if self.is_gzip { Box::new(Unpacked::new(bytes)) } else { Box::new(bytes) }
     }
 
     /// When it began, since the Unix epoch; zero if it does not say.

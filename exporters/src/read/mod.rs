@@ -8,6 +8,8 @@ mod firmware;
 #[cfg_attr(not(feature = "foreign"), path = "no_foreign.rs")]
 mod foreign;
 #[cfg(feature = "foreign")]
+mod gzip;
+#[cfg(feature = "foreign")]
 mod profinfer;
 #[cfg(feature = "foreign")]
 mod text;
