@@ -186,9 +186,12 @@ impl Pairing {
             }
             return Some(open.outer);
         }
+        let inside = work.stack.nearest().position(|open| open.key == key);
+        let depth = inside.map(|inside| work.stack.open().len() - 1 - inside);
         let (open, times, is_misnested) = work.stack.remove(key, at.time)?;
         model.health.misnested += u64::from(is_misnested);
-        let depth = work.stack.open().len();
+        // Further out, the scopes that it left overhanging are too many to stay on the stack.
+        let depth = depth.unwrap_or(work.stack.open().len());
         self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
         Some(open.outer)
     }
