@@ -5,10 +5,12 @@
 
 mod labels;
 mod members;
+mod ties;
 
 use std::io;
 
 use tickscope_core::Nanos;
+use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number, Stored};
 
@@ -21,6 +23,7 @@ use crate::write::Appender;
 use crate::write::json::Json;
 use labels::{Labels, label_of};
 use members::Members;
+use ties::Ties;
 
 const WRITE_SIZE: usize = 256 << 10;
 const CLOSING: &[u8] = b"\n]\n";
@@ -42,6 +45,8 @@ pub(crate) struct ChromeWriter {
     /// By row, how its latest plain scope began, up to the time; and on which lane.
     starts: Vec<Option<(Lane, Vec<u8>)>>,
     ids_used: u64,
+    /// Present if the times of the process may tie.
+    ties: Option<Ties>,
 }
 
 impl ChromeWriter {
@@ -58,6 +63,7 @@ impl ChromeWriter {
             labels: Labels::default(),
             starts: Vec::new(),
             ids_used: 0,
+            ties: None,
         }
     }
 
@@ -194,13 +200,28 @@ impl ChromeWriter {
     #[inline(never)]
     fn write_slice(&mut self, catalog: &Catalog, slice: Slice<'_>) {
         let slice = &slice;
-        let Some((lane, _)) = self.members.lanes.place(catalog, slice) else {
+        let Some((lane, depth)) = self.members.lanes.place(catalog, slice) else {
             return self.write_unnested(catalog, slice);
         };
         let is_poll = matches!(slice.shape, Shape::Poll { .. });
+        // The name of a new lane does not wait with the slice.
+        self.members.of(catalog, lane, &mut self.pending);
+        let from = self.pending.len();
         self.start(catalog, "X", catalog[slice.site].row, is_poll, lane, slice.start.time);
         self.pending.raw(r#","dur":"#).micros(slice.duration);
         self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
+        if let Some(ties) = self.ties.as_mut().filter(|_| slice.duration > Nanos::ZERO) {
+            ties.exchange(
+                (lane, depth),
+                (slice.start.time, slice.duration),
+                &mut self.pending,
+                from,
+            );
+        }
+    }
+
+    fn release_ties(&mut self) {
+        self.add(|trace| trace.ties.iter_mut().for_each(|ties| ties.release(&mut trace.pending)));
     }
 
     fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
@@ -221,6 +242,7 @@ impl ChromeWriter {
         health: &Health,
         mut notes: Vec<String>,
     ) -> io::Result<(u64, bool)> {
+        self.release_ties();
         if self.is_full {
             notes.insert(
                 0,
@@ -257,6 +279,8 @@ fn begin_event<'a>(
 
 impl Sink for ChromeWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
+        self.release_ties();
+        self.ties = (catalog[process].timebase != Timebase::Measured).then(Ties::default);
         // Whatever the limit, so that every later event has one to follow.
         let separator = if self.members.lanes.pids().is_empty() { "" } else { ",\n" };
         let (pid, name) = self.members.lanes.add_process(catalog, process);
@@ -276,7 +300,7 @@ impl Sink for ChromeWriter {
         if self.is_open() {
             let before = self.pending.len();
             match (slice.shape, slice.ending, slice.fields.0) {
-                (Shape::Scope { depth }, Ending::Finished, []) => {
+                (Shape::Scope { depth }, Ending::Finished, []) if self.ties.is_none() => {
                     let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
                     let lane = Lane::at_depth(track, depth);
                     while !self.write_like_last(row, lane, time, slice.duration) {

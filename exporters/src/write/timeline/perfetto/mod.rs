@@ -1,5 +1,6 @@
 //! Perfetto's protobuf, as track events. Each lane is a sequence of its own, and all else shares one.
 
+mod compress;
 mod message;
 mod sequence;
 
@@ -61,7 +62,8 @@ pub(crate) struct PerfettoWriter {
     processes: Vec<u64>,
     threads: BTreeMap<Lane, (u64, Sequence)>,
     held: usize,
-    /// Whether the process's times may tie, so that all its slices must be sorted together.
+    /// Whether the process was converted from another format. Its times may then tie, so that all its
+    /// slices must be sorted together.
     has_ties: bool,
     /// The tracks of slices that do not nest, each with the end of its latest.
     unnested: FxHashMap<(ProcessIndex, RowIndex), BTreeSet<(Nanos, u64)>>,
@@ -101,6 +103,14 @@ impl PerfettoWriter {
     }
 
     fn write(&mut self, is_last: bool) {
+        // Another tool's trace is mostly arguments, which interning barely shrinks. A profiled program
+        // is spared the work.
+        if self.has_ties {
+            match compress::compressed(&self.tracks.out) {
+                Ok(packets) => self.tracks.out = packets,
+                Err(error) => _ = self.error.get_or_insert(error),
+            }
+        }
         if self.error.is_none() {
             self.error = self.file.append(&mut self.tracks.out, &[], is_last).err();
         }
@@ -198,6 +208,7 @@ impl PerfettoWriter {
 
 impl Sink for PerfettoWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
+        self.flush();
         let (pid, name) = self.lanes.add_process(catalog, process);
         let describe = |out: &mut Vec<u8>| {
             _ = out.number(track::PID, pid.into()).text(track::PROCESS_NAME, &name)

@@ -1,5 +1,6 @@
 //! A sequence of packets, which share their interned texts, a default track and a running clock.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -188,26 +189,26 @@ impl Sequence {
     }
 
     /// Writes the held slices. They came as they ended, but among equal times the order of the file is
-    /// all that says what is inside what.
+    /// all that says what is inside what. Depths count overhanging scopes too, so they only break ties.
     pub(super) fn release(&mut self, out: &mut Vec<u8>) {
         let (mut held, bodies) = (std::mem::take(&mut self.held), std::mem::take(&mut self.bodies));
-        held.sort_by_key(|slice| (slice.start, slice.depth));
+        held.sort_by_key(|slice| (slice.start, Reverse(slice.end), slice.depth));
         let mut open = Vec::<&Held>::new();
         for next in held.iter().map(Some).chain([None]) {
-            let is_over = |slice: &mut &Held| {
-                next.is_none_or(|next| (slice.end, next.depth) <= (next.start, slice.depth))
-            };
+            let is_over = |slice: &mut &Held| next.is_none_or(|next| slice.end <= next.start);
             while let Some(ended) = open.pop_if(is_over) {
                 self.event(out, ended.end, |out| {
                     _ = out.number(event::TYPE, EventType::End as u64)
                 });
             }
             let Some(slice) = next else { break };
+            // An arrow can be tied to an instant, but not to a slice that has ended.
+            let is_instant = slice.start == slice.end;
+            let sort = if is_instant { EventType::Instant } else { EventType::Begin };
             self.event(out, slice.start, |out| {
-                out.number(event::TYPE, EventType::Begin as u64)
-                    .extend_from_slice(&bodies[slice.body.clone()])
+                out.number(event::TYPE, sort as u64).extend_from_slice(&bodies[slice.body.clone()])
             });
-            open.push(slice);
+            open.extend((!is_instant).then_some(slice));
         }
     }
 }

@@ -1,0 +1,53 @@
+//! Slices come as they end, but of two with one extent, viewers take the first for the outer.
+
+use std::collections::BTreeMap;
+
+use tickscope_core::Nanos;
+
+use crate::write::timeline::lanes::Lane;
+
+#[derive(Default)]
+struct Held {
+    extent: (Nanos, Nanos),
+    depth: u32,
+    /// The events, innermost first, and where each starts.
+    text: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Held {
+    fn release(&mut self, out: &mut Vec<u8>) {
+        while let Some(start) = self.starts.pop() {
+            out.extend_from_slice(&self.text[start..]);
+            self.text.truncate(start);
+        }
+    }
+}
+
+/// The latest slice of each lane, which waits in case its parent has the same extent.
+#[derive(Default)]
+pub(super) struct Ties(BTreeMap<Lane, Held>);
+
+impl Ties {
+    /// Takes the event that is in `out` from `from` on, and leaves what need wait no longer.
+    pub(super) fn exchange(
+        &mut self,
+        (lane, depth): (Lane, u32),
+        extent: (Nanos, Nanos),
+        out: &mut Vec<u8>,
+        from: usize,
+    ) {
+        let (held, to) = (self.0.entry(lane).or_default(), out.len());
+        if held.extent != extent || held.depth <= depth {
+            held.release(out);
+        }
+        (held.extent, held.depth) = (extent, depth);
+        held.starts.push(held.text.len());
+        held.text.extend_from_slice(&out[from..to]);
+        out.drain(from..to);
+    }
+
+    pub(super) fn release(&mut self, out: &mut Vec<u8>) {
+        std::mem::take(&mut self.0).values_mut().for_each(|held| held.release(out));
+    }
+}
