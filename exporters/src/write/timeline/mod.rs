@@ -1,50 +1,30 @@
-//! Traces for viewers, in either format, and the cutting that makes a huge one small enough to open.
+//! Traces for viewers, in either format.
 
 mod chrome;
+mod cut;
 mod lanes;
 mod naming;
 mod perfetto;
 
 use std::io;
 
-use rustc_hash::FxHashMap;
-use tickscope_core::Nanos;
-use tickscope_core::filter::Filter;
 use tickscope_core::value::Number;
 
 use crate::model::{Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink, Slice};
+use crate::quantity::Count;
 use crate::write::Appender;
 use crate::{Destination, Status};
 use chrome::ChromeWriter;
+pub use cut::Cut;
+use cut::Cutter;
 use perfetto::PerfettoWriter;
-
-/// What traces leave out.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Cut {
-    /// Slices shorter than this.
-    pub min_duration: Nanos,
-    /// What ends before this, since the start of the recording.
-    pub from: Nanos,
-    /// What starts after this.
-    pub to: Option<Nanos>,
-    /// The rows that this [`Filter`] does not keep.
-    pub filter: String,
-}
-
-impl Cut {
-    fn reaches(&self, start: Nanos, end: Nanos) -> bool {
-        end >= self.from && self.to.is_none_or(|to| start <= to)
-    }
-}
 
 /// The [`Sink`] behind every trace. Each has its place among the destinations.
 #[derive(Default)]
 pub(crate) struct Timelines {
     chrome: Vec<(usize, ChromeWriter)>,
     perfetto: Vec<(usize, PerfettoWriter)>,
-    cut: Option<Cut>,
-    kept_rows: FxHashMap<RowIndex, bool>,
-    left_out: u64,
+    cutter: Option<Cutter>,
 }
 
 /// Calls a method of every writer.
@@ -61,7 +41,7 @@ macro_rules! each {
 
 impl Timelines {
     pub(crate) fn new(cut: &Cut) -> Self {
-        Self { cut: (*cut != Cut::default()).then(|| cut.clone()), ..Self::default() }
+        Self { cutter: Cutter::new(cut), ..Self::default() }
     }
 
     pub(crate) fn add_chrome(&mut self, place: usize, to: Destination, max_len: Option<u64>) {
@@ -92,9 +72,21 @@ impl Timelines {
             .chain(self.perfetto.iter().filter_map(|(place, trace)| Some((*place, trace.error()?))))
     }
 
+    /// Writes what a cut had to hold until everything was read.
+    pub(crate) fn settle(&mut self, catalog: &Catalog) {
+        let Some(cutter) = &mut self.cutter else { return };
+        for (row, at, value) in cutter.take_levels(catalog) {
+            each!(self.sample(catalog, row, at, value));
+        }
+        for [from, to] in cutter.take_arrows() {
+            each!(self.flow(catalog, from, to));
+        }
+    }
+
     pub(crate) fn finish(self, health: &Health) -> Vec<(usize, io::Result<Status>)> {
-        let cut = (self.left_out > 0)
-            .then(|| format!("this trace was cut down, and leaves out {} events", self.left_out));
+        let left_out = Count(self.cutter.map_or(0, |cutter| cutter.left_out), "event", "events");
+        let cut =
+            (left_out.0 > 0).then(|| format!("this trace was cut down, and leaves out {left_out}"));
         let notes: Vec<_> = cut.into_iter().chain(health.notes()).collect();
         let status = |(len, is_full)| if is_full { Status::Capped } else { Status::Trace(len) };
         let chrome = self
@@ -109,25 +101,6 @@ impl Timelines {
             )
             .collect()
     }
-
-    /// `duration` is that of a slice.
-    #[inline(never)]
-    fn keeps(
-        &mut self,
-        catalog: &Catalog,
-        row: RowIndex,
-        start: Nanos,
-        duration: Option<Nanos>,
-    ) -> bool {
-        let Some(cut) = &self.cut else { return true };
-        let is_kept = duration.is_none_or(|duration| duration >= cut.min_duration)
-            && cut.reaches(start, start + duration.unwrap_or_default())
-            && *self.kept_rows.entry(row).or_insert_with(|| {
-                Filter(&cut.filter).keeps(&catalog[row].domain, &catalog[row].name)
-            });
-        self.left_out += u64::from(!is_kept);
-        is_kept
-    }
 }
 
 impl Sink for Timelines {
@@ -137,9 +110,7 @@ impl Sink for Timelines {
 
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        if self.cut.is_none()
-            || self.keeps(catalog, catalog[slice.site].row, slice.start.time, Some(slice.duration))
-        {
+        if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_slice(catalog, *slice)) {
             for (_, trace) in &mut self.chrome {
                 trace.slice(catalog, slice);
             }
@@ -151,28 +122,22 @@ impl Sink for Timelines {
     }
 
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
-        if self.keeps(catalog, catalog[marker.site].row, marker.at.time, None) {
+        let (row, time) = (catalog[marker.site].row, marker.at.time);
+        if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_moment(catalog, row, time)) {
             each!(self.marker(catalog, marker));
         }
     }
 
     fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
-        if self.keeps(catalog, row, at.time, None) {
+        if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_sample(catalog, (row, at, value)))
+        {
             each!(self.sample(catalog, row, at, value));
         }
     }
 
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
-        // An arrow needs a slice at both ends. Only a cut by time is sure to have kept those.
-        let has_ends = |cut: &Cut| {
-            cut.min_duration == Nanos::ZERO
-                && cut.filter.is_empty()
-                && cut.reaches(to.time, from.time)
-        };
-        if self.cut.as_ref().is_none_or(has_ends) {
+        if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_arrow([from, to])) {
             each!(self.flow(catalog, from, to));
-        } else {
-            self.left_out += 1;
         }
     }
 }
