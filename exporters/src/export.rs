@@ -159,6 +159,7 @@ impl Export {
     /// Completes every output.
     pub fn finish(mut model: Model<Self>) -> Exported {
         let summary = Self::summary(&mut model, false);
+        model.sink.timelines.settle(&model.catalog);
         if model.tree.is_none() {
             // The names are no longer needed, and a large table takes room of its own.
             model.catalog = Catalog::default();
