@@ -12,7 +12,9 @@ use crate::write::printable;
 pub struct Health {
     /// Scopes, polls, markers and samples that were not recorded.
     pub dropped: u64,
-    /// Calls that were open when the recording ended.
+    /// Whether any of those was dropped by the recorder that `TICKSCOPE_BUFFER` is a setting of.
+    pub has_own_drops: bool,
+    /// Calls that have no end.
     pub unfinished: u64,
     /// Time that threads spent waiting for room in the buffer.
     pub waited: Nanos,
@@ -103,13 +105,17 @@ impl Health {
             (Count(self.still_running, "process is", "processes are"), "still recording"),
             (
                 Count(self.dropped, "event was", "events were"),
-                "dropped, so counts are too low and self times too high; if the buffer was full, \
-                 raise TICKSCOPE_BUFFER or set TICKSCOPE_WHEN_FULL=wait (in firmware, raise \
-                 `buffer` or drain more often)",
+                if self.has_own_drops {
+                    "dropped, so counts are too low and self times too high; if the buffer was full, \
+                     raise TICKSCOPE_BUFFER or set TICKSCOPE_WHEN_FULL=wait"
+                } else {
+                    "dropped by the tracer or on the way from it, so counts are too low and self times \
+                     too high; check the link, give the tracer a larger buffer, or drain that more often"
+                },
             ),
             (
                 Count(self.unfinished, "call is", "calls are"),
-                "unfinished: still open when the recording ended, and left out of the times",
+                "unfinished, and left out of the times: the recording stops before the end, or lost it",
             ),
             (
                 Count(self.misnested, "scope was", "scopes were"),
