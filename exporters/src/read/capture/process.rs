@@ -17,8 +17,7 @@ use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 use super::clock::ClockMap;
 use super::order::{Consumer, Order};
 use crate::model::{
-    Gpus, Health, Marker, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex,
-    ThreadIndex, Track,
+    Gpus, Marker, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -262,7 +261,7 @@ impl ProcessReader {
             BlockKind::SETTLED => {
                 self.order.release(Ticks(input.varint()?), &mut (&mut self.decoder, model))
             }
-            BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, &mut model.health),
+            BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
             BlockKind::PART => {}
             BlockKind::SNAPSHOT => self.mark_snapshot(Nanos(input.varint()?), input.text()?, model),
@@ -279,7 +278,10 @@ impl ProcessReader {
     }
 
     /// `losses` are all so far.
-    fn take_losses(&mut self, losses: Losses, health: &mut Health) {
+    fn take_losses<S>(&mut self, losses: Losses, model: &mut Model<S>) {
+        let health = &mut model.health;
+        health.has_own_drops |=
+            losses.dropped > 0 && model.catalog[self.index].timebase == Timebase::Measured;
         let before = std::mem::replace(&mut self.losses, losses);
         health.dropped =
             health.dropped.saturating_add(losses.dropped.saturating_sub(before.dropped));

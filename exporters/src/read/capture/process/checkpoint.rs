@@ -171,7 +171,7 @@ impl ProcessReader {
         let until = self.decoder.clock.last().time;
         model.catalog[process].end = until;
         let (dropped, waited, cut_fields) = input.take()?;
-        self.take_losses(Losses { dropped, waited, cut_fields }, &mut model.health);
+        self.take_losses(Losses { dropped, waited, cut_fields }, model);
         model.health.add_saved(input)?;
         CallTree::add_saved(&mut model.tree, input)?;
         model.sink.earlier(&input.take()?, until);
