@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{Kind, Nanos};
 
 use crate::model::{Model, RowIndex};
+use crate::quantity::Count;
 
 /// A row under one chain of callers.
 #[derive(Clone, Copy, Debug)]
@@ -96,8 +97,12 @@ impl Tree {
     pub(crate) fn notes(&self) -> Vec<String> {
         let note = || {
             format!(
-                "the call tree grew too large, and {} calls count as their callers' own time",
-                self.left_out
+                "the call tree grew too large, and {} own time",
+                Count(
+                    self.left_out,
+                    "call counts as its caller's",
+                    "calls count as their callers'"
+                )
             )
         };
         (self.left_out > 0).then(note).into_iter().collect()

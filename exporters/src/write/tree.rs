@@ -96,25 +96,34 @@ pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<Strin
             let sum = sums.entry(name.to_owned()).or_default();
             *sum = (sum.0 + count, sum.1 + time);
         };
+        // For each depth, the row that the nearest call of `row` led to.
+        let mut chain = Vec::<Option<RowIndex>>::new();
         for branch in tree.branches() {
-            // A call inside another of the row adds no time, so that the lines sum to the row's total.
-            match (side, branch.row == row, branch.caller) {
-                (Side::Callers, true, caller) => add(
-                    caller.map_or("(none)", |caller| &catalog[caller].name),
+            let (is_row, is_callee) = (branch.row == row, branch.caller == Some(row));
+            chain.truncate(branch.depth);
+            let callee = if is_callee { Some(branch.row) } else { chain.last().copied().flatten() };
+            chain.push(callee);
+            // Time inside a further call of the row counts there alone, so that the lines sum to its total.
+            match side {
+                Side::Callers if is_row => add(
+                    branch.caller.map_or("(none)", |caller| &catalog[caller].name),
                     branch.count,
                     branch.outermost_time(),
                 ),
-                (Side::Callees, true, caller) => {
-                    add("(self)", branch.count, branch.own);
-                    caller
-                        .filter(|caller| *caller == row)
-                        .iter()
-                        .for_each(|_| add(&catalog[row].name, branch.count, Nanos::ZERO));
+                Side::Callers => {}
+                Side::Callees => {
+                    if is_row {
+                        add("(self)", branch.count, branch.own);
+                    }
+                    if let Some(callee) = callee {
+                        let count = if is_callee { branch.count } else { 0 };
+                        add(
+                            &catalog[callee].name,
+                            count,
+                            if is_row { Nanos::ZERO } else { branch.own },
+                        );
+                    }
                 }
-                (Side::Callees, false, Some(caller)) if caller == row => {
-                    add(&catalog[branch.row].name, branch.count, branch.total)
-                }
-                _ => {}
             }
         }
         let mut sums: Vec<_> = sums.into_iter().collect();
@@ -131,7 +140,7 @@ pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<Strin
         let title = format!(
             "<{} of {}/{}",
             if side == Side::Callers { "callers" } else { "callees" },
-            catalog[row].domain,
+            printable(&catalog[row].domain),
             printable(&catalog[row].name)
         );
         columns(["count", "total", "share", &title], lines)
