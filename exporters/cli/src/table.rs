@@ -1,12 +1,12 @@
 //! `tickscope table`.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::model::{CallTree, Model};
-use tickscope_exporters::write::table;
 use tickscope_exporters::write::tree::{self, Side};
+use tickscope_exporters::write::{make_fit_for_terminal, table};
 use tickscope_exporters::{Order, TableFormat};
 
 use crate::arguments::Table;
@@ -39,5 +39,9 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         summary.health.recording_notes().iter().for_each(|note| crate::say(note));
     }
     let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-    crate::print(&table::render(&summary, format, table::width(terminal)))
+    let mut output = table::render(&summary, format, table::width(terminal));
+    if io::stdout().is_terminal() {
+        make_fit_for_terminal(&mut output);
+    }
+    crate::print(&output)
 }

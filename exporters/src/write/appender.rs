@@ -4,7 +4,7 @@
 //! that includes the end of the stream, so the file stays one member, which every reader can open.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, IsTerminal, Seek, SeekFrom, Write};
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
@@ -45,6 +45,9 @@ impl Appender {
         closing: &[u8],
         is_last: bool,
     ) -> io::Result<()> {
+        if !self.can_rewind && self.file.is_terminal() {
+            super::make_fit_for_terminal(body);
+        }
         let (bytes, closing) = match &mut self.gzip {
             None => (body, closing.to_vec()),
             Some(gzip) => {

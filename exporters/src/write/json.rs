@@ -78,12 +78,13 @@ impl Json for Vec<u8> {
 
     fn string(&mut self, text: &str) -> &mut Self {
         self.push(b'"');
-        for &byte in text.as_bytes() {
-            match byte {
-                b'"' | b'\\' => self.extend([b'\\', byte]),
-                b'\n' => self.extend(b"\\n"),
-                ..0x20 | 0x7f => _ = write!(self, "\\u{byte:04x}"),
-                _ => self.push(byte),
+        for character in text.chars() {
+            match character {
+                '"' | '\\' => self.extend([b'\\', character as u8]),
+                ' '..='~' => self.push(character as u8),
+                '\n' => self.extend(b"\\n"),
+                _ if super::steers(character) => _ = write!(self, "\\u{:04x}", character as u32),
+                _ => _ = self.raw(character.encode_utf8(&mut [0; 4])),
             }
         }
         self.push(b'"');

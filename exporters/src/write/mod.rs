@@ -21,26 +21,42 @@ pub(crate) use plain::{columns, wrap};
 
 use std::borrow::Cow;
 
-/// `text` with anything that could steer a terminal or break a line spelled out.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+/// Whether it could steer a terminal or break a line, or XML cannot hold it.
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn spelled_out(text: &str, is_meant: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&is_meant) {
         return text.into();
     }
-    let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
+    let spell = |c: char| if is_meant(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(spell).collect()
+}
+
+/// `text` with anything that could steer a terminal or break a line spelled out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    spelled_out(text, steers)
+}
+
+/// Spells out in a whole output what could steer a terminal. CSV has no escapes, so in a file it keeps
+/// names as they are.
+pub fn make_fit_for_terminal(output: &mut Vec<u8>) {
+    let spelled =
+        std::str::from_utf8(output).map(|text| spelled_out(text, |c| c != '\n' && steers(c)));
+    if let Ok(Cow::Owned(text)) = spelled {
+        *output = text.into_bytes();
+    }
 }
 
 /// `text` as HTML or XML shows it, between tags or between double quotes.
 pub(crate) fn markup(text: &str) -> String {
-    let escaped = printable(text)
+    printable(text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
-        .replace('"', "&quot;");
-    // XML cannot hold these two at all.
-    escaped.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+        .replace('"', "&quot;")
 }
 
 /// `path` as one argument of a shell command.
