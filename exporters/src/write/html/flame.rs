@@ -1,15 +1,18 @@
 //! Flame graphs: `inferno`'s as a file of its own, and buttons for the report, which a keyboard can
 //! reach and a theme can colour.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 use std::hash::BuildHasher;
 
 use inferno::flamegraph::{self, Options};
 use rustc_hash::FxBuildHasher;
+use tickscope_core::Nanos;
 
 use super::name;
 use crate::analysis::tree::Tree;
 use crate::model::Model;
+use crate::quantity::Count;
 use crate::write::{Clock, tree};
 
 const MAX_BOXES: usize = 1200;
@@ -28,8 +31,6 @@ pub(crate) fn flame_graph<S>(model: &Model<S>) -> Result<Vec<u8>, String> {
     options.subtitle =
         Some(model.health.recording_notes().join("; ")).filter(|notes| !notes.is_empty());
     options.deterministic = true;
-    // XML cannot hold these two.
-    let stacks = stacks.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     flamegraph::from_lines(&mut options, stacks.lines(), &mut svg)
         .map_err(|error| error.to_string())?;
     Ok(svg)
@@ -39,15 +40,19 @@ pub(crate) fn flame_graph<S>(model: &Model<S>) -> Result<Vec<u8>, String> {
 pub(super) fn boxes<S>(model: &Model<S>, clock: Clock) -> String {
     let tree = Tree::of(model);
     let whole = tree.total().0.max(1) as f64;
-    let mut totals: Vec<_> = tree.branches().iter().map(|branch| branch.total).collect();
-    totals.sort_unstable_by(|one, other| other.cmp(one));
-    let smallest = totals.get(MAX_BOXES).copied().unwrap_or_default();
+    let branches = tree.branches().iter().enumerate();
+    let mut shown: Vec<_> = branches
+        .filter(|(_, branch)| branch.total > Nanos::ZERO && branch.depth < MAX_DEPTH)
+        .collect();
+    // Among equals a caller comes first, so no box is kept without its caller.
+    shown.sort_by_key(|(_, branch)| Reverse(branch.total));
+    let left_out = shown.len().saturating_sub(MAX_BOXES) as u64;
+    shown.truncate(MAX_BOXES);
+    shown.sort_unstable_by_key(|(place, _)| *place);
 
     // Where the next box goes at each depth.
     let (mut out, mut starts, mut depths) = (String::new(), vec![0.0], 0);
-    for branch in
-        tree.branches().iter().filter(|branch| branch.total > smallest && branch.depth < MAX_DEPTH)
-    {
+    for (_, branch) in shown {
         starts.truncate(branch.depth + 1);
         let (start, width) = (starts[branch.depth], branch.total.0 as f64 / whole);
         starts[branch.depth] += width;
@@ -57,18 +62,22 @@ pub(super) fn boxes<S>(model: &Model<S>, clock: Clock) -> String {
         let (name, hue) = (name(&row.name), 10 + FxBuildHasher.hash_one(&row.name) % 45);
         _ = writeln!(
             out,
-            r#"<button style="--x:{start:.7};--w:{width:.7};--d:{};--h:{hue}" title="{name}: {} ({:.1}%), self {}, {} calls">{name}</button>"#,
+            r#"<button style="--x:{start:.7};--w:{width:.7};--d:{};--h:{hue}" title="{name}: {} ({:.1}%), self {}, {}">{name}</button>"#,
             branch.depth,
             clock.show(branch.total),
             100.0 * width,
             clock.show(branch.own),
-            branch.count,
+            Count(branch.count, "call", "calls"),
         );
     }
     if out.is_empty() {
         return out;
     }
-    let hint = "Choose a box to zoom in. Arrow keys move between boxes, and Escape zooms out.";
+    let mut hint =
+        "Choose a box to zoom in. Arrow keys move between boxes, and Escape zooms out.".to_owned();
+    if left_out > 0 {
+        _ = write!(hint, " {} left out.", Count(left_out, "narrow box is", "narrow boxes are"));
+    }
     format!(
         r#"<p class="hint" id="flame-status" aria-live="polite">{hint}</p><div id="flame" role="group" aria-label="Flame graph" style="--depths:{depths}">{out}</div>"#
     )

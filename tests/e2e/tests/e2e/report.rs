@@ -92,3 +92,15 @@ fn a_program_writes_it_by_itself() {
     );
     assert_eq!(run.files().len(), 2);
 }
+
+#[test]
+fn its_flame_graph_is_filled_when_boxes_tie() {
+    let run = tickscope_e2e::subject!(|| ()).run();
+    let names = Vec::from_iter((0..1300).map(|number| format!("f{number}")));
+    let slices =
+        Vec::from_iter((0..).zip(&names).map(|(place, name)| (&**name, f64::from(10 * place), 5.)));
+    crate::trees::write_trace(&run, "in.json", &slices);
+    let report = run.cli(&["export", "in.json", "-o", "html:-"]).stdout();
+    assert_eq!(report.matches(r#", 1 call">"#).count(), 1200);
+    assert!(report.contains("100 narrow boxes are left out"));
+}
