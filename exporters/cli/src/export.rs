@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -17,7 +18,7 @@ use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableForma
 use crate::arguments::{Cutting, Inputs, Merging};
 use crate::inputs::{open_inputs, read_inputs};
 use crate::say;
-use crate::staged::Staged;
+use crate::staged::{Staged, folder_of};
 
 /// Viewers are reported to fail from about this size of JSON.
 pub(crate) const VIEWER_LIMIT: u64 = 256 << 20;
@@ -50,12 +51,22 @@ pub(crate) struct Job<'a> {
 struct Opened {
     name: String,
     staged: Option<Staged>,
+    /// The file that it will replace, however its path was spelled.
+    target: Option<PathBuf>,
+}
+
+/// `path` without links or dots, whether or not the file is there yet.
+fn resolved(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().or_else(|_| {
+        Ok(folder_of(path)?.canonicalize()?.join(path.file_name().unwrap_or_default()))
+    })
 }
 
 impl Job<'_> {
     fn open(&self, output: &Output, opened: &[Opened]) -> Result<(Opened, Destination)> {
         let stream =
             |name: &str, file: io::Result<File>| anyhow::Ok((name.to_owned(), None, file?));
+        let mut target = None;
         let (name, staged, file) = match (&output.target, self.inputs.first()) {
             (Target::Console, _) if self.console_is_stderr => stream("stderr", streams::stderr())?,
             (Target::File(template), Some(Input { identity, .. })) => {
@@ -70,11 +81,15 @@ impl Job<'_> {
                 }
                 .fill(template);
                 let name = path.display().to_string();
-                if opened.iter().any(|earlier| earlier.name == name) {
-                    bail!("{name} is given for two outputs");
-                }
                 let (staged, file) = Staged::create(&path, self.inputs)
                     .with_context(|| format!("cannot write {name}"))?;
+                target = staged.is_regular().then(|| resolved(&path)).transpose()?;
+                let is_same = |other: &Opened| {
+                    other.name == name || target.is_some() && other.target == target
+                };
+                if opened.iter().any(is_same) {
+                    bail!("{name} is given for two outputs");
+                }
                 (name, Some(staged), file)
             }
             _ => stream("stdout", streams::stdout())?,
@@ -83,7 +98,7 @@ impl Job<'_> {
         let terminal = terminal_size::terminal_size_of(&file).map(|(width, _)| width.0.into());
         let width = if can_rewind { None } else { table::width(terminal) };
         Ok((
-            Opened { name, staged },
+            Opened { name, staged, target },
             Destination { format: output.format, file, can_rewind, gzip: output.is_gzip(), width },
         ))
     }
@@ -110,7 +125,7 @@ impl Job<'_> {
         let exported = Export::finish(model);
 
         let (mut written, mut is_whole, mut shows_table) = (Vec::new(), true, false);
-        for ((Opened { name, staged }, format), status) in
+        for ((Opened { name, staged, .. }, format), status) in
             opened.into_iter().zip(formats).zip(&exported.statuses)
         {
             match status {

@@ -66,6 +66,76 @@ count   total    self   share  call tree
 }
 
 #[test]
+fn callees_count_time_once_when_a_row_is_reached_again_through_another() {
+    let run = subject!(|| ()).run();
+    write_trace(
+        &run,
+        "in.json",
+        &[("a", 0., 100.), ("b", 10., 80.), ("a", 20., 60.), ("c", 30., 15.), ("d", 82., 5.)],
+    );
+    assert_eq!(
+        words(&run, &["table", "in.json", "--callees", "a"])[1..],
+        ["2 65.0µs 65.0% (self)", "1 20.0µs 20.0% b", "1 15.0µs 15.0% c"]
+    );
+}
+
+const STEERING: &str = "a\x1b[31m\r\u{9b}\u{202e}\u{fffe}";
+
+#[test]
+fn no_name_breaks_an_svg_or_is_raw_in_json() {
+    let run = subject!(|| ()).run();
+    let events = serde_json::json!([
+        {"ph": "M", "name": "process_name", "args": {"name": STEERING}},
+        {"ph": "X", "name": STEERING, "cat": STEERING, "ts": 0, "dur": 1},
+    ]);
+    fs::write(run.path("in.json"), events.to_string()).unwrap();
+    for format in
+        ["flame", "dag-svg", "html", "chrome", "table-json", "dag-json", "mxnet-json", "tree"]
+    {
+        let output = run.cli(&["export", "in.json", "-o", &format!("{format}:-")]).stdout();
+        assert!(
+            output.contains("[31m")
+                && !output.contains(['\x1b', '\r', '\u{9b}', '\u{202e}', '\u{fffe}']),
+            "{format}"
+        );
+    }
+    assert_eq!(run.table_of("in.json").names(), [STEERING]);
+}
+
+#[test]
+#[ignore = "needs `script`, for a terminal"]
+fn csv_cannot_steer_a_terminal() {
+    let run = subject!(|| ()).run();
+    write_trace(&run, "in.json", &[(STEERING, 0., 1.)]);
+    for arguments in ["table in.json --format csv", "export in.json -o table-csv:-"] {
+        let command = format!("{} {arguments}", env!("CARGO_BIN_EXE_tickscope-under-test"));
+        let output = Command::new("script")
+            .args(["-qec", &command, "/dev/null"])
+            .current_dir(run.path(""))
+            .output()
+            .unwrap();
+        let shown = String::from_utf8(output.stdout).unwrap();
+        assert!(shown.contains(&STEERING.escape_default().to_string()), "{shown:?}");
+    }
+}
+
+#[test]
+fn one_file_is_not_given_two_outputs_however_it_is_spelled() {
+    let run = subject!(|| ()).run();
+    write_trace(&run, "in.json", &SLICES);
+    std::os::unix::fs::symlink(".", run.path("here")).unwrap();
+    for other in ["./out", "here/out", "new/../out"] {
+        fails(
+            &run,
+            &["export", "in.json", "-o", &format!("chrome:out,table:{other}")],
+            "given for two outputs",
+        );
+        assert_eq!(run.table_of("out").counts(["main"]), [1]);
+        fs::remove_file(run.path("out")).unwrap();
+    }
+}
+
+#[test]
 fn the_flame_graph_keeps_each_name_as_one_frame_of_text() {
     let run = subject!(|| ()).run();
     write_trace(
