@@ -17,6 +17,7 @@ pub(crate) use metric::{Unit, bytes_of};
 use schedule::Schedule;
 
 use crate::model::{Catalog, FrameId, Input, Operator};
+use crate::quantity::Count;
 
 /// How many types get the gain from twice the speed. Each is one more pass over the graph.
 const TYPES_WITH_GAINS: usize = 24;
@@ -119,8 +120,8 @@ fn nodes_of<'a>(
     let (first, last) = range.map_or((0, usize::MAX), |range| (*range.start(), *range.end()));
     if first >= by_start.len() && range.is_some() {
         return Err(format!(
-            "--nodes starts at {first}, and the graph has only {} operators, counted from 0",
-            by_start.len()
+            "--nodes starts at {first}, and the graph has only {}, counted from 0",
+            Count(by_start.len() as u64, "operator", "operators")
         ));
     }
 
@@ -216,6 +217,14 @@ impl<'a> Graph<'a> {
         let mut notes = chosen.notes;
         if nodes.len() > 1 && nodes.iter().all(|node| node.sources.is_empty()) {
             notes.push("no operator says what it reads, so the graph has no edges".to_owned());
+        }
+        let events = || chosen.operators.iter().flat_map(|operator| &operator.events);
+        for (name, _) in &query.event_bytes {
+            if !events().any(|event| event.name.eq_ignore_ascii_case(name)) {
+                notes.push(format!(
+                    "--event-bytes: no operator of the graph has the counter {name:?}"
+                ));
+            }
         }
         Ok(Some(Self {
             query,

@@ -6,6 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event::{Class, Event};
 
+/// How many threads are compared with each other.
+const MAX_THREADS: usize = 256;
+
 /// One thread's part of an operator, or a graph's computation.
 pub(super) struct Stretch<'a> {
     pub(super) start: &'a Event,
@@ -89,6 +92,38 @@ impl Paired<'_> {
     }
 }
 
+/// The stretches whose end is really that of the next operator, with two events lost between.
+///
+/// An end does not say what it ends. But no thread goes on before all have finished an operator, so
+/// one that seems to run on while another goes on, and then has no part in the next, is such.
+fn joined(stretches: &[Stretch<'_>]) -> Vec<usize> {
+    let key = |index: usize| {
+        let Stretch { start, iteration, .. } = &stretches[index];
+        (iteration, start.op, start.tensors[0].0, &start.name)
+    };
+    // By thread, its latest operator, and the one that another thread went on to during that.
+    let (mut latest, mut found) = (FxHashMap::<u64, (usize, Option<usize>)>::default(), Vec::new());
+    let operators =
+        stretches.iter().enumerate().filter(|(_, stretch)| stretch.start.class == Class::Operator);
+    for (index, Stretch { start, .. }) in operators {
+        let Some((before, next)) = latest.insert(start.thread, (index, None)) else { continue };
+        found.extend(next.filter(|next| key(*next) != key(index)).map(|_| before));
+        for (other, next) in latest.values_mut().take(MAX_THREADS) {
+            let runs_on = stretches[*other].end.is_some_and(|end| end.time > start.time);
+            if runs_on
+                && *other != index
+                && stretches[before].end.is_some()
+                && key(*other) == key(before)
+                && key(index) != key(before)
+            {
+                next.get_or_insert(index);
+            }
+        }
+    }
+    found.extend(latest.into_values().filter_map(|(index, next)| next.map(|_| index)));
+    found
+}
+
 /// `events` must be in order of time.
 pub(super) fn pair(events: &[Event]) -> Paired<'_> {
     let mut paired = Paired::default();
@@ -122,6 +157,10 @@ pub(super) fn pair(events: &[Event]) -> Paired<'_> {
                 iteration: numbers[place],
             });
         }
+    }
+
+    for index in joined(stretches) {
+        (stretches[index].end, *lost) = (None, *lost + 2);
     }
 
     // Where another thread saw the operator end, that is a better guess than this thread's next event.

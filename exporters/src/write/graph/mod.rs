@@ -11,9 +11,12 @@ mod text;
 
 pub use picture::{PALETTES, Palette};
 
+use tickscope_core::Kind;
+use tickscope_core::capture::Timebase;
+
 use crate::analysis::Summary;
 use crate::analysis::graph::{Gathering, Graph, Metric, Query};
-use crate::model::Model;
+use crate::model::{Catalog, Model};
 use crate::write::Clock;
 use calls::CallGraph;
 
@@ -63,6 +66,18 @@ pub(crate) struct Drawing<'a> {
     /// What was recorded, and which part of it this is.
     title: String,
     clock: Clock,
+    hint: &'static str,
+}
+
+/// What to add where a converted recording turns out to have no operators.
+fn hint(catalog: &Catalog) -> &'static str {
+    let is_converted =
+        catalog.processes().iter().any(|process| process.timebase != Timebase::Measured);
+    if is_converted && catalog.rows().iter().all(|row| row.kind != Kind::Op) {
+        "; a Chrome trace keeps none, so give the capture or the ProfInfer trace that it came from"
+    } else {
+        ""
+    }
 }
 
 impl<'a> Drawing<'a> {
@@ -73,18 +88,25 @@ impl<'a> Drawing<'a> {
         summary: &'a Summary,
     ) -> Result<Self, String> {
         let catalog = &model.catalog;
-        let graph = Graph::new(gathering, query, catalog)?;
+        let hint = hint(catalog);
+        let graph = Graph::new(gathering, query, catalog).map_err(|cause| cause + hint)?;
         let first = graph.as_ref().and_then(|graph| graph.nodes.first()?.operator.tracks.first());
         let process =
             first.map(|track| &catalog[catalog[*track].process]).or(catalog.processes().first());
         let clock = Clock::of(process);
         let program = process.map_or("", |process| &process.program);
         let Some(graph) = graph else {
-            if query.nodes.is_some() || !query.what_if.is_empty() {
-                return Err("--nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned());
+            if query.nodes.is_some() || !query.what_if.is_empty() || !query.event_bytes.is_empty() {
+                return Err("--event-bytes, --nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned() + hint);
             }
             let content = Content::Calls(CallGraph::new(model));
-            return Ok(Self { content, summary, title: format!("{program}: call graph"), clock });
+            return Ok(Self {
+                content,
+                summary,
+                title: format!("{program}: call graph"),
+                clock,
+                hint,
+            });
         };
         let mut title = match graph.frame {
             Some(frame) => {
@@ -97,7 +119,7 @@ impl<'a> Drawing<'a> {
         {
             title += &format!(", nodes {} to {}", first.order, last.order);
         }
-        Ok(Self { content: Content::Operators(graph), summary, title, clock })
+        Ok(Self { content: Content::Operators(graph), summary, title, clock, hint })
     }
 
     #[cfg(feature = "html")]

@@ -8,7 +8,7 @@ use tickscope_core::Nanos;
 use super::picture::{BOX, Border, Edge, FORMS, Node, Picture, Scale, shortened};
 use super::{Clock, Style};
 use crate::analysis::graph::{self, Folding, Graph, METRIC_FORMS, Source, fold};
-use crate::quantity::Shape;
+use crate::quantity::{Count, Shape};
 
 /// A shape without the trailing ones that a fixed rank pads it with.
 fn short_shape(shape: &[usize]) -> String {
@@ -31,11 +31,11 @@ fn common_name(twins: &[&graph::Node<'_>]) -> String {
 /// The figures of the whole graph, in one line.
 pub(super) fn headline(graph: &Graph<'_>, clock: Clock) -> String {
     format!(
-        "{} operators, {} edges, {} constants, {} generations; work {}, critical path {}, parallelism {:.2}",
-        graph.nodes.len(),
-        graph.edge_count(),
-        graph.constants.len(),
-        graph.generations.len(),
+        "{}, {}, {}, {}; work {}, critical path {}, parallelism {:.2}",
+        Count(graph.nodes.len() as u64, "operator", "operators"),
+        Count(graph.edge_count() as u64, "edge", "edges"),
+        Count(graph.constants.len() as u64, "constant", "constants"),
+        Count(graph.generations.len() as u64, "generation", "generations"),
         clock.show(graph.work),
         clock.show(graph.critical_time),
         graph.parallelism(),
@@ -82,7 +82,7 @@ impl Builder<'_> {
             first.op,
             first.order,
             scale.show_time(time),
-            crate::quantity::Count(twins.len() as u64, "call", "calls"),
+            Count(twins.len() as u64, "call", "calls"),
             scale.show_time(twins.iter().map(|twin| twin.slack).min().unwrap_or_default()),
             inputs.join(", "),
         );

@@ -75,7 +75,7 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
     out
 }
 
-fn calls(graph: &CallGraph<'_>, clock: Clock) -> String {
+fn calls(graph: &CallGraph<'_>, clock: Clock, hint: &str) -> String {
     let mut calls: Vec<_> = graph.calls.iter().collect();
     calls.sort_by_key(|(_, (_, time))| Reverse(*time));
     let lines = calls.iter().take(LISTED_CALLS).map(|((from, to), (count, time))| {
@@ -89,7 +89,7 @@ fn calls(graph: &CallGraph<'_>, clock: Clock) -> String {
     let more =
         if more > 0 { format!("and {more} more, which dag-json has\n") } else { String::new() };
     format!(
-        "the recording has no operators\n\n{}{more}",
+        "the recording has no operators{hint}\n\n{}{more}",
         columns(["<calls", "count", "total"], lines)
     )
 }
@@ -97,7 +97,7 @@ fn calls(graph: &CallGraph<'_>, clock: Clock) -> String {
 pub(super) fn render(drawing: &Drawing<'_>) -> String {
     let body = match &drawing.content {
         Content::Operators(graph) => operators(graph, drawing.clock),
-        Content::Calls(graph) => calls(graph, drawing.clock),
+        Content::Calls(graph) => calls(graph, drawing.clock, drawing.hint),
     };
     let notes: String = drawing.notes().iter().map(|note| format!("note: {note}\n")).collect();
     format!(

@@ -264,3 +264,34 @@ fn the_text_format_gives_the_same_graph() {
     fs::write(run.path("bad"), content.replace("pos:end,pid:7,op", "pos:end,pid:x,op")).unwrap();
     fails(&run, &["dag", "bad"], "line 4: pid is \"x\"");
 }
+
+#[test]
+fn another_thread_shows_that_an_end_and_the_next_start_are_lost() {
+    let run = subject!(|| ()).run();
+    let content = "ts,type,pid,op,name\n10,20,1,2,a\n10,20,2,2,a\n100,25,2,0,\n110,20,2,2,b\n200,25,1,0,\n200,25,2,0,\n";
+    let graph = graph_of(&run, content, &[]);
+    assert_eq!(
+        (graph.figures("duration_ns"), &graph.0["health"]["dropped"]),
+        (vec![90, 90], &json!(2))
+    );
+    let notes = graph.0["health"]["notes"].to_string();
+    assert!(notes.contains("by the tracer") && !notes.contains("TICKSCOPE"), "{notes}");
+
+    // A thread that is only late has its own part in the next operator.
+    let late = graph_of(&run, format!("{content}201,20,1,2,b\n205,25,1,0,\n"), &[]);
+    assert_eq!((late.figures("duration_ns")[0], run.table_of("small").health("dropped")), (190, 0));
+}
+
+#[test]
+fn dag_says_what_it_cannot_use() {
+    let run = subject!(|| ()).run();
+    fs::write(run.path("small"), SMALL).unwrap();
+    let text =
+        run.cli(&["dag", "small", "--nodes", "0", "--event-bytes", "pmc_0=64,pmc0=8"]).stdout();
+    assert!(text.contains("1 operator, 0 edges, 2 constants, 1 generation\n"), "{text}");
+    assert!(text.contains("counter \"pmc0\"") && !text.contains("pmc_0"), "{text}");
+    run.cli(&["export", "small", "-o", "trace.json"]);
+    let hint = "give the capture or the ProfInfer trace";
+    assert!(run.cli(&["dag", "trace.json"]).stdout().contains(hint));
+    fails(&run, &["dag", "trace.json", "--frame", "0"], hint);
+}
