@@ -11,6 +11,7 @@ use tickscope_e2e::{Run, Table, Trace, eventually, profiled, sleep_ms, subject};
 use tracing_subscriber::prelude::*;
 
 use crate::cli::fails;
+use crate::trees::write_trace;
 
 /// Out of order, at times that no double can hold. `late` outlasts `outer`, and `open` never ends.
 const EVENTS: &str = r#"
@@ -123,6 +124,7 @@ fn the_form_and_the_encoding_change_nothing() {
         EVENTS.trim().lines().rev().map(|line| line.trim_end_matches(',')).collect();
     for (index, variant) in [
         gzip(object.as_bytes()),
+        [gzip(&array.as_bytes()[..99]), gzip(&array.as_bytes()[99..]), vec![0; 40_000]].concat(),
         object.into_bytes(),
         format!("\u{feff} {}", array.replace('\n', "\r\n")).into_bytes(),
         utf16(&format!("\u{feff}{array}"), u16::to_le_bytes),
@@ -299,6 +301,127 @@ fn both_styles_of_tracing_chrome_are_read() {
     }
 }
 
+/// Events that are each a phase, a name, a thread, a time and any further members.
+pub(crate) fn trace_of(events: &[(&str, &str, u32, u32, &str)]) -> String {
+    let event = |(phase, name, thread, time, more): &(&str, &str, u32, u32, &str)| {
+        format!(
+            r#"{{"ph":"{phase}","name":"{name}","pid":1,"tid":{thread},"ts":{time}{}{more}}}"#,
+            if more.is_empty() { "" } else { "," }
+        )
+    };
+    format!("[{}]", events.iter().map(event).collect::<Vec<_>>().join(","))
+}
+
+#[test]
+fn begins_and_ends_at_tied_times_pair_in_any_order() {
+    let run = subject!(|| ()).run();
+    let slices =
+        [("outer", 0, 10), ("inner", 0, 5), ("empty", 10, 10), ("next", 10, 17), ("last", 17, 18)];
+    let expected = |kind: &str, copies: u64| {
+        [("outer", 10, 5), ("next", 7, 7), ("inner", 5, 5), ("last", 1, 1), ("empty", 0, 0)].map(
+            |(name, total, own)| {
+                format!("{name} {kind} {copies} {} {}", 1000 * total * copies, 1000 * own * copies)
+            },
+        )
+    };
+    for (phases, kind) in [(["B", "E"], "scope"), (["b", "e"], "async")] {
+        // Each thread, or each id, has the same events in an order of its own.
+        let (ids, mut events, mut state) =
+            (Vec::from_iter((0..300).map(|id| format!(r#""id":{id}"#))), Vec::new(), 1u64);
+        for (thread, id) in (0..).zip(&ids) {
+            let first = events.len();
+            for (name, start, end) in slices {
+                events.extend([
+                    (phases[0], name, thread, start, &**id),
+                    (phases[1], name, thread, end, id),
+                ]);
+            }
+            events[first..].sort_by_cached_key(|_| {
+                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                state >> 40
+            });
+        }
+        assert_eq!(
+            figures(table_of(&run, trace_of(&events)).assert_healthy()),
+            expected(kind, 300)
+        );
+    }
+    // With no names to go by, pairs that were written together stay together.
+    let pairs = slices
+        .iter()
+        .rev()
+        .flat_map(|(name, start, end)| [("B", *name, 1, *start, ""), ("E", "", 1, *end, "")]);
+    assert_eq!(figures(&table_of(&run, trace_of(&Vec::from_iter(pairs)))), expected("scope", 1));
+}
+
+#[test]
+fn of_two_slices_with_one_extent_the_outer_stays_the_outer() {
+    let run = subject!(|| ()).run();
+    let mut slices =
+        [("main", 0., 20.), ("outer", 1., 10.), ("middle", 1., 10.), ("inner", 1., 10.)];
+    // As they start, and then as they end.
+    for _ in 0..2 {
+        write_trace(&run, "in.json", &slices);
+        run.cli(&["export", "in.json", "-o", "out.json"]);
+        for file in ["in.json", "out.json"] {
+            let stacks = run.cli(&["export", file, "-o", "folded:-"]).stdout();
+            assert_eq!(stacks, "main 10000\nmain;outer;middle;inner 10000\n", "{file}");
+        }
+        slices.reverse();
+    }
+}
+
+#[test]
+fn summaries_are_drawn_and_not_counted() {
+    let run = subject!(|| ()).run();
+    let content = trace_of(&[
+        ("X", "Total cost", 1, 0, r#""dur":5"#),
+        ("X", "Total Frontend", 2, 0, r#""dur":5,"args":{"count":1,"avg ms":0}"#),
+        ("X", "PyTorch Profiler (0)", 3, 0, r#""dur":9,"cat":"Trace""#),
+    ]);
+    assert_eq!(table_of(&run, content).names(), ["Total cost"]);
+    let stacks = run.cli(&["export", "trace", "-o", "out.json,folded:-"]).stdout();
+    assert_eq!(
+        (stacks.as_str(), run.table_of("out.json").names()),
+        ("Total cost 5000\n", vec!["Total cost"])
+    );
+    let trace = Trace::open(&run.path("out.json"));
+    assert_eq!(
+        ["Total Frontend", "PyTorch Profiler (0)"]
+            .map(|name| Trace::extent(trace.only("X", name)).1),
+        [5000, 9000]
+    );
+}
+
+#[test]
+fn long_names_stay_apart_and_are_counted() {
+    let run = subject!(|| ()).run();
+    let names = ["1", "2"].map(|ending| "é".repeat(3000) + ending);
+    write_trace(&run, "in.json", &[(&names[0], 0., 2.), (&names[1], 2., 1.), (&names[0], 3., 1.)]);
+    let table = run.table_of("in.json");
+    assert_eq!(Vec::from_iter(table.rows().iter().map(|row| &row["count"])), [2, 1]);
+    assert_eq!(table.health("skipped"), 2);
+}
+
+#[test]
+fn times_at_the_limits_are_kept_or_counted_and_ids_may_have_a_point() {
+    let run = subject!(|| ()).run();
+    write_trace(
+        &run,
+        "in.json",
+        &[("first", -4.6e15, 1.), ("last", 4.6e15, 1.), ("past", 4.6e15, 4.6e15)],
+    );
+    run.cli(&["export", "in.json", "-o", "out.json,out.pftrace,out.html"]);
+    let table = run.table_of("in.json");
+    assert_eq!(
+        (figures(&table), table.health("skipped")),
+        (vec!["first scope 1 1000 1000".into(), "last scope 1 1000 1000".into()], 1)
+    );
+
+    let events = r#"[{"ph":"B","name":"a","pid":10,"tid":1.0,"ts":0},{"ph":"E","pid":10.00,"tid":1,"ts":2}]"#;
+    assert_eq!(figures(&table_of(&run, events)), ["a scope 1 2000 2000"]);
+}
+
 /// How many slices and instants a trace has, and the summed duration of its `X` events.
 fn slices_in(path: &std::path::Path) -> (usize, f64) {
     let script = "import gzip, json, sys
@@ -343,7 +466,9 @@ fn no_slice_of_a_real_trace_is_lost_in_either_format() {
             .rows()
             .iter()
             .map(|row| row["count"].as_u64().unwrap() + row["unfinished"].as_u64().unwrap());
-        assert_eq!(counted.sum::<u64>() as usize, count, "{name}");
+        let summaries =
+            usize::from(name.contains("kineto")) + if name.contains("clang") { 148 } else { 0 };
+        assert_eq!(counted.sum::<u64>() as usize + summaries, count, "{name}");
         let [json, protobuf] = ["out.json", "out.pftrace"].map(|name| {
             perfetto(
                 &run.path(name),

@@ -2,11 +2,12 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tickscope::{counter, marker, scope};
-use tickscope_e2e::tools::perfetto;
+use tickscope_e2e::tools::{perfetto, repository};
 use tickscope_e2e::{Trace, eventually, profiled, sleep_ms, subject};
 
+use crate::chrome::trace_of;
 use crate::cli::fails;
 
 #[test]
@@ -125,7 +126,7 @@ fn each_option_cuts_the_trace_and_none_the_table() {
             trace.only("M", "process_labels")["args"]["labels"]
                 .as_str()
                 .unwrap()
-                .contains("leaves out 1 events")
+                .contains("leaves out 1 event")
         );
         assert_eq!(run.table_of("cut.ticks").rows().len(), 4);
     }
@@ -153,4 +154,106 @@ fn markers_and_samples_are_cut_by_time_and_by_name() {
             .map(|(phase, name)| trace.events(phase, name).len()),
         [1, 0, 0]
     );
+}
+
+#[test]
+#[ignore = "needs the real traces in ../shared/data/chrome"]
+fn a_trace_that_is_mostly_arguments_also_shrinks_to_a_third() {
+    let run = subject!(|| ()).run();
+    let path = repository().join("../shared/data/chrome/clang19_main.json");
+    run.cli(&["export", path.to_str().unwrap(), "-o", "out.json,out.pftrace"]);
+    let [json, protobuf] =
+        ["out.json", "out.pftrace"].map(|name| run.path(name).metadata().unwrap().len());
+    assert!(3 * protobuf <= json, "{protobuf} and {json}");
+}
+
+#[test]
+#[ignore = "needs Perfetto's trace processor; see tests/tools/install"]
+fn any_four_slices_keep_their_times_and_have_one_parent_in_both_formats() {
+    let run = subject!(|| ()).run();
+    let extents = [(0, 0), (0, 1), (0, 2), (0, 3), (1, 0), (1, 1), (1, 2), (1, 3), (2, 1), (2, 2)];
+    let (mut events, mut expected) = (Vec::new(), Vec::new());
+    for thread in 0..10_000 {
+        let choices = [1, 10, 100, 1000].map(|unit| thread / unit % 10);
+        for choice in choices.into_iter().filter(|_| choices.is_sorted()) {
+            let (name, (start, duration)) = (format!("s{:05}", events.len()), extents[choice]);
+            events.push(json!({"ph": "X", "name": name, "pid": 1, "tid": thread + 2, "ts": start, "dur": duration}));
+            expected.push(json!({"ts": 1000 * start, "dur": 1000 * duration}));
+        }
+    }
+    fs::write(run.path("in.json"), Value::from(events).to_string()).unwrap();
+    run.cli(&["export", "in.json", "-o", "out.json,out.pftrace"]);
+    let queries = [
+        "select ts, dur from slice order by name",
+        "select a.name, b.name as parent from slice as a join slice as b on b.id = a.parent_id where a.dur > 0 order by 1",
+    ];
+    let [json, protobuf] =
+        ["out.json", "out.pftrace"].map(|name| perfetto(&run.path(name), queries));
+    assert!(json[0] == expected && protobuf[0] == expected);
+    assert!(json[1].len() > 1000 && json[1] == protobuf[1]);
+}
+
+/// The names at both ends of every arrow, which must be the same in both formats.
+fn arrows(content: &str, options: &[&str], run: &tickscope_e2e::Run) -> String {
+    fs::write(run.path("in.json"), content).unwrap();
+    run.cli(&[&["export", "in.json", "-o", "out.json,out.pftrace"], options].concat());
+    let query = "select a.name || '>' || b.name as arrow from flow \
+                 join slice as a on a.id = slice_out join slice as b on b.id = slice_in order by 1";
+    let [[json], [protobuf]] =
+        ["out.json", "out.pftrace"].map(|name| perfetto(&run.path(name), [query]));
+    assert_eq!(json, protobuf);
+    Vec::from_iter(json.iter().map(|row| row["arrow"].as_str().unwrap())).join(" ")
+}
+
+#[test]
+#[ignore = "needs Perfetto's trace processor; see tests/tools/install"]
+fn arrows_survive_empty_slices_ties_reused_ids_and_cuts() {
+    let run = subject!(|| ()).run();
+    let [long, empty, one, two, three] =
+        [r#""dur":10"#, r#""dur":0"#, r#""id":1,"bp":"e""#, r#""id":2,"bp":"e""#, r#""id":3"#];
+    let content = trace_of(&[
+        ("X", "a", 1, 0, long),
+        ("X", "tied", 2, 0, long),
+        ("X", "empty", 2, 20, empty),
+        ("X", "next", 3, 30, empty),
+        ("s", "f", 1, 0, one),
+        ("f", "f", 2, 0, one),
+        ("s", "f", 1, 5, two),
+        ("f", "f", 2, 20, two),
+        ("s", "f", 2, 20, three),
+        ("f", "f", 3, 25, three),
+    ]);
+    assert_eq!(arrows(&content, &[], &run), "a>empty a>tied empty>next");
+    assert_eq!(arrows(&content, &["--from", "8us"], &run), "a>empty a>tied empty>next");
+    assert_eq!(arrows(&content, &["--from", "15us"], &run), "empty>next");
+
+    // Two flows of one id overlap, and a third starts as the second ends.
+    let mut events = Vec::new();
+    for (phase, name, thread, time) in [
+        ("s", "a", 1, 0),
+        ("s", "b", 1, 20),
+        ("f", "c", 2, 40),
+        ("s", "e", 1, 60),
+        ("f", "d", 2, 60),
+        ("f", "f", 2, 80),
+    ] {
+        events.extend([("X", name, thread, time, long), (phase, "flow", thread, time, one)]);
+    }
+    assert_eq!(arrows(&trace_of(&events), &[], &run), "a>c b>d e>f");
+}
+
+#[test]
+fn a_cut_starts_with_the_value_that_each_counter_has() {
+    let run = subject!(|| ()).run();
+    let content = trace_of(&[
+        ("C", "depth", 1, 0, r#""args":{"value":4}"#),
+        ("C", "depth", 1, 10, r#""args":{"value":5}"#),
+        ("C", "depth", 1, 500, r#""args":{"value":6}"#),
+    ]);
+    fs::write(run.path("in.json"), content).unwrap();
+    run.cli(&["export", "in.json", "-o", "cut.json", "--from", "90us", "--to", "200us"]);
+    let trace = Trace::open(&run.path("cut.json"));
+    let sample = trace.only("C", "depth");
+    assert_eq!((Trace::extent(sample).0, &sample["args"]["value"]), (90_000, &json!(5)));
+    assert!(run.read("cut.json").contains("leaves out 2 events"));
 }
