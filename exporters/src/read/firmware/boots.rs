@@ -15,26 +15,88 @@ pub(super) struct Boot<'a> {
     pub(super) other_frames: u64,
     /// Where and when its latest frame ended.
     end: (Position, Ticks),
-    /// The position of a frame whose sending was interrupted, and which may yet arrive.
-    interrupted: Option<Position>,
+    /// Frames that stood in for an interrupted one, which may yet arrive. The innermost is last.
+    stand_ins: Vec<(Position, Items<'a>)>,
+    /// Whether the latest frame is such a late one.
+    ends_late: bool,
 }
 
-impl Boot<'_> {
+fn is_prefix(short: Items<'_>, long: Items<'_>) -> bool {
+    short.eq(long.take(short.count()))
+}
+
+impl<'a> Boot<'a> {
     pub(super) fn origin(&self) -> Ticks {
         self.frames.first().map(|(header, ..)| header.time).unwrap_or_default()
     }
 
-    /// How many of a frame's items this already has; `None` if the frame is of a later start.
-    fn overlap(&mut self, header: &Header) -> Option<usize> {
-        let Some((latest, ..)) = self.frames.last() else { return Some(0) };
+    /// The ticks from its origin to its latest item.
+    pub(super) fn length(&self) -> u64 {
+        self.end.1.0.saturating_sub(self.origin().0)
+    }
+
+    /// Whether a frame that goes back sends the latest one again.
+    fn repeats_latest(&self, header: &Header, items: Items<'_>) -> bool {
+        self.frames.last().is_some_and(|(latest, sent, _)| {
+            // Two first frames that are alike are two starts.
+            let may_repeat = match header.position == Position::default() {
+                true => header.may_repeat && !latest.may_repeat && !self.ends_late,
+                false => header.may_repeat || header == latest,
+            };
+            may_repeat && header.position == latest.position && is_prefix(*sent, items)
+        })
+    }
+
+    /// Whether a frame that goes back is an interrupted one. If so, it is no longer awaited.
+    fn take_late(&mut self, header: &Header, items: Items<'_>) -> bool {
+        let is_restart = header.may_repeat && header.position == Position::default();
+        let found = self.stand_ins.iter().rposition(|(position, stand_in)| {
+            !is_restart && *position == header.position && is_prefix(items, *stand_in)
+        });
+        // One that interrupted yet another leaves that to come.
+        found.inspect(|at| self.stand_ins.truncate(at + usize::from(header.may_repeat))).is_some()
+    }
+
+    /// Adds a frame, unless it is of a later start.
+    fn add(&mut self, header: Header, items: Items<'a>) -> bool {
         let (position, time) = self.end;
-        if header.position.since(position) < Position::MODULUS / 2 {
-            return (header.time >= time).then_some(0);
+        let goes_on =
+            self.frames.is_empty() || header.position.since(position) < Position::MODULUS / 2;
+        let is_repeat = !goes_on && self.repeats_latest(&header, items);
+        let is_late = !goes_on && !is_repeat && self.take_late(&header, items);
+        if !(goes_on && header.time >= time || is_repeat || is_late) {
+            return false;
         }
-        let is_sent_twice = header == latest && header.position != Position::default();
-        let is_late = self.interrupted.take_if(|start| *start == header.position).is_some();
-        (header.may_repeat || is_late || is_sent_twice)
-            .then(|| position.since(header.position) as usize)
+        if goes_on && header.may_repeat {
+            self.stand_ins.push((header.position, items));
+        }
+        let overlap = if goes_on { 0 } else { position.since(header.position) as usize };
+        match items.skip(overlap).last() {
+            Some((position, time, _)) => self.end = (position.plus(1), time),
+            None if goes_on => self.end = (header.position, header.time),
+            None => {}
+        }
+        self.ends_late = is_late;
+        self.frames.push((header, items, overlap));
+        true
+    }
+
+    /// The next start, which this frame is of. Firmware may begin just as it did before, and then
+    /// its first frame has passed for a late one of this start.
+    fn next(&mut self, header: Header, items: Items<'a>) -> Self {
+        let mut next = Self::default();
+        if let Some(&(first, first_items, _)) = self.frames.last()
+            && self.ends_late
+            && first.position == Position::default()
+            && next.add(first, first_items)
+            && next.add(header, items)
+        {
+            self.frames.pop();
+        } else {
+            next = Self::default();
+            next.add(header, items);
+        }
+        next
     }
 }
 
@@ -56,19 +118,10 @@ pub(super) fn split(stream: &[u8], build: BuildId) -> Vec<Boot<'_>> {
         match front {
             Front::Other(len) => boot.other_bytes += len as u64,
             Front::Frame(_, header, items) if header.build == build => {
-                let overlap = boot.overlap(&header).unwrap_or_else(|| {
-                    boots.push(std::mem::take(&mut boot));
-                    0
-                });
-                if header.may_repeat {
-                    boot.interrupted = Some(header.position);
+                if !boot.add(header, items) {
+                    let next = boot.next(header, items);
+                    boots.push(std::mem::replace(&mut boot, next));
                 }
-                match items.skip(overlap).last() {
-                    Some((position, time, _)) => boot.end = (position.plus(1), time),
-                    None if overlap == 0 => boot.end = (header.position, header.time),
-                    None => {}
-                }
-                boot.frames.push((header, items, overlap));
             }
             Front::Frame(..) | Front::OtherVersion(_) => boot.other_frames += 1,
         }

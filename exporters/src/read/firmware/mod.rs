@@ -8,6 +8,7 @@ mod replay;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 
+use tickscope_core::Ticks;
 use tickscope_core::firmware::wire::{self, Front};
 
 use super::transcode::{Source, Transcoder};
@@ -70,6 +71,8 @@ pub(super) fn read(
     let program = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut hasher = DefaultHasher::new();
     stream.hash(&mut hasher);
+    // How long a restart took is unknown, so each start follows straight on from the one before.
+    let (mut start, gaps) = (Ticks(0), model.health.gaps);
     for (number, boot) in boots.iter().enumerate() {
         number.hash(&mut hasher);
         let program = match boots.len() {
@@ -79,11 +82,13 @@ pub(super) fn read(
         let source = Source {
             nonce: hasher.finish(),
             program: &program,
-            origin: boot.origin(),
             rate: options.clock_rate,
             ..Source::default()
         };
-        replay::replay(boot, &firmware, Transcoder::new(source, model))?;
+        replay::replay(boot, start, &firmware, Transcoder::new(source, model))?;
+        start.0 = start.0.saturating_add(boot.length());
     }
+    // Frames count their events, so all that a gap lost is among the dropped.
+    model.health.gaps = gaps;
     Ok(())
 }

@@ -97,7 +97,7 @@ fn damage_to_any_byte_is_counted_and_changes_no_time() {
         assert_eq!((outer, inner), ([100; 2], [7; 2]), "at {at}");
         assert_eq!(summary.counters[0].min, Number::Unsigned(1 << 60 | 1), "at {at}");
         assert!(outers >= 14 && inners >= 15, "at {at}");
-        assert_eq!(accounted(&summary), 80, "at {at}");
+        assert_eq!((accounted(&summary), summary.health.gaps), (80, 0), "at {at}");
         assert!(!summary.health.notes().is_empty(), "at {at}");
     }
 }
@@ -178,6 +178,36 @@ fn a_restart_is_another_process() {
     let summary = summary(&firmware.stream().repeat(3), firmware.elf.path()).unwrap();
     assert_eq!((summary.processes.len(), row(&summary, "inner")), (3, [3, 7, 7]));
     assert_eq!(summary.health.unfinished, 3);
+    let ends: Vec<_> = summary.processes.iter().map(|process| process.end.0).collect();
+    assert_eq!(ends, [7, 14, 21], "each start follows the one before");
+}
+
+#[test]
+fn a_restart_is_seen_after_a_first_drain_that_never_returned() {
+    // The ticks of each scope, and whether the first frame was sent if the sink then panicked.
+    let start = |(scopes, ticks, panics): (u64, u64, Option<bool>)| {
+        let firmware = Firmware::<32, 512>::new();
+        (0..scopes).for_each(|_| firmware.scope(INNER, || pass(ticks)));
+        let mut stream = None;
+        firmware.ring.drain(&mut |frame| {
+            if panics != Some(false) {
+                firmware.frames.borrow_mut().push(frame.into());
+            }
+            stream = stream.take().or_else(|| panics.map(|_| firmware.stream()));
+        });
+        stream.unwrap_or_else(|| firmware.stream())
+    };
+    let elf = Firmware::<32, 512>::new().elf;
+    for first in [(200, 7, Some(false)), (200, 7, Some(true)), (3, 7, Some(false))] {
+        for second in [first, (200, 7, None), (200, 7, Some(true)), (200, 9, None), (2, 9, None)] {
+            let summary = summary(&[first, second].map(start).concat(), elf.path()).unwrap();
+            assert_eq!(
+                (summary.processes.len(), row(&summary, "inner")[0], summary.health.dropped),
+                (2, first.0 + second.0, 0),
+                "{first:?}, then {second:?}"
+            );
+        }
+    }
 }
 
 #[test]
