@@ -17,6 +17,8 @@ const FINISH: &str = "Program finish.";
 pub(crate) const EXIT: &str = "MLONMCU EXIT:";
 /// What ETISS itself prints when the firmware exits.
 const ETISS_EXIT: &str = "exit called with code:";
+/// What comes before the cause when a simulator gives up.
+const SIMULATOR_ERRORS: [&str; 2] = ["ETISS: Error: ", "qemu: fatal: "];
 
 pub(crate) const PHASES: [&str; 4] = ["Setup", "Run", "Deinit", "Total"];
 
@@ -52,6 +54,21 @@ fn number(text: &str) -> Option<Value> {
     integer.map(Value::Integer).or_else(|| real().map(Value::Real))
 }
 
+/// Reads the code at the start of `text`. A simulator's own output may follow on the same line.
+fn exit_code(text: &str) -> Option<i32> {
+    let rest =
+        text.trim_start_matches(['-', '+']).trim_start_matches(|it: char| it.is_ascii_digit());
+    let goes_on = matches!(rest.as_bytes(), [b'x' | b'X' | b'.' | b',', next, ..] if next.is_ascii_hexdigit());
+    text.strip_suffix(rest).filter(|_| !goes_on)?.parse().ok()
+}
+
+/// Whether `words` end as those of a trap handler do.
+fn ends_in_address(words: &str) -> bool {
+    words.rsplit_once(" at ").is_some_and(|(_, address)| {
+        address.len() >= 8 && address.bytes().all(|digit| digit.is_ascii_hexdigit())
+    })
+}
+
 fn after<'a>(line: &'a str, prefix: &str) -> Option<&'a str> {
     line.split_once(prefix).map(|(_, rest)| rest.trim())
 }
@@ -62,7 +79,7 @@ impl Log {
         let text = encoding_rs::UTF_8.decode(bytes).0;
         let mut log = Self { has_start: text.contains(START), ..Self::default() };
         let (mut is_before_start, mut simulator) = (log.has_start, Metrics::default());
-        let mut fallback_exit = None;
+        let (mut fallback_exit, mut possible_trap) = (None, None);
         for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
             // Terminals and probes colour their output. Line by line, a stray escape hides no more.
             let line = &anstream::adapter::strip_str(line).to_string();
@@ -72,13 +89,19 @@ impl Log {
             log.has_finish |= is_inside && line.contains(FINISH);
             let mut fault = None;
             if let (Some(code), None) = (after(line, EXIT), log.exit_code) {
-                log.exit_code = code.parse().ok();
+                log.exit_code = exit_code(code);
                 fault = log.exit_code.is_none().then(malformed);
             } else if let Some(code) = after(line, ETISS_EXIT) {
-                fallback_exit = fallback_exit.or(code.parse().ok());
+                fallback_exit = fallback_exit.or(exit_code(code));
             } else if let Some(words) = after(line, "EXCEPTION: ") {
-                fault = Some(Failure::Trap(words.to_owned()));
-            } else if let Some(words) = after(line, "ETISS: Error: ") {
+                let trap = Some(Failure::Trap(words.to_owned()));
+                match ends_in_address(words) {
+                    true => fault = trap,
+                    false => possible_trap = possible_trap.or(trap),
+                }
+            } else if let Some(words) =
+                SIMULATOR_ERRORS.iter().find_map(|prefix| after(line, prefix))
+            {
                 fault = Some(Failure::Simulator(words.to_owned()));
             } else if let Some(count) = after(line, "CPU Cycles (estimated):").and_then(number) {
                 let count = count.to_f64().unwrap_or_default() as i128;
@@ -93,6 +116,8 @@ impl Log {
             log.fault = log.fault.take().or(fault);
         }
         log.exit_code = log.exit_code.or(fallback_exit);
+        // Firmware that ends well may have used the word in passing.
+        log.fault = log.fault.take().or(possible_trap.filter(|_| log.exit_code != Some(0)));
         simulator.iter().for_each(|metric| log.metrics.insert(metric.clone()));
         log
     }

@@ -82,9 +82,23 @@ fn a_log_that_is_not_whole_is_an_error() {
     parse("Program start.\nEXCEPTION: Illegal instruction at 00001234\nMLONMCU EXIT: -1\n")
         .failed(2, "trapped: Illegal instruction at 00001234");
     parse(whole("ETISS: Error: no such CSR")).failed(2, "simulator failed: no such CSR");
-    for code in ["=", ""] {
+    parse("qemu: fatal: Lockup: can't escalate 3\n\nR00=00000000\nFPSCR: 00000000\n")
+        .failed(2, "simulator failed: Lockup: can't escalate 3");
+    parse(whole("EXCEPTION: bad at 0000abcd")).failed(2, "trapped: bad at 0000abcd");
+    for ending in ["", "MLONMCU EXIT: -1"] {
+        parse(format!("Program start.\nEXCEPTION: bad\n{ending}")).failed(2, "trapped: bad");
+    }
+    for code in ["=", "", "-", "0x12", "0.5"] {
         parse(whole("# Total Cycles: 1").replace("EXIT: 0", &format!("EXIT: {code}")))
             .failed(2, "line 4");
+    }
+}
+
+#[test]
+fn other_text_does_not_spoil_a_good_log() {
+    let log = whole("self-test: no EXCEPTION: all fine\n# Total Cycles: 1");
+    for rest in ["", "=== Simulation end ===", " (ok)"] {
+        assert_eq!(parsed(log.replace("EXIT: 0", &format!("EXIT: 0{rest}")))["_Exit Code_"], "0");
     }
 }
 
