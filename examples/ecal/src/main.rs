@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     result.unwrap_or_else(|error| {
         // File names are in it, and must not drive the terminal.
         let message =
-            format!("{error:#}").replace(|it: char| it.is_control() && it != '\n', "\u{fffd}");
+            backend::explain(&error).replace(|it: char| it.is_control() && it != '\n', "\u{fffd}");
         _ = writeln!(io::stderr(), "ecal: {message}");
         ExitCode::from(BAD_INPUT)
     })

@@ -40,10 +40,7 @@ pub fn compile(architecture: u32) -> Result<Compiled> {
     // cudarc panics where a library or a function is missing, so look first.
     // SAFETY: loading NVRTC runs only its own initialisers, and no symbol found here is called.
     unsafe {
-        ensure!(
-            sys::is_culib_present(),
-            "libnvrtc was not found; put it on the library path, or give --kernels"
-        );
+        ensure!(sys::is_culib_present(), "libnvrtc was not found; put it on the library path");
         for function in FUNCTIONS.split_whitespace() {
             ensure!(
                 sys::culib().get::<*const ()>(function.as_bytes()).is_ok(),

@@ -74,7 +74,9 @@ impl Device {
             }
             None => {
                 let (major, minor) = context.compute_capability()?;
-                Ptx::from_binary(compile((major * 10 + minor).try_into()?)?.cubin)
+                let compiled = compile((major * 10 + minor).try_into()?)
+                    .context("without --kernels, the kernels must be compiled")?;
+                Ptx::from_binary(compiled.cubin)
             }
         };
         let module = context.load_module(image).context("the driver cannot load the kernels")?;

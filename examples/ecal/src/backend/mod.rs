@@ -6,7 +6,8 @@ mod gpu;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
+use cudarc::driver::DriverError;
 
 use crate::arguments::{BackendChoice, Resources};
 use crate::digi::{Digi, Hit};
@@ -30,8 +31,9 @@ impl Backend {
         match choice {
             BackendChoice::Cpu => Self::cpu(resources, ""),
             BackendChoice::Gpu => Self::gpu(resources).context("cannot use a GPU"),
-            BackendChoice::Auto => Self::gpu(resources)
-                .or_else(|error| Self::cpu(resources, &format!("; no GPU is used: {error:#}"))),
+            BackendChoice::Auto => Self::gpu(resources).or_else(|error| {
+                Self::cpu(resources, &format!("; no GPU is used: {}", explain(&error)))
+            }),
         }
     }
 
@@ -61,6 +63,18 @@ impl Backend {
                 .collect::<Result<_>>()?,
         })
     }
+}
+
+/// An error and its causes. cudarc would show the driver's as a Rust value.
+pub fn explain(error: &Error) -> String {
+    let causes = error.chain().map(|cause| match cause.downcast_ref::<DriverError>() {
+        Some(error @ DriverError(code)) => match error.error_string() {
+            Ok(text) => format!("{} ({code:?})", text.to_string_lossy()),
+            Err(_) => format!("{code:?}"),
+        },
+        None => cause.to_string(),
+    });
+    causes.collect::<Vec<_>>().join(": ")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -39,12 +39,23 @@ fn a_difference_is_found_in_its_quantity_and_detector() {
 }
 
 #[test]
+fn flags_must_be_the_same() {
+    let desk = Desk::new();
+    desk.write("a.csv", "detector,amp_0,flag\nEB,1,\nEB,2,saturated\nEE,3,gain_switch");
+    desk.write("b.csv", "detector,amp_0,flag\nEB,1\nEB,2,\nEE,3,gain_switch");
+    assert_eq!(failures(&desk, "compare a.csv b.csv --tolerance 10"), ["flag EB 1"]);
+    desk.write("b.csv", "detector,amp_0,flag\nEB,1,odd");
+    desk.assert_refuses("compare a.csv b.csv", r#"line 2: flag is "odd""#);
+}
+
+#[test]
 fn files_without_channel_numbers_pair_up_in_order() {
     let desk = Desk::new();
     desk.write("reference.csv", REFERENCE);
     desk.ok("fit reference.csv -o ours.csv");
     let report = desk.ok("compare reference.csv ours.csv");
     assert!(report.contains("not compared: reference.csv has no column `jitter`"));
+    assert!(report.ends_with("; 3 of 15 quantities could not be compared\n"), "{report}");
     assert_eq!(report.lines().filter(|line| line.contains(" 200 ")).count(), 22);
     desk.assert_refuses(
         "compare reference.csv ours.csv --quantity jitter",

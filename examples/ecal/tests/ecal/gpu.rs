@@ -106,5 +106,9 @@ fn each_thing_that_is_missing_is_named_and_the_cpu_takes_over() {
         desk.assert_refuses("run --backend gpu", cause);
         let report = desk.ok("run --events 1 --channels 10");
         assert!(report.starts_with("backend: cpu") && report.contains(cause), "{report}");
+        let refusal = desk.run("run --backend gpu").stderr;
+        assert!(!(report + &refusal).contains("DriverError"), "{refusal}");
     }
+    let refusal = desk_with(&[Driver]).run("kernels").stderr;
+    assert!(refusal.contains("libnvrtc was not found") && !refusal.contains("--kernels"));
 }

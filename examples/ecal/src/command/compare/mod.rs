@@ -10,19 +10,19 @@ use anyhow::{Context, Result, ensure};
 use super::say;
 use crate::arguments::{BackendChoice, Compare, Detail};
 use crate::backend::Backend;
-use crate::digi::{Detector, Hit};
+use crate::digi::Detector;
 use crate::generate::Generator;
 pub use plot::is_drawable;
-use side::{Pair, Side};
+use side::{COLUMNS, FLAG_COLUMN, Pair, Side};
 
-/// Each with its place in [`Hit::COLUMNS`]. The size is the number of hits in an event.
-pub const QUANTITIES: [(&str, Option<usize>); 14] = {
-    let mut all = [("size", None); 14];
+/// Each with its place in [`COLUMNS`]. The size is the number of hits in an event.
+pub const QUANTITIES: [(&str, Option<usize>); 15] = {
+    let mut all = [("size", None); 15];
     all[0] = ("energy", Some(crate::digi::IN_TIME));
     let mut at = 1;
-    while at < Hit::COLUMNS.len() {
+    while at < COLUMNS.len() {
         let column = if at <= crate::digi::IN_TIME { at - 1 } else { at };
-        all[at] = (Hit::COLUMNS[column], Some(column));
+        all[at] = (COLUMNS[column], Some(column));
         at += 1;
     }
     all
@@ -52,7 +52,7 @@ fn difference(pair: &Pair) -> f64 {
 pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let session = Detail::Stage.config().start()?;
     let sides = sides(arguments)?;
-    let mut quantities = Vec::new();
+    let (mut quantities, mut left_out) = (Vec::new(), 0);
     for (name, column) in QUANTITIES {
         let is_asked_for = arguments.quantity.iter().any(|asked| asked == name);
         if !is_asked_for && !arguments.quantity.is_empty() {
@@ -62,9 +62,10 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
             .and_then(|column| Some((column, sides.iter().find(|side| !side.has_column[column])?)))
         {
             Some((column, side)) => {
-                let lack = format!("{} has no column `{}`", side.name, Hit::COLUMNS[column]);
+                let lack = format!("{} has no column `{}`", side.name, COLUMNS[column]);
                 ensure!(!is_asked_for, lack);
                 say!("not compared: {lack}");
+                left_out += 1;
             }
             None => quantities.push((name, column)),
         }
@@ -72,6 +73,10 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let has_values = quantities.iter().any(|(_, column)| column.is_some());
     ensure!(has_values || !arguments.quantity.is_empty(), "the files have no result in common");
 
+    let remark = match left_out {
+        0 => String::new(),
+        _ => format!("; {left_out} of {} quantities could not be compared", QUANTITIES.len()),
+    };
     let mut failures = 0;
     say!(
         "{:<13} {:<8} {:>9} {:>15} {:>9}",
@@ -85,8 +90,9 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
         let pairs = Detector::ALL.map(|detector| side::pairs(&sides, detector, column));
         for (detector, pairs) in Detector::ALL.iter().zip(&pairs) {
             let differences = pairs.iter().map(difference);
-            // A size counts hits, so any difference is a missing hit.
-            let tolerance = column.map_or(0.0, |_| arguments.tolerance);
+            // Sizes and flags are not measurements, so any difference counts.
+            let is_exact = matches!(column, None | Some(FLAG_COLUMN));
+            let tolerance = if is_exact { 0.0 } else { arguments.tolerance };
             let beyond = differences.clone().filter(|difference| *difference > tolerance).count();
             let largest = differences.fold(0.0, f64::max);
             say!(
@@ -95,6 +101,9 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
                 pairs.len()
             );
             failures += beyond;
+        }
+        if column == Some(FLAG_COLUMN) {
+            continue;
         }
         plot::draw(
             &arguments.plots,
@@ -106,8 +115,8 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     session.finish()?;
 
     match failures {
-        0 => say!("\nthe results agree within {:e}", arguments.tolerance),
-        _ => say!("\nthe results differ: {failures} beyond {:e}", arguments.tolerance),
+        0 => say!("\nthe results agree within {:e}{remark}", arguments.tolerance),
+        _ => say!("\nthe results differ: {failures} beyond {:e}{remark}", arguments.tolerance),
     }
     Ok(ExitCode::from(u8::from(failures > 0)))
 }

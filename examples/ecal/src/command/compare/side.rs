@@ -10,6 +10,26 @@ use crate::digi::{Detector, Hit};
 use crate::generate::{Event, Generator};
 use crate::pipeline;
 use crate::table::read::{Table, whole_number};
+use crate::table::write::FLAG;
+
+/// The flag comes after the numbers, as its bit of [`Hit::flags`].
+pub const FLAG_COLUMN: usize = Hit::COLUMNS.len();
+pub const COLUMNS: [&str; FLAG_COLUMN + 1] = {
+    let mut all = [FLAG; FLAG_COLUMN + 1];
+    all.split_at_mut(FLAG_COLUMN).0.copy_from_slice(&Hit::COLUMNS);
+    all
+};
+
+fn flag_value(name: &str) -> Option<f64> {
+    let is_it = |flags: &u64| Hit { flags: *flags, ..Hit::default() }.flag_name() == name;
+    [0, Hit::SATURATED, Hit::GAIN_SWITCH, Hit::FAILED].into_iter().find(is_it).map(|bit| bit as f64)
+}
+
+fn values(hit: &Hit) -> [f64; COLUMNS.len()] {
+    let mut all = [flag_value(hit.flag_name()).unwrap_or(f64::NAN); COLUMNS.len()];
+    all[..FLAG_COLUMN].copy_from_slice(&hit.values());
+    all
+}
 
 /// A value on each side, the reference first.
 pub type Pair = [Option<f64>; 2];
@@ -24,10 +44,10 @@ struct Key {
 pub struct Side {
     /// Safe to print.
     pub name: String,
-    pub has_column: [bool; 13],
+    pub has_column: [bool; COLUMNS.len()],
     /// Whether the keys are the file's own. Otherwise they only count its rows.
     names_channels: bool,
-    hits: Vec<(Key, [f64; 13])>,
+    hits: Vec<(Key, [f64; COLUMNS.len()])>,
 }
 
 impl Side {
@@ -44,18 +64,23 @@ impl Side {
                 event: number,
                 channel: event.channels[at].into(),
             };
-            all.extend(hits.iter().enumerate().map(|(at, hit)| (key(at), hit.values())));
+            all.extend(hits.iter().enumerate().map(|(at, hit)| (key(at), values(hit))));
             Ok(())
         };
         pipeline::process(backend, events, |number| generator.event(number), keep)?;
-        Ok(Self { name: name.into(), has_column: [true; 13], names_channels: true, hits: all })
+        Ok(Self {
+            name: name.into(),
+            has_column: [true; COLUMNS.len()],
+            names_channels: true,
+            hits: all,
+        })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let table = Table::open(path)?;
         ensure!(!table.rows.is_empty(), "{} has no rows", path.display());
         let columns =
-            Hit::COLUMNS.iter().map(|name| table.optional(name)).collect::<Result<Vec<_>>>()?;
+            COLUMNS.iter().map(|name| table.optional(name)).collect::<Result<Vec<_>>>()?;
         let (event, channel) = (table.optional("event")?, table.optional("channel")?);
 
         let (mut hits, mut seen) = (Vec::new(), BTreeSet::new());
@@ -73,11 +98,18 @@ impl Side {
                 key.event,
                 key.channel
             );
-            let mut values = [f64::NAN; 13];
-            for (value, column) in values.iter_mut().zip(&columns) {
+            let mut values = [f64::NAN; COLUMNS.len()];
+            for (value, column) in values[..FLAG_COLUMN].iter_mut().zip(&columns) {
                 if let Some(column) = *column {
                     *value = table.cell(row, column, "a number", |cell| cell.parse().ok())?;
                 }
+            }
+            if let Some(column) = columns[FLAG_COLUMN] {
+                // A row may end before an empty flag.
+                let has_cell = table.cell(row, column, "", |_| Some(())).is_ok();
+                let wanted = "empty, saturated, gain_switch or failed";
+                values[FLAG_COLUMN] =
+                    if has_cell { table.cell(row, column, wanted, flag_value)? } else { 0.0 };
             }
             hits.push((key, values));
         }
@@ -107,7 +139,7 @@ pub fn agree_on_keys(sides: &mut [Side; 2]) {
     }
 }
 
-/// A detector's values in one of [`Hit::COLUMNS`], or else the sizes of its events.
+/// A detector's values in one of [`COLUMNS`], or else the sizes of its events.
 pub fn pairs(sides: &[Side; 2], detector: Detector, column: Option<usize>) -> Vec<Pair> {
     let mut pairs = BTreeMap::<Key, Pair>::new();
     for (at, side) in sides.iter().enumerate() {
