@@ -107,6 +107,12 @@ impl Driver {
         name.unwrap_or_else(|| format!("CUDA error {status}"))
     }
 
+    /// Whether the program has initialised it.
+    pub(super) fn is_up(&self) -> bool {
+        // SAFETY: the pointer is writable.
+        fetch(|current| unsafe { (self.call.current)(current) }).is_ok()
+    }
+
     pub(super) fn context_of(&self, stream: StreamHandle) -> Result<ContextHandle, u32> {
         // SAFETY: the stream is live, and the pointer is writable.
         fetch(|context| unsafe { (self.call.context_of)(stream, context) })

@@ -3,11 +3,25 @@
 
 use libloading::Library;
 
-/// Loads the first of `names` that is there. It is never unloaded, since it may have threads.
+/// The first of `names` that the process has loaded, or else that is there: a second copy would fight
+/// the program's own. It is never unloaded, since it may have threads.
 pub(super) fn open(names: &[&str]) -> Option<&'static Library> {
     // SAFETY: these are NVIDIA's libraries, whose initialisers any program may run.
-    let library = names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())?;
+    let load = || names.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
+    let library = names.iter().find_map(|name| already_loaded(name)).or_else(load)?;
     Some(Box::leak(Box::new(library)))
+}
+
+#[cfg(target_os = "linux")]
+fn already_loaded(name: &str) -> Option<Library> {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+    // SAFETY: with these flags nothing is loaded, so no initialiser runs.
+    unsafe { libloading::os::unix::Library::open(Some(name), flags) }.ok().map(Library::from)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn already_loaded(_: &str) -> Option<Library> {
+    None
 }
 
 /// Declares a table of C functions that return a status. Its `load` names the first that is missing.

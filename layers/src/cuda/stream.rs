@@ -53,7 +53,7 @@ impl Stream {
                 let device = driver.enter(context)?.device()?;
                 Ok(Self(Place { context, device, handle, owner }))
             };
-            let located = locate().map_err(|status| {
+            let located = super::cupti::unlisted(locate).map_err(|status| {
                 format!("the stream is on no usable GPU: {}", driver.describe(status))
             })?;
             watch::settle_at_exit();

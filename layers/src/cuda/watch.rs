@@ -26,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The running recording's scopes, if events time them.
 static EVENTS: PerProcess<Arc<Events>> = PerProcess::empty();
+/// The running recording's fetcher, whichever way it times.
+static FETCHER: PerProcess<Arc<Fetcher>> = PerProcess::empty();
 
 pub(super) fn events() -> Option<Arc<Events>> {
     thread::own_work(|| EVENTS.lock()?.clone())
@@ -36,12 +38,14 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Has `exit` fetch the times before the driver's own handler, which is older, shuts it down.
+/// So this is for once the driver is up.
 pub(super) fn settle_at_exit() {
     extern "C" fn settle() {
         if !thread::may_hold_locks() {
-            events()
-                .iter()
-                .for_each(|events| thread::own_work(|| events.fetcher.ask(Round::Settle)));
+            thread::own_work(|| {
+                let fetcher = FETCHER.lock().and_then(|running| running.clone());
+                fetcher.iter().for_each(|fetcher| fetcher.ask(Round::Settle));
+            });
         }
     }
     static INSTALLED: Once = Once::new();
@@ -63,7 +67,8 @@ impl Watch {
             untimed: AtomicU64::new(0),
             requests: OnceLock::new(),
         });
-        let refusal = match tries_cupti.then(|| Tracer::start(selection)) {
+        FETCHER.lock().iter_mut().for_each(|running| **running = Some(Arc::clone(&fetcher)));
+        let refusal = match tries_cupti.then(|| Tracer::start(driver, selection)) {
             Some(Ok(tracer)) => {
                 let timing = match fetcher.start(|| tracer) {
                     true => GpuTiming::Cupti,
@@ -92,6 +97,7 @@ impl Watch {
 
     pub(crate) fn stop(self) {
         let _events = EVENTS.lock().and_then(|mut running| running.take());
+        FETCHER.lock().iter_mut().for_each(|running| **running = None);
         if let Some(fetcher) = self.0 {
             // A scope that begins just now must not start the thread after all.
             fetcher.requests.get_or_init(|| None);
@@ -103,9 +109,9 @@ impl Watch {
 #[derive(Clone, Copy, PartialEq)]
 enum Round {
     Usual,
-    /// Waits a while for unfinished work.
+    /// Waits a while for unfinished work, since the driver is about to shut down.
     Settle,
-    /// Does that, and then gives up on the rest.
+    /// Waits likewise, and then gives up on the rest.
     Last,
 }
 
@@ -120,6 +126,8 @@ pub(super) trait Source: Send + 'static {
     fn select(&mut self, _at: Ticks, _selection: Selection) {}
     /// Records what has finished, and says whether it knows of more. `is_asked_for` if someone waits.
     fn fetch(&mut self, log: &Log<'_>, is_asked_for: bool) -> bool;
+    /// Records what has finished but is held back, which the driver's end would lose.
+    fn salvage(&mut self, _log: &Log<'_>) {}
     fn finish(self, log: &Log<'_>);
 }
 
@@ -182,8 +190,10 @@ impl Fetcher {
             {
                 std::thread::sleep(Duration::from_millis(1));
             }
-            if round == Round::Last {
-                break done;
+            match round {
+                Round::Usual => {}
+                Round::Settle => source.salvage(&self.log()),
+                Round::Last => break done,
             }
         };
         source.finish(&self.log());

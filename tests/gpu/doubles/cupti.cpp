@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <set>
@@ -173,7 +174,13 @@ struct Cupti final : gpu::Observer {
 
   // The contents of the buffers that can go. One with unfinished work stays, unless it is forced.
   std::vector<std::string> take_buffers(bool is_forced) {
+    std::unique_lock driver(gpu::state().mutex);
+    const bool has_driver = gpu::state().is_initialised;
+    driver.unlock();
     const std::lock_guard lock(mutex);
+    // A GPU's records are read through the driver, so they end with it.
+    const auto is_lost = [&](const Record& record) { return !has_driver && record.completes != 0; };
+    records.erase(std::remove_if(records.begin(), records.end(), is_lost), records.end());
     std::vector<std::string> buffers;
     while (!records.empty()) {
       const auto end =
@@ -266,6 +273,7 @@ CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_Callback
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
   gpu::require(cupti.kinds.empty(), "the clock is set after records have begun");
+  gpu::require(cupti.origin.first == 0, "the clock is set twice");
   return locked([&] { cupti.clock = clock, cupti.origin = cupti.read_clocks(); });
 }
 

@@ -9,6 +9,7 @@
 // | DOUBLE_DEVICES        | How many GPUs there are                                       |
 // | DOUBLE_DRIFT_PPM      | How much faster GPU 0's clock runs, and how much slower 1's   |
 // | DOUBLE_FAULT_AFTER_MS | From then on, events report a fault                           |
+// | DOUBLE_HOLD_ANCHOR_MS | The profiler's second anchor takes this long                  |
 // | DOUBLE_COUNTS         | A file that gets the number of calls of each function at exit |
 #pragma once
 

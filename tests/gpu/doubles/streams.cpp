@@ -53,6 +53,13 @@ static CUresult status_of(CUevent event) {
   return result == CUDA_SUCCESS && event->completes > gpu::now() ? CUDA_ERROR_NOT_READY : result;
 }
 
+// How much longer an event takes. Only the profiler's thread opts out of captures.
+static gpu::Nanos hold_up() {
+  if (capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) return 0;
+  static int anchors = 0;
+  return ++anchors == 2 ? gpu::setting("DOUBLE_HOLD_ANCHOR_MS", 0) * 1'000'000 : 0;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return API(cuStreamCreate, {
     gpu::require(flags == CU_STREAM_NON_BLOCKING, "a stream would wait for the default one");
@@ -114,7 +121,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
     if (stream == nullptr || stream->context != live(event).context)
       return CUDA_ERROR_INVALID_HANDLE;
     event->is_captured = stream->capture != nullptr;
-    event->completes = stream->busy_until = gpu::next_start(stream);
+    event->completes = stream->busy_until = gpu::next_start(stream) + hold_up();
     return CUDA_SUCCESS;
   });
 }

@@ -4,6 +4,7 @@
 use std::ffi::{c_char, c_uint, c_void};
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tickscope_core::gpu::DeviceId;
 
@@ -57,6 +58,8 @@ functions!(Functions {
 
 /// Reports that wait to be recorded, and how many were lost. Absent while nothing is subscribed.
 static INBOX: PerProcess<(Vec<Report>, u64)> = PerProcess::empty();
+/// Setting CUPTI's clock again is reported to put the next records in another clock.
+static HAS_CLOCK: AtomicBool = AtomicBool::new(false);
 
 fn cupti() -> Result<&'static Functions, String> {
     static CUPTI: OnceLock<Result<Functions, String>> = OnceLock::new();
@@ -106,12 +109,19 @@ impl Subscription {
         // SAFETY: the subscriber is live, and the callbacks last for ever.
         let enable = || unsafe {
             // These three come first, so that they hold for every record.
-            check((call.set_clock)(now))?;
+            if !HAS_CLOCK.load(Ordering::Relaxed) {
+                check((call.set_clock)(now))?;
+                HAS_CLOCK.store(true, Ordering::Relaxed);
+            }
             check((call.set_thread_ids)(SYSTEM_THREAD_IDS))?;
             check((call.set_buffers)(requested, completed))?;
             memory::functions().try_for_each(|id| {
                 check((call.enable_callback)(1, subscriber, DRIVER_DOMAIN, id))
             })?;
+            // An older CUPTI refuses those that it does not know.
+            for id in memory::CONTEXT_MAKERS {
+                (call.enable_callback)(1, subscriber, DRIVER_DOMAIN, id);
+            }
             decode::KINDS.into_iter().try_for_each(|kind| check((call.enable)(kind)))
         };
         enable().map(|()| subscription).map_err(describe)
@@ -121,6 +131,12 @@ impl Subscription {
     pub(super) fn flush(&self) {
         // SAFETY: it takes no pointer.
         unsafe { (self.call.flush)(0) };
+    }
+
+    /// Has CUPTI deliver every buffer. Work that has not ended comes with no times.
+    pub(super) fn flush_all(&self) {
+        // SAFETY: it takes no pointer.
+        unsafe { (self.call.flush)(FORCED) };
     }
 
     /// What has been delivered, and how many records were lost.

@@ -8,6 +8,7 @@ use std::ffi::{c_char, c_uint, c_void};
 
 use super::api;
 use crate::cuda::stream::memory_of;
+use crate::cuda::watch;
 use crate::handles::Allocation;
 use crate::os::PerProcess;
 use crate::{registry, thread};
@@ -23,6 +24,8 @@ const ALLOCATORS: [(u32, &str); 6] = [
 ];
 /// `cuMemFree` and both forms of `cuMemFreeAsync`. Their parameters begin with the address.
 const FREES: [u32; 3] = [245, 600, 601];
+/// `cuDevicePrimaryCtxRetain` and the forms of `cuCtxCreate`, after which the driver is up.
+pub(super) const CONTEXT_MAKERS: [u32; 4] = [386, 235, 645, 757];
 const ON_ENTRY: c_uint = 0;
 
 /// The start of `CUpti_CallbackData`.
@@ -49,7 +52,7 @@ thread_local! {
     static IS_UNREPORTED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The functions that [`callback`] is for.
+/// The functions that allocate or free.
 pub(super) fn functions() -> impl Iterator<Item = u32> {
     ALLOCATORS.into_iter().map(|(id, _)| id).chain(FREES)
 }
@@ -102,6 +105,10 @@ pub(super) unsafe extern "C" fn callback(
             // By the time of its exit, another thread may have been given the address.
             if FREES.contains(&function) {
                 replace(*data.parameters.cast(), None);
+            }
+        } else if CONTEXT_MAKERS.contains(&function) {
+            if *data.status == 0 {
+                watch::settle_at_exit();
             }
         } else if let Some((_, name)) = ALLOCATORS.into_iter().find(|(id, _)| *id == function)
             && *data.status == 0

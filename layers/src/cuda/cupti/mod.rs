@@ -3,6 +3,7 @@
 mod api;
 mod decode;
 mod memory;
+mod own;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -10,22 +11,30 @@ use std::time::{Duration, Instant};
 use tickscope_core::gpu::{Activity, Caller, Origin, Work};
 use tickscope_core::{Kind, Nanos, SiteId, Ticks};
 
-use super::watch::{Log, Source};
+use super::driver::Driver;
+use super::watch::{self, Log, Source};
 use super::work::{gpu_site, host_site};
+use crate::clock;
 use crate::registry::{self, Selection};
 use crate::site::Site;
 use api::Subscription;
 use decode::{Call, Correlation, Function, Job, Name, Report};
 pub(super) use memory::unreported;
+pub(super) use own::unlisted;
 
 /// Each flush costs CUPTI a buffer, so it is asked less often than the driver would be.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 /// How many calls may come between a launch and the report of its work.
 const KEPT_CALLS: usize = 1 << 16;
 const KEPT_SELECTIONS: usize = 4096;
+/// A time that is impossible by more nanoseconds than this is of another clock.
+const MAX_CLOCK_ERROR: f64 = 1e9;
 
 pub(super) struct Tracer {
+    driver: &'static Driver,
     subscription: Subscription,
+    began: Ticks,
+    ignores_captures: bool,
     flushed: Instant,
     /// Each with the time from which it held. Work is judged by the one at its launch.
     selections: VecDeque<(Ticks, Selection)>,
@@ -45,11 +54,24 @@ struct Launch {
     is_recorded: bool,
 }
 
+/// Whether the times from `start` to `end` lie between `earliest` and now, as ours would.
+fn is_our_clock(earliest: Ticks, [start, end]: [Ticks; 2], log: &Log<'_>) -> bool {
+    let error = (MAX_CLOCK_ERROR * log.ticks_per_nano) as u64;
+    earliest.0.saturating_sub(start.0) <= error && end.0.saturating_sub(clock::now().0) <= error
+}
+
 impl Tracer {
     /// Subscribes, or says why it cannot.
-    pub(super) fn start(selection: Selection) -> Result<Self, String> {
+    pub(super) fn start(driver: &'static Driver, selection: Selection) -> Result<Self, String> {
+        let (began, subscription) = (clock::now(), Subscription::start()?);
+        if unlisted(|| driver.is_up()) {
+            watch::settle_at_exit();
+        }
         Ok(Self {
-            subscription: Subscription::start()?,
+            driver,
+            subscription,
+            began,
+            ignores_captures: false,
             flushed: Instant::now(),
             selections: [(Ticks(0), selection)].into(),
             launches: vec![None; KEPT_CALLS],
@@ -70,7 +92,8 @@ impl Tracer {
     }
 
     fn record_delivered(&mut self, log: &Log<'_>, is_complete: bool) {
-        let (reports, dropped) = self.subscription.take_reports();
+        let (mut reports, dropped) = self.subscription.take_reports();
+        own::remove_from(&mut reports);
         log.count_dropped(dropped);
         let mut jobs = Vec::new();
         for report in reports {
@@ -78,6 +101,10 @@ impl Tracer {
                 Report::Call(call) => self.record_call(&call, log),
                 Report::Job(job) => jobs.push(job),
             }
+        }
+        if !jobs.is_empty() {
+            // The context may have been made in a way that has no callback.
+            watch::settle_at_exit();
         }
         for job in std::mem::take(&mut self.early) {
             self.record_job(&job, log);
@@ -97,7 +124,7 @@ impl Tracer {
         &Call { function, thread_id, correlation, start, end }: &Call,
         log: &Log<'_>,
     ) {
-        if start == Ticks(0) || end < start {
+        if start == Ticks(0) || end < start || !is_our_clock(self.began, [end; 2], log) {
             return log.count_dropped(1);
         }
         let name = || host_site(Kind::Api, &self.subscription.name_of(function));
@@ -127,6 +154,9 @@ impl Tracer {
         let Some(length) = end.0.checked_sub(start.0).filter(|_| start != Ticks(0)) else {
             return log.fetcher.count_untimed(1);
         };
+        if !is_our_clock(launch.map_or(self.began, |launch| launch.start), [start, end], log) {
+            return log.fetcher.count_untimed(1);
+        }
         // Its times are interpolated from the GPU's clock, and can come out a little early.
         let start = launch.map_or(start, |launch| start.max(launch.start));
         let origin = launch
@@ -160,11 +190,20 @@ impl Source for Tracer {
 
     fn fetch(&mut self, log: &Log<'_>, is_asked_for: bool) -> bool {
         if is_asked_for || self.flushed.elapsed() >= FLUSH_PERIOD {
+            // A flush may call the driver on this thread, while the program captures a graph.
+            self.ignores_captures = self.ignores_captures
+                || unlisted(|| self.driver.is_up().then(|| self.driver.ignore_captures()))
+                    .is_some();
             self.subscription.flush();
             self.flushed = Instant::now();
             self.record_delivered(log, is_asked_for);
         }
         false
+    }
+
+    fn salvage(&mut self, log: &Log<'_>) {
+        self.subscription.flush_all();
+        self.record_delivered(log, true);
     }
 
     fn finish(mut self, log: &Log<'_>) {

@@ -51,10 +51,10 @@ struct Open {
 struct Clock {
     stream: StreamHandle,
     events: [Event; 2],
-    /// The time of the first, and when it was seen to be complete.
+    /// The time of the first, and when it was queued.
     anchor: Option<(AnchorTime, Instant)>,
     /// When the second was queued, if it is on its way.
-    queued: Option<Ticks>,
+    queued: Option<(Ticks, Instant)>,
 }
 
 impl Resolver {
@@ -226,10 +226,13 @@ impl Clock {
     /// Says whether there is a recent anchor; `None` if the driver fails.
     fn renew(&mut self, current: &Current<'_>, log: &Log<'_>) -> Option<bool> {
         let [anchor, next] = self.events;
-        let queued = match self.queued {
+        // One that was left before an idle period may have completed at any time since.
+        let is_of_use =
+            |(_, since): &(_, Instant)| since.elapsed() < ANCHOR_LIFE || current.is_pending(next);
+        let (queued, since) = match self.queued.filter(is_of_use) {
             Some(queued) => queued,
             None => {
-                let now = clock::now();
+                let now = (clock::now(), Instant::now());
                 current.record(next, self.stream).ok()?;
                 *self.queued.insert(now)
             }
@@ -237,7 +240,7 @@ impl Clock {
         let start = Instant::now();
         while current.is_pending(next) {
             if start.elapsed() > ANCHOR_WAIT {
-                return Some(self.anchor.is_some_and(|(_, seen)| seen.elapsed() < ANCHOR_LIFE));
+                return Some(self.anchor.is_some_and(|(_, since)| since.elapsed() < ANCHOR_LIFE));
             }
             std::thread::sleep(ANCHOR_WAIT / 20);
         }
@@ -248,7 +251,7 @@ impl Clock {
             }
             None => AnchorTime::first(queued),
         };
-        (self.anchor, self.events) = (Some((time, Instant::now())), [next, anchor]);
+        (self.anchor, self.events) = (Some((time, since)), [next, anchor]);
         Some(true)
     }
 

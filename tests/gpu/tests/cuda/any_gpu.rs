@@ -93,6 +93,9 @@ fn cupti_needs_no_marks_and_fills_the_nvprof_table() {
         table.counts(["cuLaunchKernel", "cuMemcpyHtoDAsync", "cuStreamSynchronize"]),
         [3, 1, 1]
     );
+    for own in ["cuCtxGetDevice", "cuThreadExchangeStreamCaptureMode"] {
+        assert!(!table.names().contains(&own), "{own}");
+    }
     let trace = trace(&run);
     assert!(trace.lane_of(trace.only("X", "cuStreamSynchronize")).starts_with("CUDA driver ("));
 
@@ -294,4 +297,18 @@ fn exit_keeps_the_last_work() {
     for subject in subject.both_ways() {
         assert_eq!(gpu_rows(&table(&subject.run())), [("spin", 1)]);
     }
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn exit_keeps_the_last_work_of_a_program_with_no_marks() {
+    let run = on_gpu!(|| {
+        let stream = Gpu::context(0).default_stream();
+        let _zeros = stream.alloc_zeros::<u8>(1000).unwrap();
+        stream.synchronize().unwrap();
+        std::process::exit(0)
+    })
+    .by_cupti()
+    .run();
+    assert_eq!(gpu_rows(&table(&run)), [("[CUDA memset]", 1)]);
 }

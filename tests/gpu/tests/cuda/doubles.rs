@@ -96,6 +96,30 @@ fn two_drifting_clocks_are_kept_in_step_with_the_host() {
 
 #[test]
 #[ignore = "needs tests/gpu/install"]
+fn an_anchor_from_before_an_idle_period_is_not_used() {
+    let run = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        for _ in 0..2 {
+            gpu.timed.scope("early", || ());
+            gpu.wait();
+            tickscope::stats();
+        }
+        sleep_ms(3000);
+        gpu.timed.scope("late", || ());
+        tickscope::stats();
+    })
+    .by_events()
+    .env("DOUBLE_DRIFT_PPM", "900")
+    .env("DOUBLE_HOLD_ANCHOR_MS", "500")
+    .run();
+    // By the old anchor it would be 2.7 ms late.
+    let trace = trace(&run);
+    let late = trace.only("X", "late");
+    assert!(Trace::extent(late).0 <= Trace::extent(launch_of(&trace, late)).1 + MS / 2, "{late}");
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
 fn work_that_never_ends_is_counted_as_untimed() {
     let subject = on_gpu!(|| {
         let gpu = Gpu::new(0);
@@ -107,6 +131,36 @@ fn work_that_never_ends_is_counted_as_untimed() {
     for subject in subject.both_ways() {
         let table = table(&subject.run());
         assert_eq!((gpu_rows(&table), table.health("untimed")), (vec![("spin", 1)], 2));
+    }
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn exit_keeps_what_cupti_holds_behind_unfinished_work() {
+    let run = on_gpu!(|| {
+        let (slow, quick) = (Gpu::new(0), Gpu::new(0));
+        slow.spin(3_600_000 * MS);
+        quick.spin(MS);
+        quick.wait();
+        std::process::exit(0)
+    })
+    .by_cupti()
+    .run();
+    let table = table(&run);
+    assert_eq!((gpu_rows(&table), table.health("untimed")), (vec![("spin", 1)], 1));
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn work_in_another_clock_is_counted_as_untimed() {
+    let subject = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        gpu.spin(MS);
+        gpu.wait();
+    });
+    for early in ["5000000000", "-3600000000000"] {
+        let table = table(&subject.by_cupti().env("DOUBLE_CUPTI_EARLY", early).run());
+        assert_eq!((gpu_rows(&table), table.health("untimed")), (vec![], 1));
     }
 }
 
