@@ -8,8 +8,8 @@ mod replay;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 
-use tickscope_core::Ticks;
 use tickscope_core::firmware::wire::{self, Front};
+use tickscope_core::{Nanos, Ticks};
 
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, ReadOptions};
@@ -72,7 +72,7 @@ pub(super) fn read(
     let mut hasher = DefaultHasher::new();
     stream.hash(&mut hasher);
     // How long a restart took is unknown, so each start follows straight on from the one before.
-    let (mut start, gaps) = (Ticks(0), model.health.gaps);
+    let (mut start, mut reached, gaps) = (Ticks(0), Nanos::ZERO, model.health.gaps);
     for (number, boot) in boots.iter().enumerate() {
         number.hash(&mut hasher);
         let program = match boots.len() {
@@ -85,8 +85,15 @@ pub(super) fn read(
             rate: options.clock_rate,
             ..Source::default()
         };
+        let tracks_before = model.catalog.tracks().len();
         replay::replay(boot, start, &firmware, Transcoder::new(source, model))?;
         start.0 = start.0.saturating_add(boot.length());
+        // Shares are of each process's own time, which does not include the starts before it.
+        if let Some(index) = model.catalog.tracks().get(tracks_before).map(|track| track.process) {
+            let process = &mut model.catalog[index];
+            process.start = process.start.max(reached).min(process.end);
+            reached = process.end;
+        }
     }
     // Frames count their events, so all that a gap lost is among the dropped.
     model.health.gaps = gaps;

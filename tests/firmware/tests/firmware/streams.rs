@@ -178,8 +178,8 @@ fn a_restart_is_another_process() {
     let summary = summary(&firmware.stream().repeat(3), firmware.elf.path()).unwrap();
     assert_eq!((summary.processes.len(), row(&summary, "inner")), (3, [3, 7, 7]));
     assert_eq!(summary.health.unfinished, 3);
-    let ends: Vec<_> = summary.processes.iter().map(|process| process.end.0).collect();
-    assert_eq!(ends, [7, 14, 21], "each start follows the one before");
+    let spans: Vec<_> = summary.processes.iter().map(|it| [it.start.0, it.end.0]).collect();
+    assert_eq!(spans, [[0, 7], [7, 14], [14, 21]], "each start follows the one before");
 }
 
 #[test]
