@@ -1,6 +1,8 @@
-//! Version 1 of the format, written out from its specification. Every release must read these bytes.
+//! Version 1 of the format, from its specification and from a real run. Every release must read both.
 
 use serde_json::{Value, json};
+use tickscope_e2e::tools::repository;
+use tickscope_e2e::{Graph, Trace};
 
 use crate::simulated::elf_file;
 use crate::{printed, refusal, table};
@@ -70,6 +72,45 @@ fn version_1_reads_as_specified() {
         serde_json::from_str(&printed("dag", &stream(), elf.path(), &["-o", "dag-json:-"]))
             .unwrap();
     assert_eq!(graph["nodes"][0]["name"], "sum");
+}
+
+#[test]
+fn a_stored_stream_of_version_1_has_its_figures() {
+    let stored = repository().join("tests/data/format-1/firmware");
+    let (stream, elf) =
+        (std::fs::read(stored.with_extension("stream")).unwrap(), stored.with_extension("elf"));
+    let table = table(&stream, &elf);
+    for (name, domain, kind, figures) in [
+        ("turn", "sample", "frame", [3, 1_935_257, 12_132, 5032, 1_285_231]),
+        ("Motor::spin", "sample", "scope", [3, 1_920_496, 1_920_496, 101, 1_280_294]),
+        ("SCALE", "sample", "op", [6, 2629, 2629, 438, 439]),
+        ("wait", "sample", "async", [1, 667, 219, 667, 667]),
+        ("tick", "board", "scope", [1, 98, 98, 98, 98]),
+        ("flood", "sample", "marker", [60, 0, 0, 0, 0]),
+        ("sent", "bus", "marker", [1, 0, 0, 0, 0]),
+    ] {
+        let row = table.row(name);
+        let keys = ["count", "total_ns", "self_ns", "min_ns", "max_ns"];
+        assert_eq!(keys.map(|key| row.get(key)), figures, "{name}");
+        assert_eq!([&row.0["domain"], &row.0["kind"]], [domain, kind]);
+    }
+    assert_eq!([table.row("wait").get("polls"), table.row("last").get("unfinished")], [2, 1]);
+    assert_eq!(["dropped", "unfinished", "skipped"].map(|key| table.health(key)), [10, 1, 0]);
+    let level = ["name", "samples", "min", "max", "last"].map(|key| &table.0["counters"][0][key]);
+    assert_eq!(json!(level), json!(["level", 3, -1, 1, 1]));
+
+    let trace = printed("export", &stream, &elf, &["--clock", "25MHz", "-o", "chrome:-"]);
+    let trace = Trace(serde_json::from_str(&trace).unwrap());
+    let tick = trace.only("X", "tick");
+    assert_eq!((trace.lane_of(tick), Trace::extent(tick)), ("SysTick", (39_994_040, 39_997_960)));
+    assert_eq!(trace.events("X", "Motor::spin")[2]["args"], json!({"turns": 160_000}));
+    assert_eq!(trace.only("i", "sent")["args"], json!({"to": "motor", "ok": true, "gain": 0.25}));
+
+    let graph = printed("dag", &stream, &elf, &["--frame", "0", "-o", "dag-json:-"]);
+    let graph = Graph(serde_json::from_str(&graph).unwrap());
+    assert_eq!(graph.figures("duration_ns"), [438, 439]);
+    assert_eq!(graph.names(), ["double", "double"]);
+    assert_eq!(graph.0["edges"], json!([{"from": 0, "to": 1, "shape": [4]}]));
 }
 
 #[test]
