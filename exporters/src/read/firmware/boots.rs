@@ -111,6 +111,17 @@ pub(super) fn fronts(mut rest: &[u8]) -> impl Iterator<Item = Front<'_>> {
     })
 }
 
+/// Undoes what a terminal does to a link: it puts a carriage return before every line feed.
+pub(super) fn without_added_returns(stream: Vec<u8>) -> Vec<u8> {
+    let frames = |stream| fronts(stream).filter(|front| matches!(front, Front::Frame(..))).count();
+    let is_kept = |at: &usize| !stream[*at..].starts_with(b"\r\n");
+    let restored: Vec<u8> = (0..stream.len()).filter(is_kept).map(|at| stream[at]).collect();
+    if restored.len() < stream.len() && frames(&restored) > frames(&stream) {
+        return restored;
+    }
+    stream
+}
+
 /// The starts of the firmware `build`; none if the stream has no frame of it.
 pub(super) fn split(stream: &[u8], build: BuildId) -> Vec<Boot<'_>> {
     let (mut boots, mut boot) = (Vec::new(), Boot::default());

@@ -63,6 +63,7 @@ pub(super) fn read(
     // It is read twice, to learn which ends were lost. What a microcontroller sends fits in memory.
     let mut stream = Vec::new();
     input.read_to_end(&mut stream)?;
+    let stream = boots::without_added_returns(stream);
 
     let boots = boots::split(&stream, firmware.build);
     if boots.is_empty() {

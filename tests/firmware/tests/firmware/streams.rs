@@ -139,6 +139,24 @@ fn text_between_frames_and_a_late_start_lose_nothing_more() {
 }
 
 #[test]
+fn a_terminal_s_line_ends_lose_nothing() {
+    let firmware = Firmware::<32, 64>::new();
+    for ticks in 0..30 {
+        // A counter's sample is sent as its bytes.
+        payload::with_sample((0, 0x000a_0d0a), |bytes| firmware.ring.record(COUNTER, bytes, false));
+        firmware.scope(INNER, || pass(ticks));
+        firmware.drain();
+    }
+    let raw = firmware.stream();
+    let cooked = raw.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+    for stream in [raw, cooked] {
+        let summary = summary(&stream, firmware.elf.path()).unwrap();
+        assert_eq!((row(&summary, "inner"), summary.health.notes()), ([30, 0, 29], vec![]));
+        assert_eq!(summary.counters[0].min, Number::Unsigned(0x000a_0d0a));
+    }
+}
+
+#[test]
 fn a_drain_inside_a_drain_repeats_and_loses_nothing() {
     for sends_first in [false, true] {
         let firmware = Firmware::<32, 512>::new();
