@@ -94,6 +94,21 @@ pub(crate) mod hooks {
     use crate::Operand;
     use crate::firmware::link;
 
+    /// The processor that this is built for.
+    #[derive(Debug)]
+    pub struct ThisProcessor;
+
+    /// As a `dyn FnMut`, a sink would be in flash twice: that also has a method to call it once.
+    pub trait Sink {
+        fn send(&mut self, bytes: &[u8]);
+    }
+
+    impl<F: FnMut(&[u8])> Sink for F {
+        fn send(&mut self, bytes: &[u8]) {
+            self(bytes);
+        }
+    }
+
     #[inline(always)]
     const fn guard(ticket: Ticket) -> Guard {
         Guard(ticket, PhantomData)

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::{Clock, DwtClock, SysTickClock};
 
 #[cfg(tickscope_firmware)]
-impl tickscope_core::firmware::Processor for super::ThisProcessor {
+impl tickscope_core::firmware::Processor for crate::__private::ThisProcessor {
     #[inline(always)]
     fn masked<R>(work: impl FnOnce(tickscope_core::firmware::Context) -> R) -> R {
         use core::arch::asm;

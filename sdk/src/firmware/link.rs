@@ -5,6 +5,7 @@
 
 use tickscope_core::firmware::{BuildId, Ticket};
 
+use crate::__private::Sink;
 use crate::Site;
 
 // SAFETY: only `install!` defines these, with the same signatures. Their names are what a user reads
@@ -19,18 +20,18 @@ unsafe extern "Rust" {
     #[link_name = "tickscope_firmware_install_is_needed_once_for_keep_time"]
     pub(crate) safe fn keep_time();
     #[link_name = "tickscope_firmware_install_is_needed_once_for_drain"]
-    pub(crate) safe fn drain(sink: &mut dyn FnMut(&[u8]));
+    pub(crate) safe fn drain(sink: &mut dyn Sink);
 }
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __install {
-    (clock = $clock:ty, buffer = $bytes:expr $(,)?) => {
+macro_rules! __link_ring {
+    ($clock:ty, $bytes:expr) => {
         const _: () = {
             static TICKSCOPE_RING: $crate::__private::Ring<
-                $crate::firmware::ThisProcessor,
+                $crate::__private::ThisProcessor,
                 $clock,
-                { $crate::firmware::slots_of($bytes) },
+                { $bytes / 8 },
             > = $crate::__private::Ring::new();
 
             #[unsafe(export_name = "tickscope_firmware_install_is_needed_once_for_begin")]
@@ -62,8 +63,8 @@ macro_rules! __install {
 
             #[unsafe(export_name = "tickscope_firmware_install_is_needed_once_for_drain")]
             #[inline(never)]
-            fn __tickscope_drain(sink: &mut dyn ::core::ops::FnMut(&[u8])) {
-                TICKSCOPE_RING.drain(sink);
+            fn __tickscope_drain(sink: &mut dyn $crate::__private::Sink) {
+                TICKSCOPE_RING.drain(&mut |bytes| sink.send(bytes));
             }
         };
     };

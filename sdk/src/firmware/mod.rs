@@ -28,17 +28,12 @@ mod riscv;
 
 pub use tickscope_core::firmware::Clock;
 
-/// The processor that this is built for.
-#[cfg(tickscope_firmware)]
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct ThisProcessor;
-
 /// The cycle counter of a Cortex-M3 or later, which is 32 bits wide.
 ///
 /// It is started if it is not running, and never reset. If it does not count, as in QEMU and on a
 /// Cortex-M0, [`Clock::start`] gives false and the reader says so; calls are still counted.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct DwtClock;
 
 /// The SysTick timer that nearly every Cortex-M has.
@@ -49,11 +44,13 @@ pub struct DwtClock;
 /// It notices one wrap between two events, and for more needs [`keep_time`] in the SysTick handler.
 /// It does so by `COUNTFLAG`, which a read clears. So nothing else may rely on that flag or change
 /// the period, as `cortex_m::delay::Delay` and RTIC's SysTick monotonic do.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct SysTickClock;
 
 /// RISC-V's `mcycle`, which is 64 bits wide and so never wraps.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct McycleClock;
 
 /// Gives `sink` what has been recorded so far, in pieces of up to 255 bytes, and frees its room.
@@ -88,9 +85,14 @@ pub use crate::__install as install;
 #[cfg_attr(not(tickscope_firmware), path = "unlinked.rs")]
 pub(crate) mod link;
 
-/// How many slots a buffer of `bytes` has. A bad size is an error when the firmware is compiled.
 #[doc(hidden)]
-pub const fn slots_of(bytes: usize) -> usize {
-    assert!(bytes.is_power_of_two() && bytes >= 64, "`buffer` must be a power of two, from 64");
-    bytes / 8
+#[macro_export]
+macro_rules! __install {
+    (clock = $clock:ty, buffer = $bytes:expr $(,)?) => {
+        const _: () = ::core::assert!(
+            ::core::primitive::usize::is_power_of_two($bytes) && $bytes >= 64,
+            "`buffer` must be a power of two, from 64"
+        );
+        $crate::__link_ring!($clock, $bytes);
+    };
 }

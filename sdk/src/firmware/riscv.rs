@@ -16,7 +16,7 @@ macro_rules! read_csr {
 }
 
 #[cfg(tickscope_firmware)]
-impl tickscope_core::firmware::Processor for super::ThisProcessor {
+impl tickscope_core::firmware::Processor for crate::__private::ThisProcessor {
     #[inline(always)]
     fn masked<R>(work: impl FnOnce(tickscope_core::firmware::Context) -> R) -> R {
         use tickscope_core::firmware::Context;

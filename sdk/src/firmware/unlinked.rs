@@ -8,10 +8,9 @@ pub(crate) fn keep_time() {}
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __install {
-    (clock = $clock:ty, buffer = $bytes:expr $(,)?) => {
-        const _: (::core::marker::PhantomData<$clock>, ::core::primitive::usize) =
-            (::core::marker::PhantomData, $crate::firmware::slots_of($bytes));
+macro_rules! __link_ring {
+    ($clock:ty, $bytes:expr) => {
+        const _: ::core::marker::PhantomData<$clock> = ::core::marker::PhantomData;
         $crate::__refuse_unknown_core!();
     };
 }

@@ -44,6 +44,15 @@ pub const RISCV: Board = Board {
 /// All three.
 pub const BOARDS: [Board; 3] = [M0, M4, RISCV];
 
+/// What firmware is optimised for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// The example's own profile.
+    Size,
+    /// Cargo's default release profile.
+    Speed,
+}
+
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }
@@ -93,10 +102,14 @@ impl Board {
 
     /// The ELF of a program of the firmware's workspace, with the `firmware` feature or without.
     pub fn build(self, program: &str, is_profiled: bool) -> PathBuf {
+        self.build_for(Goal::Size, program, is_profiled)
+    }
+
+    /// The same, with either profile.
+    pub fn build_for(self, goal: Goal, program: &str, is_profiled: bool) -> PathBuf {
         static BUILT: LazyLock<Mutex<HashSet<PathBuf>>> = LazyLock::new(Mutex::default);
         let built = repository().join("examples/firmware/target");
-        let folder =
-            built.join("tested").join(self.triple).join(if is_profiled { "on" } else { "off" });
+        let folder = built.join(format!("tested/{}/{goal:?}-{is_profiled}", self.triple));
         let elf = folder.join(program);
         let mut done = BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         if !done.contains(&elf) {
@@ -108,6 +121,10 @@ impl Board {
             let package = if program == "digits" { "digits" } else { "cases" };
             cargo.args(["--locked", "--package", package, "--bin", program]);
             cargo.args((!is_profiled).then_some("--no-default-features"));
+            if goal == Goal::Speed {
+                let settings = ["opt-level=3", "lto=false", "codegen-units=16"];
+                cargo.args(settings.map(|setting| format!("--config=profile.release.{setting}")));
+            }
             assert!(
                 cargo.status().unwrap().success(),
                 "{cargo:?}; has tests/firmware/install run?"

@@ -6,6 +6,7 @@
 mod cell;
 pub mod payload;
 mod ring;
+mod rolled;
 mod scratch;
 pub mod site;
 mod slot;
@@ -28,6 +29,10 @@ pub use ring::{Ring, Ticket};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a clock of this target",
+    note = "Cortex-M has `SysTickClock` and `DwtClock`, and RISC-V has `McycleClock`; for any other timer, implement `tickscope::firmware::Clock`"
+)]
 pub trait Clock {
     /// The counter's width, from 1 to 64. It counts up, and wraps to zero.
     const BITS: u32;
@@ -108,6 +113,6 @@ impl BuildId {
     pub fn of(table_size: u32, code: impl Iterator<Item = u32>) -> Self {
         let mix = |sum: u32, word: u32| (sum ^ word).wrapping_mul(0x9e37_79b1).rotate_left(13);
         // Never zero, which the ring takes for not yet known.
-        Self(code.fold(table_size, mix).max(1))
+        Self(code.inspect(|_| rolled::keep_rolled()).fold(table_size, mix).max(1))
     }
 }

@@ -21,6 +21,7 @@
 use core::fmt::{self, Write};
 
 use super::Position;
+use super::rolled::{keep_rolled, of_unknown_length};
 use super::scratch::Scratch;
 use crate::bytes::{MAX_VARINT, Reader};
 use crate::operator::Operand;
@@ -82,8 +83,9 @@ fn number_of(sort: u8, bits: u64) -> Option<Number> {
 #[inline(always)]
 pub fn with_sample<R>((sort, bits): (u8, u64), send: impl FnOnce(&[u8]) -> R) -> R {
     let bytes = (u128::from(sort) << 64 | u128::from(bits)).to_le_bytes();
-    let mut payload = &bytes[..9];
+    let mut payload = of_unknown_length(&bytes[..9]);
     while let [shorter @ .., 0] = payload {
+        keep_rolled();
         payload = shorter;
     }
     send(payload)

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::cell::{DoubleWord, Flag, Word};
+use super::rolled::opaque;
 use super::slot::{self, Slot};
 use super::wire::{CLOCK_IS_STUCK, FrameWriter, MAY_REPEAT, number};
 use super::{Clock, Position, Processor, SiteNumber};
@@ -52,6 +53,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     /// An empty ring.
     #[allow(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> Self {
+        const { assert!(matches!(C::BITS, 1..=64), "a clock's `BITS` must be from 1 to 64") };
         Self {
             is_steady: Flag::clear(),
             is_started: Flag::clear(),
@@ -104,28 +106,30 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     /// Records an event and its payload, both or neither. If it `opens` a scope, it must be ended.
     #[inline(always)]
     pub fn record(&self, site: SiteNumber, payload: &[u8], opens: bool) -> Ticket {
-        self.record_head(slot::site_bits(site), payload, opens)
+        Self::record_head(slot::site_bits(site), payload, opens, self)
     }
 
-    /// Given the site's bits, which are its address, no caller has to work out its number.
+    /// Given the site's bits, which are its address, no caller has to work out its number. With the
+    /// ring last, none has to move its own arguments.
     #[inline(never)]
-    fn record_head(&self, site: u32, payload: &[u8], opens: bool) -> Ticket {
-        let slots = slot::slots_for(payload) + 1 + u32::from(opens) * TIMED_SLOTS;
+    fn record_head(site: u32, payload: &[u8], opens: bool, ring: &Self) -> Ticket {
+        let for_end = opaque(opens.into()) as u32 * TIMED_SLOTS;
+        let slots = opaque((slot::slots_for(payload) + 1 + for_end) as usize) as u32;
         P::masked(|context| {
             // One more must be free, for a silence.
-            let taken = self.taken.get().wrapping_add(slots);
+            let taken = ring.taken.get().wrapping_add(slots);
             if taken >= SLOTS as u32 {
-                self.numbers[number::DROPPED].add(1);
-                self.has_news.set(true);
-                self.catch_up();
+                ring.numbers[number::DROPPED].add(1);
+                ring.has_news.set(true);
+                ring.catch_up();
                 return Ticket::NONE;
             }
-            self.taken.set(taken);
+            ring.taken.set(taken);
             let mut rest = payload;
             while !rest.is_empty() {
-                self.push(Slot::take_payload(&mut rest));
+                ring.push(Slot::take_payload(&mut rest));
             }
-            self.push(Slot { head: site | slot::context_bits(context), value: self.any_delta() })
+            ring.push(Slot { head: site | slot::context_bits(context), value: ring.any_delta() })
         })
     }
 
@@ -140,7 +144,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     /// Slots are freed only once the sink has returned. So a drain that interrupts another, as one
     /// in a panic handler may, sends the same slots again and loses none.
     #[inline(always)]
-    pub fn drain(&self, sink: &mut dyn FnMut(&[u8])) {
+    pub fn drain(&self, sink: &mut impl FnMut(&[u8])) {
         let (flags, sent) = (&self.numbers[number::FLAGS], &self.numbers[number::POSITION]);
         let limit = P::masked(|_| {
             self.catch_up();
@@ -189,12 +193,13 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
         Ticket(slot::end_head(written))
     }
 
-    /// A reading of the clock, and the ticks since the last one that was kept.
+    /// A reading of the clock, and the ticks since the last one that was kept. Unless it `is_wide`,
+    /// only their low half is right.
     #[inline(always)]
-    fn read_clock(&self) -> (u64, u64) {
+    fn read_clock(&self, is_wide: bool) -> (u64, u64) {
         let now = C::now();
         let last =
-            if C::BITS > 32 { self.last_reading.get() } else { self.last_reading.low.get().into() };
+            if is_wide { self.last_reading.get() } else { self.last_reading.low.get().into() };
         (now, now.wrapping_sub(last) & (u64::MAX >> (64 - C::BITS)))
     }
 
@@ -202,7 +207,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     #[inline(always)]
     fn usual_delta(&self) -> Option<u32> {
         self.is_steady.get().then_some(())?;
-        let (now, elapsed) = self.read_clock();
+        let (now, elapsed) = self.read_clock(false);
         (C::BITS <= 32 || (now >> 32) as u32 == self.last_reading.high.get()).then_some(())?;
         self.last_reading.low.set(now as u32);
         Some(elapsed as u32)
@@ -215,7 +220,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
             self.is_started.set(true);
             self.numbers[number::FLAGS].set(if C::start() { 0 } else { CLOCK_IS_STUCK });
         }
-        let (now, elapsed) = self.read_clock();
+        let (now, elapsed) = self.read_clock(C::BITS > 32);
         self.last_reading.set(now);
         if was_started {
             self.idle.set(self.idle.get().wrapping_add(elapsed));

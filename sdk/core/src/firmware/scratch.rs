@@ -4,6 +4,8 @@
 
 use core::mem::MaybeUninit;
 
+use super::rolled::keep_rolled;
+
 /// Its length is a byte, so no write needs a check or can panic. One past the end starts it again.
 // Cortex-M0 reaches only the first bytes of a structure in one instruction.
 #[repr(C)]
@@ -35,10 +37,16 @@ impl Scratch {
         self.len = self.len.wrapping_add(1);
     }
 
+    #[inline(always)]
+    pub(super) fn replace(&mut self, at: u8, byte: u8) {
+        self.bytes[usize::from(at)].write(byte);
+    }
+
     /// The `count` low bytes of `value`, little-endian.
     #[inline(never)]
     pub(super) fn low_bytes(&mut self, count: u32, mut value: u32) {
         for _ in 0..count {
+            keep_rolled();
             self.byte(value as u8);
             value >>= 8;
         }
@@ -47,6 +55,7 @@ impl Scratch {
     #[inline(never)]
     pub(super) fn varint(&mut self, mut value: u32) {
         while value >= 0x80 {
+            keep_rolled();
             self.byte(value as u8 | 0x80);
             value >>= 7;
         }
@@ -57,6 +66,7 @@ impl Scratch {
     #[inline(never)]
     pub(super) fn wide_varint(&mut self, mut value: u64) {
         while value >> 32 != 0 {
+            keep_rolled();
             self.byte(value as u8 | 0x80);
             value >>= 7;
         }

@@ -6,6 +6,7 @@
 //! | end | `position of its event << 2 \| 1` | the same |
 //! | extra | the bytes of the [`super::wire`] item | |
 
+use super::rolled::keep_rolled;
 use super::wire::{EXTRA, Extra};
 use super::{Context, Position, SiteNumber};
 
@@ -55,9 +56,12 @@ impl Slot {
     pub(super) fn take_payload(payload: &mut &[u8]) -> Self {
         let (bytes, rest) = payload.split_at(payload.len().min(DATA_BYTES));
         *payload = rest;
-        let packed = bytes.iter().rfold(0, |packed, byte| (packed | u64::from(*byte)) << 8);
-        let packed = packed | u64::from(Extra::Payload.first_byte(bytes.len()));
-        Self { head: packed as u32, value: (packed >> 32) as u32 }
+        let packed = bytes.iter().rfold(0, |packed, byte| {
+            keep_rolled();
+            (packed | u64::from(*byte)) << 8
+        });
+        let first = u32::from(Extra::Payload.first_byte(0)) | (bytes.len() as u32) << 2;
+        Self { head: packed as u32 | first, value: (packed >> 32) as u32 }
     }
 
     /// Stands for `count << 32` ticks. Its 24 bits of count last two years at 1 GHz.

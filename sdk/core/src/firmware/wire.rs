@@ -28,8 +28,12 @@
 //! | 2 | A little-endian number: the [`Context`] of later events. A frame starts in the main one |
 //!
 //! Each item but a context has the next [`Position`].
+//!
+//! Stored streams must stay readable. So any change to this, to payloads, to sites or to the
+//! [`BuildId`] needs a new [`VERSION`], and the reader keeps the old one.
 
 use super::cell::Word;
+use super::rolled::{keep_rolled, of_unknown_length};
 use super::scratch::Scratch;
 use super::slot::{Content, Slot};
 use super::{BuildId, Context, Position, SiteNumber};
@@ -96,7 +100,7 @@ fn add_to_check(check: u16, byte: u8) -> u16 {
 }
 
 fn check(bytes: &[u8]) -> u16 {
-    bytes.iter().fold(u16::MAX, |check, byte| add_to_check(check, *byte))
+    bytes.iter().inspect(|_| keep_rolled()).fold(u16::MAX, |check, byte| add_to_check(check, *byte))
 }
 
 /// Places among the numbers that follow a frame's version.
@@ -131,7 +135,7 @@ impl FrameWriter {
     #[inline(always)]
     pub(super) fn start(&mut self) {
         self.out.low_bytes(4, u32::from_le_bytes([SYNC[0], SYNC[1], 0, VERSION]));
-        self.numbers.iter().for_each(|number| self.out.varint(*number));
+        of_unknown_length(&self.numbers).iter().for_each(|number| self.out.varint(*number));
     }
 
     #[inline(always)]
@@ -178,13 +182,9 @@ impl FrameWriter {
 
     #[inline(always)]
     pub(super) fn finish(&mut self) -> &[u8] {
-        let mut sum = 0;
         let len = self.out.len().wrapping_add(CHECK_LEN as u8);
-        let bytes = self.out.written();
-        if let Some(place) = bytes.get_mut(SYNC.len()) {
-            *place = len;
-            sum = check(bytes);
-        }
+        self.out.replace(SYNC.len() as u8, len);
+        let sum = check(self.out.written());
         self.out.low_bytes(CHECK_LEN as u32, sum.into());
         self.out.written()
     }

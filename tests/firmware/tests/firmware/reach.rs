@@ -1,6 +1,6 @@
 //! What recording costs. Every figure is exact, and `--nocapture` prints them.
 
-use tickscope_firmware_tests::{BOARDS, image};
+use tickscope_firmware_tests::{BOARDS, Goal, image};
 
 use crate::table;
 
@@ -61,5 +61,16 @@ fn recording_takes_at_most_2_kib_of_flash_and_64_bytes_of_ram() {
                 flash
             });
         assert!(footprint <= 2048);
+    }
+}
+
+#[test]
+#[ignore = "needs the targets of tests/firmware/install"]
+fn the_default_release_profile_takes_at_most_2_kib_of_flash_too() {
+    for board in BOARDS {
+        let [with, without] =
+            [true, false].map(|on| image(&board.build_for(Goal::Speed, "footprint", on)).0.len());
+        println!("{}: footprint by default: {} bytes of flash", board.triple, with - without);
+        assert!(with - without <= 2048);
     }
 }
