@@ -25,6 +25,10 @@ pub(crate) struct Gpus {
     /// The end of each arrow that arrived first.
     arrow_ends: BTreeMap<u64, Option<Point>>,
     latest: Nanos,
+    /// Scopes that events were to time, and those of them that were timed or given up.
+    queued: u64,
+    settled: u64,
+    is_held_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +100,7 @@ impl Gpus {
     ) -> Option<()> {
         match Activity::decode(payload)? {
             Activity::Launch { id, at } => {
+                self.queued += 1;
                 let from = Point { track: recorder, time: time_of(at) };
                 self.other_end(id, Some(from)).into_iter().for_each(|to| arrow(from, to, model));
             }
@@ -108,6 +113,7 @@ impl Gpus {
                 );
             }
             Activity::Work(Work { device, stream, start, end, origin, measurement, fields }) => {
+                self.settled = self.settled.saturating_add(measurement.is_some().into());
                 let (owner, times) =
                     (Owner::Stream(device, stream), [start, end].map(&mut time_of));
                 let to =
@@ -123,8 +129,11 @@ impl Gpus {
                 from.zip(to).into_iter().for_each(|(from, to)| arrow(from, to, model));
             }
             Activity::Untimed(count) => {
-                model.health.untimed = model.health.untimed.saturating_add(count)
+                self.settled = self.settled.saturating_add(count);
+                model.health.untimed = model.health.untimed.saturating_add(count);
             }
+            Activity::Queued => self.queued += 1,
+            Activity::HeldBack => self.is_held_back = true,
         }
         Some(())
     }
@@ -182,8 +191,15 @@ impl Gpus {
         nested_from.map(|_| start)
     }
 
-    /// The recording is over. Gives the end of the latest work.
-    pub(crate) fn finish(self, _model: &mut Model<impl Sink>) -> Nanos {
+    /// The recording is over. Gives the end of the latest work. If it `was_cut_off`, nothing fetched
+    /// the last times or counted them.
+    pub(crate) fn finish(self, was_cut_off: bool, model: &mut Model<impl Sink>) -> Nanos {
+        if was_cut_off {
+            let health = &mut model.health;
+            health.untimed =
+                health.untimed.saturating_add(self.queued.saturating_sub(self.settled));
+            health.gaps += u64::from(self.is_held_back);
+        }
         self.latest
     }
 }

@@ -226,6 +226,11 @@ impl Log<'_> {
         is_recorded
     }
 
+    /// Records something that is about no one piece of work.
+    pub(super) fn note(&self, activity: &Activity<'_>) {
+        self.record(registry::define(work::gpu_site("untimed")), activity);
+    }
+
     pub(super) fn count_dropped(&self, dropped: u64) {
         self.fetcher.recorder.front.add(Losses { dropped, ..Losses::default() });
     }
@@ -235,7 +240,7 @@ impl Drop for Log<'_> {
     fn drop(&mut self) {
         let untimed = self.fetcher.untimed.swap(0, Ordering::Relaxed);
         if untimed > 0 {
-            self.record(registry::define(work::gpu_site("untimed")), &Activity::Untimed(untimed));
+            self.note(&Activity::Untimed(untimed));
         }
     }
 }

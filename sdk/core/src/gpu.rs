@@ -6,6 +6,8 @@
 //! | 1, [`Activity::Call`] | caller, start, end |
 //! | 2, [`Activity::Work`] | device, stream, start, end, origin, measurement, then a field list |
 //! | 3, [`Activity::Untimed`] | count |
+//! | 4, [`Activity::Queued`] | |
+//! | 5, [`Activity::HeldBack`] | |
 //!
 //! A *caller* is a thread id, then 1 for the runtime API or 0 for the driver's. An *origin* is 0; or 1
 //! and a launch's id; or 2, a caller and ticks. A *measurement* is 0; or 1, duration, own time,
@@ -89,6 +91,10 @@ pub enum Activity<'a> {
     Work(Work<'a>),
     /// So many pieces of work could not be timed.
     Untimed(u64),
+    /// In place of a launch that has no scope around it, so that a crash leaves a count.
+    Queued,
+    /// From here on, CUPTI holds records back. A crash loses an unknown number of them.
+    HeldBack,
 }
 
 impl<'a> Activity<'a> {
@@ -119,6 +125,8 @@ impl<'a> Activity<'a> {
                 out.bytes(fields.0);
             }
             Self::Untimed(count) => put(&[3, count]),
+            Self::Queued => put(&[4]),
+            Self::HeldBack => put(&[5]),
         }
     }
 
@@ -143,6 +151,8 @@ impl<'a> Activity<'a> {
                 fields: Fields(input.0),
             }),
             3 => Self::Untimed(input.varint()?),
+            4 => Self::Queued,
+            5 => Self::HeldBack,
             _ => return None,
         })
     }
@@ -194,6 +204,8 @@ mod tests {
             work(Origin::Launch(CallId(5)), Some(measured)),
             work(Origin::Call(caller, start), None),
             Activity::Untimed(3),
+            Activity::Queued,
+            Activity::HeldBack,
         ] {
             let mut buffer = [0; 128];
             let mut out = Writer::new(&mut buffer);

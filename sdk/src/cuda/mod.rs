@@ -81,7 +81,8 @@ impl Stream {
         self.inner.scope(name, Detail::None, launch)
     }
 
-    /// Times one kernel, and records its grid and block.
+    /// Times one kernel, and records its grid and block. Those are `[x, y, z]`, or tuples as in
+    /// cudarc's `LaunchConfig`.
     pub fn kernel<R>(
         &self,
         name: &str,
@@ -108,7 +109,8 @@ impl Stream {
     }
 
     /// Puts what `allocate` takes in the memory profile of `gpu/N`, under this name, until the
-    /// [`Allocation`] is dropped.
+    /// [`Allocation`] is dropped. Use this and not [`Device::allocated`]: CUPTI would count that
+    /// memory a second time.
     ///
     /// # Errors
     ///

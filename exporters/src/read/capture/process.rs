@@ -343,7 +343,8 @@ impl ProcessReader {
         let process = &model.catalog[self.index];
         let clocked =
             if process.timebase == Timebase::Measured { clock.last().time } else { process.start };
-        let end = clocked.max(pairing.latest()).max(alive).max(gpus.finish(model));
+        let was_cut_off = self.ended.map_or(!is_live, |ended| matches!(ended, Ended::Recovered(_)));
+        let end = clocked.max(pairing.latest()).max(alive).max(gpus.finish(was_cut_off, model));
         model.catalog[self.index].end = end;
         pairing.finish(end, model);
     }

@@ -34,7 +34,7 @@ pub(super) struct Tracer {
     driver: &'static Driver,
     subscription: Subscription,
     began: Ticks,
-    ignores_captures: bool,
+    has_seen_driver: bool,
     flushed: Instant,
     /// Each with the time from which it held. Work is judged by the one at its launch.
     selections: VecDeque<(Ticks, Selection)>,
@@ -71,7 +71,7 @@ impl Tracer {
             driver,
             subscription,
             began,
-            ignores_captures: false,
+            has_seen_driver: false,
             flushed: Instant::now(),
             selections: [(Ticks(0), selection)].into(),
             launches: vec![None; KEPT_CALLS],
@@ -189,11 +189,13 @@ impl Source for Tracer {
     }
 
     fn fetch(&mut self, log: &Log<'_>, is_asked_for: bool) -> bool {
-        if is_asked_for || self.flushed.elapsed() >= FLUSH_PERIOD {
+        if !self.has_seen_driver && unlisted(|| self.driver.is_up()) {
+            self.has_seen_driver = true;
             // A flush may call the driver on this thread, while the program captures a graph.
-            self.ignores_captures = self.ignores_captures
-                || unlisted(|| self.driver.is_up().then(|| self.driver.ignore_captures()))
-                    .is_some();
+            unlisted(|| self.driver.ignore_captures());
+            log.note(&Activity::HeldBack);
+        }
+        if is_asked_for || self.flushed.elapsed() >= FLUSH_PERIOD {
             self.subscription.flush();
             self.flushed = Instant::now();
             self.record_delivered(log, is_asked_for);

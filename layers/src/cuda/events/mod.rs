@@ -118,8 +118,9 @@ impl Events {
         let is_on = site.is_enabled() && !thread::is_ignoring() && self.fetcher.is_running();
         let (true, State::On(site)) = (is_on, site.state()) else { return None };
         let id = future::next_id();
-        let has_launch =
-            has_launch && work::record(site, &Activity::Launch { id, at: clock::now() });
+        let launch =
+            if has_launch { Activity::Launch { id, at: clock::now() } } else { Activity::Queued };
+        let has_launch = work::record(site, &launch) && has_launch;
         thread::own_work(|| {
             let scope = self.open(place, id, Start { site, detail, has_launch });
             self.fetcher.count_untimed(scope.is_none().into());

@@ -3,6 +3,9 @@
 use tickscope::{Config, scope};
 use tickscope_e2e::tools::perfetto;
 use tickscope_e2e::{Subject, Table, Trace, sleep_ms};
+use tickscope_exporters::analysis::Summary;
+use tickscope_exporters::read::Input;
+use tickscope_exporters::{Export, ExportOptions};
 
 use crate::harness::{BLOCKER, Gpu, MS, Timed, driver_calls, gpu_rows, launch_of, table, trace};
 
@@ -131,6 +134,31 @@ fn work_that_never_ends_is_counted_as_untimed() {
     for subject in subject.both_ways() {
         let table = table(&subject.run());
         assert_eq!((gpu_rows(&table), table.health("untimed")), (vec![("spin", 1)], 2));
+    }
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn a_crash_tells_what_was_not_fetched() {
+    let subject = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        gpu.spin(MS);
+        gpu.wait();
+        tickscope::stats();
+        (0..3).for_each(|_| gpu.spin(3_600_000 * MS));
+        std::process::abort()
+    })
+    .outputs("run.ticks");
+    let [events, cupti] = subject.both_ways();
+    let without_launches = events.env("TICKSCOPE_KINDS", "gpu");
+    for (subject, losses) in [(events, [3, 0]), (without_launches, [3, 0]), (cupti, [0, 1])] {
+        let mut run = subject.start();
+        assert!(!run.status().success());
+        let mut model = Export::start(Vec::new(), ExportOptions::default());
+        Input::open(&run.path("run.ticks")).unwrap().read(&mut model).unwrap();
+        let Summary { rows, health, .. } = Export::finish(model).summary;
+        assert_eq!(rows.iter().find(|row| &*row.name == "spin").unwrap().count, 1);
+        assert_eq!([health.untimed, health.gaps], losses);
     }
 }
 
