@@ -9,6 +9,8 @@
 //!
 //! Any of these may come after other text on its line, and other lines may come between them.
 
+use tickscope_core::firmware::wire::{self, Front};
+
 use crate::failure::{Failure, MISMATCH};
 use crate::{Hertz, Metrics, Value};
 
@@ -39,6 +41,21 @@ pub struct Log {
     has_metrics: bool,
     /// The first trap, error or malformed line.
     fault: Option<Failure>,
+}
+
+/// The text, and the frames of a tickscope stream that shares the serial port with it.
+pub(crate) fn split_off_frames(mut output: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    let (mut text, mut stream) = (Vec::new(), Vec::new());
+    while !output.is_empty() {
+        let (part, len) = match wire::parse(output) {
+            Front::Frame(len, ..) => (&mut stream, len),
+            Front::Other(len) => (&mut text, len),
+            Front::OtherVersion(_) => (&mut text, 1),
+        };
+        part.extend(&output[..len]);
+        output = &output[len..];
+    }
+    (text, stream)
 }
 
 /// Reads `42`, `1,234,567` and `4.1e+06`.
@@ -76,15 +93,17 @@ fn after<'a>(line: &'a str, prefix: &str) -> Option<&'a str> {
 impl Log {
     /// Reads a log. Whether it is that of a good run is for [`Log::check`] to say.
     pub fn parse(bytes: &[u8]) -> Self {
-        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let bytes = split_off_frames(bytes).0;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
         let mut log = Self { has_start: text.contains(START), ..Self::default() };
         let (mut is_before_start, mut simulator) = (log.has_start, Metrics::default());
         let (mut fallback_exit, mut possible_trap) = (None, None);
-        for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+        let lines = text.lines().flat_map(|line| line.trim_matches('\r').split('\r'));
+        for (index, line) in lines.enumerate() {
             // Terminals and probes colour their output. Line by line, a stray escape hides no more.
             let line = &anstream::adapter::strip_str(line).to_string();
             let malformed = || Failure::Malformed(index + 1, line.trim().to_owned());
-            is_before_start &= !line.contains(START);
+            let is_restart = line.contains(START) && !std::mem::take(&mut is_before_start);
             let is_inside = !is_before_start && !log.has_finish;
             log.has_finish |= is_inside && line.contains(FINISH);
             let mut fault = None;
@@ -108,8 +127,12 @@ impl Log {
                 simulator.set_optional("Simulated Instructions", Value::Integer(count));
             } else if let Some(rate) = after(line, "MIPS (estimated):").and_then(number) {
                 simulator.set_optional("MIPS", rate);
-            } else if line.contains(START) && log.has_finish {
+            } else if is_restart && log.has_finish {
                 log.warnings.push(format!("line {}: a later run is left out", index + 1));
+            } else if is_restart {
+                let warning = "the firmware started again, so what came before is left out";
+                log.warnings.push(format!("line {}: {warning}", index + 1));
+                (log.metrics, log.has_metrics) = (Metrics::default(), false);
             } else if is_inside && !log.take_metric(index + 1, line) {
                 fault = Some(malformed());
             }
@@ -140,6 +163,12 @@ impl Log {
             }
             return !is_standard;
         };
+        if is_standard && value.to_f64().is_some_and(|count| count < 0.0) {
+            let warning =
+                "is negative, as a signed counter is once it overflows, so it is left out";
+            self.warnings.push(format!("line {line_number}: {name} {warning}"));
+            return true;
+        }
         self.has_metrics = true;
         match (name.strip_suffix("Runtime [us]"), value.to_f64()) {
             (Some(phase), Some(micros)) if is_standard => {

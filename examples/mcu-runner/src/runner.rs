@@ -8,9 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::TempDir;
 use tickscope::{profile, scope};
-use tickscope_core::firmware::wire::{self, Front};
 
 use crate::failure::MISMATCH;
+use crate::log::split_off_frames;
 use crate::process::{self, Ending};
 use crate::target::{STREAM, Target};
 use crate::{Benchmark, Failure, Hertz, Log, Metrics, Setting, Settings, Value, elf};
@@ -31,7 +31,7 @@ pub struct Launch {
 /// A file that a run left.
 #[derive(Clone, Debug)]
 pub struct Artifact {
-    /// Its name in the output folder.
+    /// Its path in the output folder.
     pub name: PathBuf,
     /// Where it is until the [`Run`] is dropped.
     pub path: PathBuf,
@@ -55,19 +55,18 @@ pub struct Run {
     _scratch: Option<TempDir>,
 }
 
-/// The text, and the frames of a tickscope stream that shares the serial port with it.
-fn split_off_frames(mut output: &[u8]) -> (Vec<u8>, Vec<u8>) {
-    let (mut text, mut stream) = (Vec::new(), Vec::new());
-    while !output.is_empty() {
-        let (part, len) = match wire::parse(output) {
-            Front::Frame(len, ..) => (&mut stream, len),
-            Front::Other(len) => (&mut text, len),
-            Front::OtherVersion(_) => (&mut text, 1),
-        };
-        part.extend(&output[..len]);
-        output = &output[len..];
+/// Adds the files in `folder` and below it. A link to a folder is not followed, since it may loop.
+fn find_artifacts(folder: &Path, prefix: &Path, found: &mut Vec<Artifact>) -> Result<()> {
+    let entries = fs::read_dir(folder);
+    for entry in entries.with_context(|| format!("cannot read {}", folder.display()))?.flatten() {
+        let (name, path) = (prefix.join(entry.file_name()), entry.path());
+        if entry.file_type()?.is_dir() {
+            find_artifacts(&path, &name, found)?;
+        } else if path.is_file() {
+            found.push(Artifact { name, path });
+        }
     }
-    (text, stream)
+    Ok(())
 }
 
 type Callback<'a, T> = Box<dyn FnMut(&mut T) -> Result<()> + 'a>;
@@ -243,10 +242,7 @@ impl<'a> Runner<'a> {
             (_, Ending::Lingered, _) => log.check(),
         };
         (run.metrics, run.warnings) = (log.metrics, log.warnings);
-        for entry in fs::read_dir(&launch.folder)?.flatten().filter(|entry| entry.path().is_file())
-        {
-            run.artifacts.push(Artifact { name: entry.file_name().into(), path: entry.path() });
-        }
+        find_artifacts(&launch.folder, Path::new(""), &mut run.artifacts)?;
         Ok(verdict?)
     }
 }

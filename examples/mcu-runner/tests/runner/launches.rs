@@ -62,6 +62,28 @@ fn repeats_have_their_own_folders_and_only_the_run_phase_is_divided() {
 }
 
 #[test]
+fn every_file_of_the_firmware_is_kept() {
+    let script =
+        format!("{WHOLE} mkdir -p a/b; echo deep > a/b/c; echo mine > trace.json; ln -s . d");
+    let ran = run(&script, &[]).passed();
+    assert_eq!([ran.read("out/a/b/c"), ran.read("out/firmware-trace.json")], ["deep\n", "mine\n"]);
+    assert!(ran.stderr.contains("trace.json is kept as firmware-trace.json") && !ran.has("out/d"));
+}
+
+#[test]
+fn an_earlier_run_with_other_targets_leaves_no_results_beside_this_one_s() {
+    let ran = run(WHOLE, &[]).passed();
+    let again = |targets| {
+        let arguments = ["run", "input", "-o", "out", "--command", "sh {elf}", "-t", targets];
+        assert!(command(ran.folder.path(), &arguments).output().unwrap().status.success());
+        ["out/run_metrics.csv", "out/command_out.log", "out/comparison.csv"]
+            .map(|name| ran.has(name))
+    };
+    assert_eq!(again("command,command:fclk=1e6"), [false, false, true]);
+    assert_eq!(again("command"), [true, true, false]);
+}
+
+#[test]
 fn no_aggregate_keeps_the_measurements() {
     let found = metrics(
         &run(WHOLE, &["--repeat", "2", "--aggregate", "none", "--total"])

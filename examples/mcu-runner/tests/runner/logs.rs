@@ -56,6 +56,26 @@ fn only_what_is_between_the_markers_counts() {
 }
 
 #[test]
+fn a_restart_or_an_overflow_gives_no_figure() {
+    let restarted = format!("Program start.\n# Run Cycles: 1\n{}", whole("# Total Cycles: 2"));
+    let overflowed = whole("# Run Cycles: -4\n# Total Cycles: 2");
+    for (log, warning) in
+        [(restarted, "line 3: the firmware started again"), (overflowed, "Run Cycles is negative")]
+    {
+        assert_eq!(parsed(&log), parsed(whole("# Total Cycles: 2")));
+        assert!(parse(log).stderr.contains(warning));
+    }
+}
+
+#[test]
+fn a_saved_log_may_hold_frames() {
+    let stream = include_bytes!("../../../../tests/data/format-1/firmware.stream");
+    let log = whole("# Total Cycles: 42");
+    let (before, after) = log.split_at(log.find('2').unwrap());
+    assert_eq!(parsed([before.as_bytes(), stream, after.as_bytes()].concat()), parsed(&log));
+}
+
+#[test]
 fn terminals_and_editors_change_nothing() {
     let log = whole("# Total Cycles: 42");
     let utf16 =
@@ -71,6 +91,9 @@ fn terminals_and_editors_change_nothing() {
         utf16.collect(),
     ] {
         assert_eq!(parsed(bytes), parsed(&log));
+    }
+    for end in ["\r\r\n", "\n\r", "\r"] {
+        parse(whole("# Total Cycles: x").replace('\n', end)).failed(2, "line 2 of the log");
     }
 }
 

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use mcu_runner::target::{CAPTURE, STREAM};
-use mcu_runner::{Failure, Metrics, Run, Runner, Value, elf, example};
+use mcu_runner::target::{self, CAPTURE, STREAM};
+use mcu_runner::{Artifact, Failure, Metrics, Run, Runner, Value, elf, example};
 use tickscope::scope;
 
 use crate::plan::{self, Job};
@@ -61,11 +61,35 @@ fn firmware(job: &Job, arguments: &arguments::Run) -> Result<(PathBuf, Metrics)>
     Ok((path, sizes))
 }
 
+fn log_name(target: &str) -> String {
+    format!("{target}_out.log")
+}
+
+/// The files that the runner itself writes.
+fn own_names() -> impl Iterator<Item = String> {
+    let fixed = [RUN_METRICS, COMPILE_METRICS, COMPARISON].into_iter().chain(profile::OUTPUTS);
+    fixed.map(String::from).chain(target::kinds().into_iter().map(|kind| log_name(kind.name)))
+}
+
+/// What an earlier run left must not pass for this one's.
+fn prepare(out: &Path) -> Result<()> {
+    fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+    for name in own_names().chain([STREAM, CAPTURE].map(String::from)) {
+        _ = fs::remove_file(out.join(name));
+    }
+    Ok(())
+}
+
 fn save(job: &Job, run: &Run, log: &Path) -> Result<()> {
     scope!("save");
-    for artifact in &run.artifacts {
-        let to = job.out.join(&artifact.name);
-        fs::copy(&artifact.path, &to).with_context(|| format!("cannot write {}", to.display()))?;
+    for Artifact { name, path } in &run.artifacts {
+        let mut to = job.out.join(name);
+        if let Some(own) = own_names().find(|own| name == Path::new(own)) {
+            to.set_file_name(format!("firmware-{own}"));
+            say(&format!("{}: the firmware's {own} is kept as firmware-{own}", job.label));
+        }
+        let copied = fs::create_dir_all(to.parent().unwrap_or(&job.out)).and(fs::copy(path, &to));
+        copied.with_context(|| format!("cannot write {}", to.display()))?;
     }
     write(log.to_owned(), &run.log)?;
     // Firmware that exits with an error still prints its phases.
@@ -79,12 +103,7 @@ fn save(job: &Job, run: &Run, log: &Path) -> Result<()> {
 
 fn run_job(job: &Job, arguments: &arguments::Run, outcome: &mut Outcome) -> Result<()> {
     scope!("target", label = job.label);
-    let log = job.out.join(format!("{}_out.log", job.target.name()));
-    // What an earlier run left must not pass for this one's.
-    for name in [RUN_METRICS, COMPILE_METRICS, STREAM, CAPTURE].iter().chain(&profile::OUTPUTS) {
-        _ = fs::remove_file(job.out.join(name));
-    }
-    _ = fs::remove_file(&log);
+    let log = job.out.join(log_name(job.target.name()));
     let elf;
     (elf, outcome.sizes) = firmware(job, arguments)?;
 
@@ -133,9 +152,8 @@ pub(crate) fn run(arguments: &arguments::Run) -> Result<u8> {
         let metadata = elf.metadata().with_context(|| format!("cannot read {}", elf.display()))?;
         ensure!(metadata.is_file(), "{} is not a file", elf.display());
     }
-    for Job { out, .. } in &jobs {
-        fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
-    }
+    prepare(&arguments.out)?;
+    jobs.iter().try_for_each(|job| prepare(&job.out))?;
     mcu_runner::stop_on_signals()?;
 
     let session = profile::Session::start()?;
