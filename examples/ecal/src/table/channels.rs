@@ -1,6 +1,6 @@
 //! The columns that describe a channel.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::read::{Column, DETECTOR, Row, Table, whole_number};
 use crate::conditions::Conditions;
@@ -53,6 +53,14 @@ impl Layout {
         let calibration = CALIBRATION
             .map(|[pedestal, rms]| Ok([table.optional(pedestal)?, table.optional(rms)?]));
         let has_gains = per_sample("gain").any(|name| !matches!(table.optional(&name), Ok(None)));
+        // Passing these through would fit every sample as gain 12.
+        let is_near = |name: &String| !matches!(table.optional(name), Ok(None));
+        if let (false, Some(name)) = (has_gains, per_sample("gain_id").find(is_near)) {
+            bail!(
+                "the column `{name}` is not read: gains go in `gain0` to `gain9`, as 12, 6, 1, or 0 \
+                 for saturated"
+            );
+        }
         Ok(Self {
             calibration: calibration.into_iter().collect::<Result<_>>()?,
             counts: all("adc")?,

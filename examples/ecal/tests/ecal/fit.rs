@@ -73,6 +73,7 @@ fn a_bad_file_is_refused_with_the_cause() {
         (HEADER.replace("rms", "noise").into(), "has no column `rms`"),
         (format!("{HEADER},ADC 3").into(), "has the column `adc3` twice"),
         (format!("{HEADER},gain5").into(), "has no column `gain0`"),
+        (format!("{HEADER},gainId3").into(), "`gain_id3` is not read: gains go in `gain0`"),
     ] {
         desk.write("in.csv", contents);
         desk.assert_refuses("fit in.csv", message);
