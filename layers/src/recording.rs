@@ -130,6 +130,8 @@ impl Recording {
             host: &host,
             rank: options.rank,
             timebase: capture::Timebase::Measured,
+            delay: Nanos::ZERO,
+            counts_gaps: false,
         };
         let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
         let max_len = 128 + host.len() + options.program.len();

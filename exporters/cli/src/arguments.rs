@@ -61,6 +61,7 @@ pub(crate) enum Command {
     /// Control a running program
     #[command(after_help = "Examples:
   tickscope ctl 4711 pause
+  tickscope ctl 4711 snapshot
   tickscope ctl 4711 stats sort=self reset
   tickscope ctl 4711 set filter=-hyper")]
     Ctl(Ctl),

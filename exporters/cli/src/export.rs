@@ -175,6 +175,9 @@ impl Job<'_> {
         if !shows_table {
             exported.summary.health.recording_notes().iter().for_each(|note| say(note));
         }
+        if written.iter().any(|(format, _)| matches!(format, Format::Chrome | Format::Perfetto)) {
+            exported.summary.health.note_on_events().inspect(|note| say(note));
+        }
         if !written.is_empty() {
             say(&report::written(&written).join("; "));
         }

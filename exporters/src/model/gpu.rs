@@ -11,6 +11,8 @@ use super::{
     Call, Catalog, Ending, Model, Point, Shape, Sink, SiteIndex, Slice, Track, TrackIndex,
 };
 
+use crate::checkpoint::saved;
+
 /// Slices arrive nearly in order, so a track remembers only its latest ones.
 const KEPT_SLICES: usize = 4096;
 /// An overlap this small comes from converting between clocks, and is cut from what is drawn.
@@ -30,6 +32,9 @@ pub(crate) struct Gpus {
     settled: u64,
     is_held_back: bool,
 }
+
+// The rest is only for drawing.
+saved!(Gpus { latest as moment, queued as count, settled, is_held_back } .. { lanes: FxHashMap::default(), arrow_ends: BTreeMap::new() });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Owner {

@@ -46,6 +46,8 @@ pub struct Health {
     pub unread_counters: u64,
     /// How many of what were left out when another format was read.
     pub skipped: BTreeMap<String, u64>,
+    /// In summary and flight mode, the time before which only figures were kept.
+    pub events_from: Nanos,
     /// The most that one scope cost its thread in any process.
     pub scope_cost: Nanos,
     /// Rows whose calls are so short that this cost distorts them.
@@ -89,6 +91,16 @@ impl Health {
             ));
         }
         notes
+    }
+
+    /// What an output that shows single events must add to the other notes.
+    pub fn note_on_events(&self) -> Option<String> {
+        (self.events_from > Nanos::ZERO).then(|| {
+            format!(
+                "of the first {} only statistics were kept, so traces, operator graphs and charts over time lack it",
+                Time(self.events_from)
+            )
+        })
     }
 
     /// Those of [`Health::notes`] that are about the recording, and not about single rows.

@@ -463,7 +463,6 @@ impl Pairing {
 
     /// Some of a thread's entries are missing, so nothing that is open on it can be trusted to end.
     pub(crate) fn gap(&mut self, thread: ThreadIndex, model: &mut Model<impl Sink>) {
-        model.health.gaps += 1;
         self.abandon(thread, Nanos::ZERO, model);
     }
 

@@ -38,6 +38,10 @@ pub struct Source<'a> {
     pub origin: Ticks,
     /// Ticks in a second; `None` to show them as cycles.
     pub rate: Option<u64>,
+    /// How long after `started` it is placed.
+    pub delay: Nanos,
+    /// Whether all that its gaps lost is counted among the dropped.
+    pub counts_gaps: bool,
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +71,7 @@ impl<'m, S: Sink> Transcoder<'m, S> {
     /// Adds the process to `model`.
     pub fn new(source: Source<'_>, model: &'m mut Model<S>) -> Self {
         const SECOND: u64 = 1_000_000_000;
-        let Source { nonce, pid, program, started, origin, rate } = source;
+        let Source { nonce, pid, program, started, origin, rate, delay, counts_gaps } = source;
         let mut reader = CaptureReader::default();
         let result = reader.feed(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat(), model);
         let mut transcoder = Self {
@@ -98,6 +102,8 @@ impl<'m, S: Sink> Transcoder<'m, S> {
             host: "",
             rank: None,
             timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
+            delay,
+            counts_gaps,
         };
         transcoder.block(BlockKind::PROCESS, |out| process.encode(out));
         transcoder

@@ -56,6 +56,8 @@ impl Builder {
             host: "",
             rank: None,
             timebase: Default::default(),
+            delay: Nanos::ZERO,
+            counts_gaps: false,
         };
         builder.block(BlockKind::PROCESS, |out| process.encode(out));
         for (id, name, kind) in [

@@ -155,7 +155,7 @@ proptest! {
             origin: "",
             file: "main.rs",
             line,
-            keys: Keys(&key_bytes), budget: Nanos(u64::from(line % 3) << 40),
+            keys: Keys(&key_bytes), budget: tickscope_core::Nanos(u64::from(line % 3) << 40),
         };
         let bytes = written(|out| Definition::Site(site).encode(out));
         prop_assert_eq!(Definition::decode(&bytes), Some(Definition::Site(site)));

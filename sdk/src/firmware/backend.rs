@@ -51,10 +51,10 @@ pub(crate) mod api {
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __site {
-        (($kind:ident $domain:tt [fn $function:literal]) $keys:tt) => {
+        (($kind:ident $domain:tt [fn $function:literal] $($budget:literal)?) $keys:tt) => {
             $crate::__site!(@static $kind $domain true, $function, $keys)
         };
-        (($kind:ident $domain:tt [$name:expr]) $keys:tt) => {
+        (($kind:ident $domain:tt [$name:expr] $($budget:literal)?) $keys:tt) => {
             $crate::__site!(@static $kind $domain false, $name, $keys)
         };
         (@static $kind:ident [$($domain:expr)?] $is_function:literal, $name:expr, $keys:tt) => {{

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tickscope_core::{Kind, Nanos};
 
+use crate::analysis::Statistics;
 use crate::analysis::distribution::{Budget, Distribution};
 use crate::model::{Call, Ending, Model, Sink};
 
@@ -19,9 +20,20 @@ pub(super) type Key = (Arc<str>, Arc<str>, Kind);
 pub struct SelfTimes {
     rows: Vec<(u64, Nanos, Distribution)>,
     budget: Budget,
+    /// Some calls came from a checkpoint, which has only their sum.
+    has_sums: bool,
 }
 
 impl Sink for SelfTimes {
+    fn earlier(&mut self, totals: &Statistics, _: Nanos) {
+        self.has_sums = true;
+        for (position, (added, time)) in totals.self_times().enumerate() {
+            self.rows.resize_with(self.rows.len().max(position + 1), Default::default);
+            let (count, sum, _) = &mut self.rows[position];
+            (*count, *sum) = (count.saturating_add(added), *sum + time);
+        }
+    }
+
     #[inline]
     fn call(&mut self, call: &Call) {
         if call.ending == Ending::Unfinished {
@@ -42,6 +54,7 @@ pub(super) struct Figures {
     /// Summed self time.
     pub(super) time: f64,
     /// The same, with no call longer than the 90th percentile. Being preempted hardly changes it.
+    /// Zero if it is unknown.
     pub(super) steady_time: f64,
 }
 
@@ -69,7 +82,11 @@ impl From<Model<SelfTimes>> for Run {
                 .map(|(time, calls)| time.min(limit).0 as f64 * calls as f64);
             let (time, kind) =
                 (sum.0 as f64, if row.kind == Kind::Async { Kind::Scope } else { row.kind });
-            let steady_time = if *count < MIN_CALLS_TO_STEADY { time } else { capped.sum() };
+            let steady_time = match *count {
+                _ if model.sink.has_sums => 0.0,
+                ..MIN_CALLS_TO_STEADY => time,
+                _ => capped.sum(),
+            };
             rows.insert(
                 (row.domain.clone(), row.name.clone(), kind),
                 Figures { count: *count as f64, time, steady_time },

@@ -77,6 +77,7 @@ struct Decoder {
     sites: Sites,
     pairing: Pairing,
     gpus: Gpus,
+    counts_gaps: bool,
 }
 
 impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
@@ -86,7 +87,7 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
         entries: &mut Entries<'_>,
         limit: Option<Ticks>,
     ) -> Option<Ticks> {
-        let (Decoder { clock, sites, pairing, gpus }, model) = (&mut *self.0, &mut *self.1);
+        let (Decoder { clock, sites, pairing, gpus, .. }, model) = (&mut *self.0, &mut *self.1);
         let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
         let mut ahead = *entries;
         loop {
@@ -142,6 +143,7 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
     }
 
     fn gap(&mut self, thread: ThreadIndex) {
+        self.1.health.gaps += u64::from(!self.0.counts_gaps);
         self.0.pairing.gap(thread, self.1);
     }
 }
@@ -168,7 +170,7 @@ impl ProcessReader {
         } else {
             *model.catalog.epoch.get_or_insert(started)
         };
-        let offset = started.minus(epoch);
+        let offset = started.minus(epoch) + start.delay;
         model.health.misplaced += u64::from(started < epoch);
         model.health.scope_cost = model.health.scope_cost.max(start.scope_cost);
         let (program, host) = (start.program.to_owned(), start.host.to_owned());
@@ -196,6 +198,7 @@ impl ProcessReader {
                 sites: Sites::default(),
                 pairing: Pairing::default(),
                 gpus: Gpus::default(),
+                counts_gaps: start.counts_gaps,
             },
             losses: Losses::default(),
             ended: None,

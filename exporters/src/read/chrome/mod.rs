@@ -92,6 +92,7 @@ pub(super) fn read(
             started,
             origin: Ticks(0),
             rate: Some(1_000_000_000),
+            ..Source::default()
         };
         let (out, origin) = (Transcoder::new(source, model), origin.unwrap_or(0));
         let mut replay = Replay {

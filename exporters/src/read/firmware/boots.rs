@@ -30,11 +30,6 @@ impl<'a> Boot<'a> {
         self.frames.first().map(|(header, ..)| header.time).unwrap_or_default()
     }
 
-    /// The ticks from its origin to its latest item.
-    pub(super) fn length(&self) -> u64 {
-        self.end.1.0.saturating_sub(self.origin().0)
-    }
-
     /// Whether a frame that goes back sends the latest one again.
     fn repeats_latest(&self, header: &Header, items: Items<'_>) -> bool {
         self.frames.last().is_some_and(|(latest, sent, _)| {

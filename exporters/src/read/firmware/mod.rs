@@ -8,8 +8,8 @@ mod replay;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 
+use tickscope_core::Nanos;
 use tickscope_core::firmware::wire::{self, Front};
-use tickscope_core::{Nanos, Ticks};
 
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, ReadOptions};
@@ -73,7 +73,7 @@ pub(super) fn read(
     let mut hasher = DefaultHasher::new();
     stream.hash(&mut hasher);
     // How long a restart took is unknown, so each start follows straight on from the one before.
-    let (mut start, mut reached, gaps) = (Ticks(0), Nanos::ZERO, model.health.gaps);
+    let mut delay = Nanos::ZERO;
     for (number, boot) in boots.iter().enumerate() {
         number.hash(&mut hasher);
         let program = match boots.len() {
@@ -83,20 +83,15 @@ pub(super) fn read(
         let source = Source {
             nonce: hasher.finish(),
             program: &program,
+            origin: boot.origin(),
             rate: options.clock_rate,
+            delay,
+            // Frames count their events.
+            counts_gaps: true,
             ..Source::default()
         };
-        let tracks_before = model.catalog.tracks().len();
-        replay::replay(boot, start, &firmware, Transcoder::new(source, model))?;
-        start.0 = start.0.saturating_add(boot.length());
-        // Shares are of each process's own time, which does not include the starts before it.
-        if let Some(index) = model.catalog.tracks().get(tracks_before).map(|track| track.process) {
-            let process = &mut model.catalog[index];
-            process.start = process.start.max(reached).min(process.end);
-            reached = process.end;
-        }
+        replay::replay(boot, &firmware, Transcoder::new(source, model))?;
+        delay = model.catalog.processes().last().map_or(delay, |process| process.end);
     }
-    // Frames count their events, so all that a gap lost is among the dropped.
-    model.health.gaps = gaps;
     Ok(())
 }

@@ -278,10 +278,8 @@ impl<'f, S: Sink> Replay<'f, '_, S> {
     }
 }
 
-/// Records `boot`, with its origin moved to `start`.
 pub(super) fn replay(
     boot: &Boot<'_>,
-    start: Ticks,
     firmware: &Firmware<'_>,
     out: Transcoder<'_, impl Sink>,
 ) -> Result<(), ReadError> {
@@ -289,14 +287,12 @@ pub(super) fn replay(
     let (sites, tracks, open) = (FxHashMap::default(), BTreeMap::new(), OpenScopes::new());
     let mut replay = Replay { firmware, out, unended, sites, tracks, open };
     let (mut buffer, mut senseless) = (vec![0; MAX_FIELD_BYTES], 0);
-    let placed =
-        |time: Ticks| Ticks(start.0.saturating_add(time.0.saturating_sub(boot.origin().0)));
     let tally = walk(boot, |time, entry| match entry {
         Entry::Event(event) if replay.unended.lost.contains(&event.serial) => {}
         Entry::Event(event) => {
-            senseless += u64::from(replay.event(placed(time), &event, &mut buffer).is_none())
+            senseless += u64::from(replay.event(time, &event, &mut buffer).is_none())
         }
-        Entry::End(position) => replay.end(placed(time), position),
+        Entry::End(position) => replay.end(time, position),
         Entry::Gap => replay.gap(),
     });
     replay.contexts().into_iter().for_each(|context| _ = replay.track(context, None));

@@ -133,7 +133,8 @@ impl<'a> Drawing<'a> {
             Content::Operators(graph) => &graph.notes,
             Content::Calls(graph) => &graph.notes,
         };
-        [&own[..], &self.summary.health.recording_notes()].concat()
+        let health = &self.summary.health;
+        [&own[..], health.note_on_events().as_slice(), &health.recording_notes()].concat()
     }
 
     fn picture(&self, style: &Style) -> Result<picture::Picture, String> {

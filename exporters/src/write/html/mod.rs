@@ -85,8 +85,11 @@ fn findings(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
             ),
         )
     });
-    let notes: String =
-        table::notes(summary).iter().map(|note| format!("<li>{}</li>", markup(note))).collect();
+    let notes: String = table::notes(summary)
+        .iter()
+        .chain(&summary.health.note_on_events())
+        .map(|note| format!("<li>{}</li>", markup(note)))
+        .collect();
     let health = match notes.is_empty() {
         true => r#"<div class="card"><h3>Health</h3><p>Nothing was lost, and every call finished.</p></div>"#.to_owned(),
         false => format!(r#"<div class="card warning"><h3>Health</h3><ul>{notes}</ul></div>"#),

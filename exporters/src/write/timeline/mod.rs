@@ -87,7 +87,8 @@ impl Timelines {
         let left_out = Count(self.cutter.map_or(0, |cutter| cutter.left_out), "event", "events");
         let cut =
             (left_out.0 > 0).then(|| format!("this trace was cut down, and leaves out {left_out}"));
-        let notes: Vec<_> = cut.into_iter().chain(health.notes()).collect();
+        let notes: Vec<_> =
+            cut.into_iter().chain(health.note_on_events()).chain(health.notes()).collect();
         let status = |(len, is_full)| if is_full { Status::Capped } else { Status::Trace(len) };
         let chrome = self
             .chrome

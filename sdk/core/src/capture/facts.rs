@@ -61,6 +61,10 @@ pub struct Process<'a> {
     pub rank: Option<u32>,
     /// Where its times come from.
     pub timebase: Timebase,
+    /// How long after `started` it is placed, as a later start of some firmware is.
+    pub delay: Nanos,
+    /// Whether all that its gaps lost is counted among the dropped.
+    pub counts_gaps: bool,
 }
 
 impl<'a> Process<'a> {
@@ -76,6 +80,8 @@ impl<'a> Process<'a> {
         out.text(self.host);
         out.varint(self.rank.map_or(0, |rank| u64::from(rank) + 1));
         out.varint(self.timebase as u64);
+        out.varint(self.delay.0);
+        out.varint(self.counts_gaps.into());
     }
 
     /// Takes the payload.
@@ -95,6 +101,8 @@ impl<'a> Process<'a> {
                 2 => Timebase::Cycles,
                 _ => Timebase::Given,
             },
+            delay: Nanos(input.varint()?),
+            counts_gaps: input.varint()? != 0,
         })
     }
 }

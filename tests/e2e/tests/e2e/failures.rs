@@ -28,7 +28,7 @@ fn a_bad_setting_names_its_accepted_forms_and_keeps_its_default() {
 fn a_bad_output_leaves_the_others_and_the_capture() {
     let subject = profiled!(|| leaves(2));
     for (bad, cause) in [
-        ("out.xyz", ".ticks .json .json.gz .txt .csv .md"),
+        ("out.xyz", ".ticks .json .json.gz .pftrace"),
         ("/dev/null/out.json", "Not a directory"),
         ("chrome:.", "Is a directory"),
         ("chrome:/dev/full", "No space left"),

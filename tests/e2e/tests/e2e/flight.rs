@@ -274,4 +274,17 @@ fn captures_of_every_mode_merge_and_compare() {
     let merged =
         run.cli(&["table", "flight.ticks", "run.ticks", "summary.ticks", "--format", "json"]);
     assert_eq!(Table::parse(&merged.stdout()).counts(["early", "leaf"]), [3, 900_000]);
+    let compared = run
+        .cli(&[
+            "diff",
+            "run.ticks",
+            "--against",
+            "summary.ticks",
+            "flight.ticks",
+            "--format",
+            "json",
+        ])
+        .stdout();
+    assert!(!compared.contains("vanished"), "{compared}");
+    run.cli(&["export", "summary.ticks", "-o", "empty.json"]).said("only statistics were kept");
 }

@@ -7,7 +7,7 @@
 //! 2. how many other threads there have been, and the highest track id;
 //! 3. the clock, the losses as their block has them, the health, the call tree and the statistics;
 //! 4. a list of threads: track id, position, state, and the time and the runs that it waits at;
-//! 5. the calls, tasks, counters and frames in progress, and the operators.
+//! 5. the calls, tasks, counters and frames in progress; the GPUs; and the operators.
 
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::{Definition, Losses, SiteDefinition};
@@ -104,6 +104,7 @@ impl ProcessReader {
             waiting.contains_key(&thread).then(|| self.order.save_runs(thread, out));
         }
         self.decoder.pairing.save_shared(out);
+        out.put(&self.decoder.gpus);
         model.save_operators(out);
 
         // Only now is it known which tracks are mentioned.
@@ -170,6 +171,7 @@ impl ProcessReader {
         self.decoder.clock.load(input)?;
         let until = self.decoder.clock.last().time;
         model.catalog[process].end = until;
+        model.health.events_from = model.health.events_from.max(until);
         let (dropped, waited, cut_fields) = input.take()?;
         self.take_losses(Losses { dropped, waited, cut_fields }, model);
         model.health.add_saved(input)?;
@@ -184,6 +186,7 @@ impl ProcessReader {
             }
         }
         self.decoder.pairing.load_shared(input)?;
+        self.decoder.gpus = input.take()?;
         model.load_operators(input)
     }
 }
