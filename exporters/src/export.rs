@@ -10,7 +10,7 @@ use crate::analysis::graph::{Gathering, Query};
 use crate::analysis::{Statistics, Summary};
 use crate::model::{
     Allocation, Call, CallTree, Catalog, Heap, Marker, Model, Operator, Point, ProcessIndex,
-    RowIndex, Sink, Slice, Wants,
+    RowIndex, Sink, SiteIndex, Slice, Wants,
 };
 use crate::output::Format;
 use crate::write::Appender;
@@ -220,6 +220,15 @@ impl Sink for Export {
     fn earlier(&mut self, totals: &Statistics, until: Nanos) {
         self.events_from = until;
         self.statistics.earlier(totals, until);
+    }
+
+    #[inline]
+    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
+        self.timelines.is_empty().then_some(Nanos(u64::MAX))
+    }
+
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
+        self.statistics.streak(row, durations);
     }
 
     fn heap(&mut self, row: RowIndex, heap: Heap) {

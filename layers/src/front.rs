@@ -40,7 +40,9 @@ impl Front {
     /// Adds a definition. Only one thread at a time may call this, after `has_room_for`.
     pub(crate) fn define(&self, definition: &[u8]) {
         let mut head = self.load(header::RING_HEAD);
-        for word in std::iter::once(definition.len() as u64).chain(as_words(definition)) {
+        let (whole, last) = as_words(definition);
+        let words = whole.iter().copied().map(u64::from_le_bytes).chain(last);
+        for word in std::iter::once(definition.len() as u64).chain(words) {
             self.ring(head).store(word, Ordering::Relaxed);
             head += 1;
         }

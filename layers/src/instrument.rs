@@ -23,8 +23,18 @@ pub struct Guard {
 
 impl Guard {
     #[inline(always)]
-    fn new(token: Token) -> Self {
+    pub(crate) fn new(token: Token) -> Self {
         Self { token, not_send: PhantomData }
+    }
+
+    /// Adds a last record and ends the scope, if that can be done at once. False if nothing was done.
+    #[inline(always)]
+    pub(crate) fn end_after(&mut self, record: Record<'_>) -> bool {
+        let has_ended = self.is_recorded() && thread::end_after(self.token, record);
+        if has_ended {
+            self.token = Token::NONE;
+        }
+        has_ended
     }
 
     #[inline(always)]
@@ -78,6 +88,10 @@ pub fn scope_with(site: &'static Site, values: &[Value<'_>]) -> Guard {
     thread::with_fields(
         |writer| writer.add_all(values),
         |fields| {
+            if let Some(token) = thread::begin_before(site, |site| Record::Fields { site, fields })
+            {
+                return Guard::new(token);
+            }
             let token = thread::begin(site, values);
             if let (true, State::On(site)) = (token.is_recorded(), site.state()) {
                 thread::amend(Record::Fields { site, fields }, Need::Closing);

@@ -24,15 +24,17 @@ pub struct Operator {
 /// Adds inputs while they fit; true if there may be more.
 #[inline]
 fn add_inputs(writer: &mut FieldWriter<'_>, inputs: &mut impl Iterator<Item = Operand>) -> bool {
-    let out = writer.bytes();
-    let is_full = loop {
-        if out.position() > MAX_INPUT_BYTES || out.room() < 2 * MAX_OPERAND_LEN {
-            break true;
-        }
-        let Some(input) = inputs.next() else { break false };
-        input.encode(out);
-    };
-    operator::end_operands(out);
+    let mut is_full = false;
+    writer.bytes().locally(|out| {
+        is_full = loop {
+            if out.position() > MAX_INPUT_BYTES || out.room() < 2 * MAX_OPERAND_LEN {
+                break true;
+            }
+            let Some(input) = inputs.next() else { break false };
+            input.encode(out);
+        };
+        operator::end_operands(out);
+    });
     is_full
 }
 
@@ -58,14 +60,19 @@ impl Operator {
             writer.add(key::FLOPS, flops);
         };
         let running = thread::with_fields(describe, |description| {
-            let running = Self { site, counts: perf::start(), scope: scope(site) };
-            running.record(false, description);
+            let (counts, is_output) = (perf::start(), false);
+            let first = |site| Record::Operands { site, is_output, description: description.0 };
+            if let Some(token) = thread::begin_before(site, first) {
+                return Self { site, counts, scope: Guard::new(token) };
+            }
+            let running = Self { site, counts, scope: scope(site) };
+            record(site, &running.scope, false, description);
             running
         });
         while has_more {
             thread::with_fields(
                 |writer| has_more = add_inputs(writer, &mut inputs),
-                |description| running.record(false, description),
+                |description| record(site, &running.scope, false, description),
             );
         }
         running
@@ -79,28 +86,38 @@ impl Operator {
 
     /// Ends it. One that is dropped instead, as by `?`, has no output.
     #[inline(never)]
-    pub fn end(self, output: Option<Operand>) {
+    pub fn end(mut self, output: Option<Operand>) {
+        let counts = &self.counts;
         let describe = |writer: &mut FieldWriter<'_>| {
-            output.iter().for_each(|output| output.encode(writer.bytes()));
-            operator::end_operands(writer.bytes());
-            self.counts.add_since(writer);
+            writer.bytes().locally(|out| {
+                if let Some(output) = &output {
+                    output.encode(out);
+                }
+                operator::end_operands(out);
+            });
+            counts.add_since(writer);
         };
-        thread::with_fields(describe, |description| self.record(true, description));
+        thread::with_fields(describe, |description| {
+            let last =
+                |site| Record::Operands { site, is_output: true, description: description.0 };
+            if !matches!(self.site.state(), State::On(site) if self.scope.end_after(last(site))) {
+                record(self.site, &self.scope, true, description);
+            }
+        });
     }
+}
 
-    #[inline(always)]
-    fn record(&self, is_output: bool, description: Fields<'_>) {
-        if !self.is_recorded() {
-            return;
-        }
-        // A pause turns the site off, but what has begun is still recorded whole.
-        let site = match self.site.state() {
-            State::On(site) => Some(site),
-            _ => crate::registry::running().and_then(|session| self.site.defined_in(session)),
-        };
-        if let Some(site) = site {
-            let description = description.0;
-            thread::amend(Record::Operands { site, is_output, description }, Need::Closing);
-        }
+#[inline(never)]
+fn record(site: &'static Site, scope: &Guard, is_output: bool, description: Fields<'_>) {
+    // A pause turns the site off, but what has begun is still recorded whole.
+    let id = match site.state() {
+        State::On(id) => Some(id),
+        _ => crate::registry::running().and_then(|session| site.defined_in(session)),
+    };
+    if let Some(site) = id.filter(|_| scope.is_recorded()) {
+        thread::amend(
+            Record::Operands { site, is_output, description: description.0 },
+            Need::Closing,
+        );
     }
 }

@@ -88,7 +88,7 @@ impl Calls {
             .for_each(|(number, duration)| rare.rank_frame(*number, *duration));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, call: &Call, budget: &mut Budget) {
         self.total += call.total;
         if call.polling.is_some() || call.frame.is_some() {
@@ -104,6 +104,19 @@ impl Calls {
         self.sum += call.duration;
         self.own += call.own;
         self.durations.add(call.duration, budget);
+    }
+
+    /// Adds finished calls that have nothing inside.
+    pub(super) fn add_streak(&mut self, durations: &[Nanos], budget: &mut Budget) {
+        let Some(first) = durations.first() else { return };
+        let (mut min, mut max, mut sum) =
+            (if self.count == 0 { *first } else { self.min }, self.max, Nanos::ZERO);
+        for duration in durations {
+            (min, max, sum) = (min.min(*duration), max.max(*duration), sum + *duration);
+            self.durations.add(*duration, budget);
+        }
+        (self.min, self.max, self.count) = (min, max, self.count + durations.len() as u64);
+        [&mut self.total, &mut self.own, &mut self.sum].into_iter().for_each(|time| *time += sum);
     }
 
     pub(super) fn add_heap(&mut self, added: Heap) {
@@ -187,7 +200,12 @@ impl Rare {
         let is_finished = call.ending != Ending::Unfinished;
         if let Some(polling) = call.polling {
             let polled = Polled { polling, count: 1, duration: call.duration };
-            self.add_polled(if is_finished { polled } else { Polled::default() });
+            // The busy time of an unfinished call is that of the finished ones inside it.
+            let inside = Polled {
+                polling: Polling { busy: polling.busy, ..Polling::default() },
+                ..Polled::default()
+            };
+            self.add_polled(if is_finished { polled } else { inside });
             self.cancelled += u64::from(call.ending == Ending::Cancelled);
         }
         if let Some((number, start)) = call.frame.filter(|_| is_finished) {

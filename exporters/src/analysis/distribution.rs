@@ -21,9 +21,16 @@ impl Default for Budget {
 }
 
 #[derive(Debug)]
+pub(super) struct Dense {
+    /// The count of each duration that is so short that adding it to a histogram would take longer.
+    short: [u64; 256],
+    long: Histogram<u64>,
+}
+
+#[derive(Debug)]
 pub(super) enum Distribution {
     Raw(Vec<Nanos>),
-    Dense(Box<Histogram<u64>>),
+    Dense(Box<Dense>),
     /// Only the buckets in use, in order, each by its middle and with its count.
     Sparse(Vec<(Nanos, u64)>),
     /// A histogram's buckets, as they come from a checkpoint.
@@ -68,33 +75,31 @@ fn bucket_middle(value: Nanos) -> Nanos {
 }
 
 impl Distribution {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, value: Nanos, budget: &mut Budget) {
-        match self {
-            Self::Dense(histogram) => {
-                if histogram.record(value.0).is_err() {
-                    histogram.saturating_record(value.0);
-                }
-            }
-            _ => self.add_without_histogram(value, budget),
+        match (&mut *self, u8::try_from(value.0)) {
+            (Self::Dense(dense), Ok(short)) => dense.short[usize::from(short)] += 1,
+            _ => self.add_slowly(value, budget),
         }
     }
 
-    fn add_without_histogram(&mut self, value: Nanos, budget: &mut Budget) {
+    fn add_slowly(&mut self, value: Nanos, budget: &mut Budget) {
         match self {
             Self::Raw(values) if values.len() < MAX_RAW => values.push(value),
             _ => self.add_to_bucket(value, 1, budget),
         }
     }
 
+    #[inline]
     fn add_to_bucket(&mut self, value: Nanos, count: u64, budget: &mut Budget) {
         match self {
             Self::Raw(values) => {
                 let values = std::mem::take(values);
                 let histogram = (budget.0 > 0).then(|| Histogram::new(2).ok()).flatten();
                 budget.0 = budget.0.saturating_sub(1);
-                *self = histogram
-                    .map_or(Self::Sparse(Vec::new()), |histogram| Self::Dense(histogram.into()));
+                *self = histogram.map_or(Self::Sparse(Vec::new()), |long| {
+                    Self::Dense(Dense { short: [0; 256], long }.into())
+                });
                 values.into_iter().for_each(|value| self.add_to_bucket(value, 1, budget));
                 self.add_to_bucket(value, count, budget);
             }
@@ -106,9 +111,12 @@ impl Distribution {
                 }
             }
             Self::Listed(buckets) => buckets.push((value, count)),
-            Self::Dense(histogram) => {
-                if histogram.record_n(value.0, count).is_err() {
-                    histogram.saturating_record_n(value.0, count);
+            Self::Dense(dense) => {
+                if let Ok(short) = u8::try_from(value.0) {
+                    let sum = &mut dense.short[usize::from(short)];
+                    *sum = sum.saturating_add(count);
+                } else if dense.long.record_n(value.0, count).is_err() {
+                    dense.long.saturating_record_n(value.0, count);
                 }
             }
         }
@@ -136,15 +144,16 @@ impl Distribution {
                 buckets.sort_unstable();
                 buckets
             }
-            Self::Dense(histogram) => histogram
-                .iter_recorded()
-                .map(|step| {
+            Self::Dense(dense) => {
+                let short = (0..).map(Nanos).zip(dense.short).filter(|(_, count)| *count > 0);
+                let long = dense.long.iter_recorded().map(|step| {
                     (
-                        Nanos(histogram.median_equivalent(step.value_iterated_to())),
+                        Nanos(dense.long.median_equivalent(step.value_iterated_to())),
                         step.count_at_value(),
                     )
-                })
-                .collect(),
+                });
+                short.chain(long).collect()
+            }
             Self::Sparse(buckets) | Self::Listed(buckets) => buckets.clone(),
         }
     }

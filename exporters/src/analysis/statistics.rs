@@ -15,7 +15,7 @@ use super::distribution::Budget;
 use super::{CounterSummary, Heap, RowSummary, Summary};
 use crate::checkpoint::{Loader, Saved, Saver, saved};
 use crate::model::{
-    Allocation, Call, Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink,
+    Allocation, Call, Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink, SiteIndex,
 };
 
 #[derive(Clone, Debug)]
@@ -78,10 +78,19 @@ impl Sink for Statistics {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, call: &Call) {
         self.make_room(call.row);
         self.calls[call.row.position()].add(call, &mut self.budget);
+    }
+
+    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
+        Some(Nanos(u64::MAX))
+    }
+
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
+        self.make_room(row);
+        self.calls[row.position()].add_streak(durations, &mut self.budget);
     }
 
     fn heap(&mut self, row: RowIndex, heap: Heap) {

@@ -109,6 +109,15 @@ impl Sink for Watch {
         self.statistics.call(call);
     }
 
+    #[inline]
+    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
+        Some(self.budget(site, catalog))
+    }
+
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
+        self.statistics.streak(row, durations);
+    }
+
     fn heap(&mut self, row: RowIndex, heap: Heap) {
         self.statistics.heap(row, heap);
     }

@@ -39,6 +39,7 @@ struct Live {
     credited_inside: Nanos,
     /// What calls of its row inside it would add, should it never finish.
     deferred_total: Nanos,
+    deferred_busy: Nanos,
     fields: Vec<u8>,
     /// A span's first stretch. It is a scope if no other follows, and a poll if one does.
     held: Option<(Point, Nanos, Shape)>,
@@ -64,6 +65,7 @@ impl Live {
             enclosing: None,
             credited_inside: Nanos::ZERO,
             deferred_total: Nanos::ZERO,
+            deferred_busy: Nanos::ZERO,
             fields: Vec::new(),
             held: None,
             frame: None,
@@ -254,21 +256,22 @@ impl Calls {
         let drawn = live.held.map_or(duration, |(_, duration, _)| duration);
         live.draw((start, drawn, shape), ending, model);
 
-        let mut total = match ending {
-            Ending::Unfinished => live.deferred_total,
-            _ => duration.minus(live.credited_inside),
+        let (mut total, mut busy) = match ending {
+            Ending::Unfinished => (live.deferred_total, live.deferred_busy),
+            _ => (duration.minus(live.credited_inside), live.polling.busy),
         };
+        // Its time is inside that of what encloses it, which the row counts already.
         match live.enclosing {
-            Some(Enclosing::Scope) => total = Nanos::ZERO,
+            Some(Enclosing::Scope) => (total, busy) = (Nanos::ZERO, Nanos::ZERO),
             Some(Enclosing::Call(outer)) => {
+                let busy = std::mem::take(&mut busy);
                 if let Some(outer) = self.get(outer) {
                     outer.deferred_total += std::mem::take(&mut total);
+                    outer.deferred_busy += busy;
                 }
             }
             None => {}
         }
-        // Its polls are inside those of what encloses it, which the row counts as busy already.
-        let busy = if live.enclosing.is_some() { Nanos::ZERO } else { live.polling.busy };
         let polling =
             matches!(shape, Shape::Lifetime(_)).then_some(Polling { busy, ..live.polling });
         let frame = live.frame.map(|number| (number, start.time));

@@ -196,6 +196,12 @@ pub trait Sink {
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
     /// Something to count.
     fn call(&mut self, call: &Call) {}
+    /// How long a scope of `site` may be, and still come in a [`Sink::streak`].
+    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
+        None
+    }
+    /// Scopes with nothing inside that followed each other, in place of their slices and calls.
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {}
     /// An operator, whose call has just been counted. They come in order of their ids.
     fn operator(&mut self, catalog: &Catalog, operator: Operator) {}
     /// Allocations that were made directly in a row's calls.

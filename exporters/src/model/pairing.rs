@@ -4,6 +4,7 @@
 //! as well; see [`Pairing::is_shared`].
 
 mod saved;
+mod streak;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::capture::Timebase;
@@ -75,6 +76,8 @@ pub(crate) struct Pairing {
     tasks: Tasks,
     moments: Moments,
     frames: Frames,
+    /// Kept for its room.
+    durations: Vec<Nanos>,
 }
 
 impl Pairing {

@@ -236,6 +236,23 @@ impl Stack {
         (open, times)
     }
 
+    /// The same for `count` scopes, which took `sum` and the last of which ended at `end`.
+    pub(super) fn leaves(
+        &mut self,
+        row: RowIndex,
+        count: u64,
+        sum: Nanos,
+        end: Nanos,
+        tree: &mut Option<CallTree>,
+    ) {
+        let path = self.path_of(row, tree);
+        tree.iter_mut().for_each(|tree| tree.add_finished(path, count, sum));
+        *self.credit.of(row) += sum;
+        if let Some(parent) = self.open.last_mut() {
+            (parent.children, parent.children_end) = (parent.children + sum, end);
+        }
+    }
+
     /// Opens again what a poll suspended.
     pub(super) fn resume(&mut self, open: Open, start: Nanos) {
         let credit_before = *self.credit.of(open.row);

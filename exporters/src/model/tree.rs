@@ -8,6 +8,7 @@ use crate::checkpoint::{Loader, Saved, Saver};
 
 /// Chains past this many count as their callers' own time.
 const MAX_PATHS: usize = 200_000;
+const RECENT: usize = 1024;
 
 /// The place of a [`Path`] in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,6 +38,8 @@ pub struct Path {
 pub struct CallTree {
     paths: Vec<Path>,
     children: FxHashMap<(PathId, RowIndex), PathId>,
+    /// Some of those, which are found here several times as fast.
+    recent: Vec<Option<((PathId, RowIndex), PathId)>>,
     /// Calls that were left out for the size of the tree.
     pub left_out: u64,
 }
@@ -47,8 +50,24 @@ impl CallTree {
         &self.paths
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn enter(&mut self, parent: PathId, row: RowIndex) -> PathId {
+        let slot = (parent.0 as usize).wrapping_mul(31).wrapping_add(row.position()) % RECENT;
+        match self.recent.get(slot) {
+            Some(&Some((key, id))) if key == (parent, row) => id,
+            _ => self.enter_anew(parent, row, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn enter_anew(&mut self, parent: PathId, row: RowIndex, slot: usize) -> PathId {
+        let id = self.find_or_add(parent, row);
+        self.recent.resize(RECENT, None);
+        self.recent[slot] = Some(((parent, row), id));
+        id
+    }
+
+    fn find_or_add(&mut self, parent: PathId, row: RowIndex) -> PathId {
         if let Some(known) = self.children.get(&(parent, row)) {
             return *known;
         }
@@ -72,6 +91,15 @@ impl CallTree {
                 path.total += duration;
             }
             None => self.left_out += 1,
+        }
+    }
+
+    pub(super) fn add_finished(&mut self, id: PathId, count: u64, total: Nanos) {
+        match self.paths.get_mut(id.0 as usize) {
+            Some(path) => {
+                (path.count, path.total) = (path.count.saturating_add(count), path.total + total)
+            }
+            None => self.left_out = self.left_out.saturating_add(count),
         }
     }
 }
@@ -107,18 +135,12 @@ impl CallTree {
 
     /// Adds a saved tree to `tree`, if one is wanted.
     pub(crate) fn add_saved(tree: &mut Option<Self>, input: &mut Loader<'_>) -> Option<()> {
-        let mut left_out = input.take_count()?;
+        let left_out = input.take_count()?;
         for _ in 0..input.take::<usize>()? {
             let (parent, row) = input.take()?;
             let (count, total) = (input.take_count()?, input.take()?);
             let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.enter(parent, row));
-            match tree.as_mut().and_then(|tree| tree.paths.get_mut(id.0 as usize)) {
-                Some(path) => {
-                    path.count = path.count.saturating_add(count);
-                    path.total += total;
-                }
-                None => left_out = left_out.saturating_add(count),
-            }
+            tree.iter_mut().for_each(|tree| tree.add_finished(id, count, total));
             input.paths.push(id);
         }
         tree.iter_mut().for_each(|tree| tree.left_out = tree.left_out.saturating_add(left_out));

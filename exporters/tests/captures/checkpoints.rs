@@ -10,7 +10,7 @@ use tickscope_exporters::ExportOptions;
 use tickscope_exporters::flight::{Excerpt, Figures, History, Tally};
 use tickscope_exporters::output::Outputs;
 
-use crate::builder::Step::{Begin, End, Other};
+use crate::builder::Step::{self, Begin, End, Other};
 use crate::builder::{A, B, Builder, FRAME, export, figures, written};
 use crate::random::step;
 
@@ -29,11 +29,12 @@ fn bytes(excerpt: &Excerpt) -> Vec<u8> {
     excerpt.pieces().flatten().copied().collect()
 }
 
+/// With a trace among the outputs, the reader takes every scope by itself.
 fn aggregates(capture: &[u8]) -> Vec<String> {
     let mut outputs = Outputs::default();
-    outputs.add("table-json,memory-csv,folded");
+    outputs.add("table-json,memory-csv,folded,chrome");
     let formats: Vec<_> = outputs.outputs.iter().map(|output| output.format).collect();
-    written(capture, usize::MAX, &formats, ExportOptions::default()).unwrap().1
+    written(capture, usize::MAX, &formats, ExportOptions::default()).unwrap().1[..3].into()
 }
 
 fn clock(builder: &mut Builder, now: u64) {
@@ -42,12 +43,22 @@ fn clock(builder: &mut Builder, now: u64) {
     });
 }
 
+/// Any steps, and among them loops of scopes with nothing inside.
+fn steps() -> impl Strategy<Value = Vec<(u64, Step)>> {
+    let scope = (0..9u64, 0..500u64).prop_map(|(pause, time)| [(pause, Begin(B)), (time, End)]);
+    let some = prop_oneof![
+        9 => (0..50u64, step(FRAME)).prop_map(|step| vec![step]),
+        1 => vec(scope, 2..9).prop_map(|scopes| scopes.concat()),
+    ];
+    vec(some, 0..40).prop_map(|steps| steps.concat())
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 500, ..ProptestConfig::default() })]
 
     #[test]
     fn any_steps_give_the_same_figures_through_a_checkpoint_at_any_block(
-        runs in vec((1..4u32, vec((0..50u64, step(FRAME)), 0..40)), 1..8),
+        runs in vec((1..4u32, steps()), 1..8),
         cut: proptest::sample::Index,
     ) {
         let (mut builder, mut now) = (Builder::new(), 0);

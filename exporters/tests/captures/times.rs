@@ -146,3 +146,10 @@ fn a_counters_last_value_is_the_latest_in_time() {
         Builder::new().run(1, &[(90, sample(&[0, 7]))]).run(2, &[(80, sample(&[0, 3]))]).finish();
     assert_eq!(summary.counters[0].last, Number::Unsigned(7));
 }
+
+#[test]
+fn calls_inside_an_unfinished_one_of_their_row_keep_their_busy_time() {
+    let steps = [(10, poll(A, 1)), (20, poll(A, 2)), (27, Other(Record::Ready))];
+    let summary = Builder::new().run(1, &steps).finish();
+    assert_eq!(row(&summary, "A").polling.map(|polling| polling.busy), Some(Nanos(7)));
+}

@@ -25,14 +25,23 @@ impl<'a> Draft<'a> {
     pub(crate) fn record(parts: &'a Parts<'a>) -> Self {
         Self { entry: parts.entry(), numbers: parts.numbers(), fields: parts.fields }
     }
+
+    #[inline(always)]
+    pub(crate) fn words(self) -> usize {
+        self.entry.words()
+    }
 }
 
-/// `bytes` as little-endian words, the last one padded.
+/// The whole words of `bytes`, and any rest as a padded little-endian word.
 #[inline(always)]
-pub(crate) fn as_words(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    let (whole, rest) = bytes.as_chunks::<8>();
-    let last = rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
-    whole.iter().map(|word| u64::from_le_bytes(*word)).chain((!rest.is_empty()).then_some(last))
+pub(crate) fn as_words(bytes: &[u8]) -> (&[[u8; 8]], Option<u64>) {
+    let (whole, rest) = bytes.as_chunks();
+    let last = match bytes.last_chunk() {
+        _ if rest.is_empty() => None,
+        Some(word) => Some(u64::from_le_bytes(*word) >> (64 - 8 * rest.len())),
+        None => Some(rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte))),
+    };
+    (whole, last)
 }
 
 #[derive(Clone, Copy)]
@@ -59,20 +68,41 @@ impl Chunk {
     /// Whether the holder can add `draft`.
     #[inline(always)]
     pub(crate) fn has_room_for(self, draft: Draft<'_>) -> bool {
-        self.get(chunk::END) + draft.entry.words() as u64 <= self.get(chunk::LIMIT)
+        self.place_for(draft.words()).is_some()
+    }
+
+    /// Where so many words would go, if they fit.
+    #[inline(always)]
+    pub(crate) fn place_for(self, words: usize) -> Option<usize> {
+        let end = self.get(chunk::END);
+        (end + words as u64 <= self.get(chunk::LIMIT)).then_some(end as usize)
     }
 
     /// Adds an entry and publishes it. Only the holder may call this, after `has_room_for`.
     #[inline(always)]
     pub(crate) fn push(self, draft: Draft<'_>, offset: Ticks) {
-        let mut end = self.get(chunk::END) as usize;
-        let mut put = |word| {
+        self.put(self.get(chunk::END) as usize, draft, offset);
+    }
+
+    /// The same, at what `place_for` gave.
+    #[inline(always)]
+    pub(crate) fn put(self, mut end: usize, draft: Draft<'_>, offset: Ticks) {
+        self.set(end, Word::new(draft.entry, offset).0);
+        end += 1;
+        // Plain loops, since the compiler may leave an iterator's `for_each` as a call.
+        for number in draft.numbers {
+            self.set(end, *number);
+            end += 1;
+        }
+        let (whole, last) = as_words(draft.fields);
+        for word in whole {
+            self.set(end, u64::from_le_bytes(*word));
+            end += 1;
+        }
+        if let Some(word) = last {
             self.set(end, word);
             end += 1;
-        };
-        put(Word::new(draft.entry, offset).0);
-        draft.numbers.iter().copied().for_each(&mut put);
-        as_words(draft.fields).for_each(put);
+        }
         self.0[chunk::END].store(end as u64, Ordering::Release);
     }
 

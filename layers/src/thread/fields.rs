@@ -29,8 +29,11 @@ impl<'a> FieldWriter<'a> {
         &mut self.out
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, key: usize, value: Value<'_>) {
+        if matches!(value, Value::Absent) {
+            return;
+        }
         let would_recurse = self.nested && matches!(value, Value::Debug(_) | Value::Display(_));
         if would_recurse || !value.encode(key, &mut self.out) {
             CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
@@ -39,7 +42,9 @@ impl<'a> FieldWriter<'a> {
 
     #[inline]
     pub(crate) fn add_all(&mut self, values: &[Value<'_>]) {
-        values.iter().enumerate().for_each(|(key, value)| self.add(key, *value));
+        for (key, value) in values.iter().enumerate() {
+            self.add(key, *value);
+        }
     }
 }
 

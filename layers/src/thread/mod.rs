@@ -24,7 +24,9 @@ pub(crate) use fields::{FieldWriter, with_fields};
 pub use heap::{count as count_heap, sample_heap};
 pub use ignore::Ignore;
 pub(crate) use ignore::is_ignoring;
-pub(crate) use scope::{Outer, Token, begin, end, restore_scopes, set_scopes_aside};
+pub(crate) use scope::{
+    Outer, Token, begin, begin_before, end, end_after, restore_scopes, set_scopes_aside,
+};
 
 use crate::pool::{Chunk, Draft, Need};
 use crate::site::{Site, State};
@@ -67,8 +69,8 @@ thread_local! {
             begun: Cell::new(0),
             innermost: Cell::new(0),
             exiting: Cell::new(false),
- ignoring: Cell::new(0),
- heap: heap::Batch::empty(),
+            ignoring: Cell::new(0),
+            heap: heap::Batch::empty(),
             attachment: RefCell::new(ManuallyDrop::new(Attachment::NONE)),
         }
     };
@@ -115,20 +117,58 @@ impl Local {
         compiler_fence(Ordering::SeqCst);
     }
 
-    /// The hot path: writes `draft` and runs `then`, or gives `None` having done nothing.
+    /// The hot path: writes `draft` and runs `then`, or gives `None` having done nothing. It calls
+    /// nothing, and so saves no registers.
     #[inline(always)]
     fn write_quickly<R>(&self, draft: Draft<'_>, then: impl FnOnce() -> R) -> Option<R> {
+        self.write_if(|_| !self.heap.has_allocations(), draft, None, then)
+    }
+
+    /// The same where allocations may have to be written first.
+    #[inline(always)]
+    fn write_after_heap<R>(&self, draft: Draft<'_>, then: impl FnOnce() -> R) -> Option<R> {
+        self.write_if(
+            |chunk| !self.heap.has_allocations() || self.heap.write_to(chunk),
+            draft,
+            None,
+            then,
+        )
+    }
+
+    /// Two entries for one read of the clock.
+    #[inline(always)]
+    fn write_both<R>(
+        &self,
+        [first, second]: [Draft<'_>; 2],
+        then: impl FnOnce() -> R,
+    ) -> Option<R> {
+        self.write_if(|_| !self.heap.has_allocations(), first, Some(second), then)
+    }
+
+    #[inline(always)]
+    fn write_if<R>(
+        &self,
+        is_ready: impl FnOnce(Chunk) -> bool,
+        draft: Draft<'_>,
+        second: Option<Draft<'_>>,
+        then: impl FnOnce() -> R,
+    ) -> Option<R> {
         if self.activity.load(Ordering::Relaxed) != activity::IDLE {
             return None;
         }
         self.set_activity(activity::WRITING);
         let chunk = self.armed.get();
         let mut result = None;
-        if (!self.heap.has_allocations() || self.heap.write_to(chunk)) && chunk.has_room_for(draft)
+        let words = draft.words() + second.map_or(0, Draft::words);
+        if is_ready(chunk)
+            && let Some(place) = chunk.place_for(words)
         {
             let offset = clock::counter().0.wrapping_sub(self.base.get().0);
             if offset < Word::TIME_RANGE {
-                chunk.push(draft, Ticks(offset));
+                chunk.put(place, draft, Ticks(offset));
+                if let Some(second) = second {
+                    chunk.put(place + draft.words(), second, Ticks(offset));
+                }
                 result = Some(then());
             }
         }
@@ -217,7 +257,7 @@ pub(crate) fn decide(site: &'static Site) -> bool {
 
 #[inline(always)]
 fn write_quickly(record: Record<'_>) -> bool {
-    local().write_quickly(Draft::record(&record.parts()), || ()).is_some()
+    local().write_after_heap(Draft::record(&record.parts()), || ()).is_some()
 }
 
 #[inline(always)]

@@ -3,6 +3,7 @@
 //! An end that closes the innermost scope needs no more than its time. Any other names its scope by
 //! serial number, so guards that are dropped out of order or forgotten disturb no other scope.
 
+use tickscope_core::SiteId;
 use tickscope_core::pool::Entry;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
@@ -55,7 +56,35 @@ pub(crate) fn begin(site: &'static Site, values: &[Value<'_>]) -> Token {
             return token;
         }
     }
-    begin_slowly(site, values)
+    begin_after_heap(site, values)
+}
+
+/// Begins a scope and adds a record of it, if that can be done with one read of the clock.
+#[inline(always)]
+pub(crate) fn begin_before<'a>(
+    site: &'static Site,
+    record: impl FnOnce(SiteId) -> Record<'a>,
+) -> Option<Token> {
+    let State::On(id) = site.state() else { return None };
+    let parts = record(id).parts();
+    local().write_both([Draft::plain(Entry::Begin(id)), Draft::record(&parts)], || {
+        local().next_token()
+    })
+}
+
+/// The same for a last record and the end. False if nothing was done.
+#[inline(always)]
+pub(crate) fn end_after(token: Token, record: Record<'_>) -> bool {
+    let (parts, restore) = (record.parts(), || local().innermost.set(token.outer));
+    local().innermost.get() == token.serial
+        && local().write_both([Draft::record(&parts), Draft::plain(Entry::End)], restore).is_some()
+}
+
+#[inline(never)]
+fn begin_after_heap(site: &'static Site, values: &[Value<'_>]) -> Token {
+    let State::On(id) = site.state() else { return begin_slowly(site, values) };
+    let token = local().write_after_heap(Draft::plain(Entry::Begin(id)), || local().next_token());
+    token.unwrap_or_else(|| begin_slowly(site, values))
 }
 
 #[cold]
@@ -85,11 +114,20 @@ fn begin_slowly(site: &'static Site, values: &[Value<'_>]) -> Token {
 
 #[inline(always)]
 pub(crate) fn end(token: Token) {
-    let ended = local().innermost.get() == token.serial
-        && local()
-            .write_quickly(Draft::plain(Entry::End), || local().innermost.set(token.outer))
-            .is_some();
-    if !ended {
+    let restore = || local().innermost.set(token.outer);
+    if local().innermost.get() != token.serial
+        || local().write_quickly(Draft::plain(Entry::End), restore).is_none()
+    {
+        end_after_heap(token);
+    }
+}
+
+#[inline(never)]
+fn end_after_heap(token: Token) {
+    let restore = || local().innermost.set(token.outer);
+    if local().innermost.get() != token.serial
+        || local().write_after_heap(Draft::plain(Entry::End), restore).is_none()
+    {
         end_slowly(token);
     }
 }

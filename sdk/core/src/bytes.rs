@@ -88,6 +88,20 @@ impl<'a> Writer<'a> {
         self.byte(value as u8);
     }
 
+    /// The same with no branch on its length, where that is nearly always one byte or two.
+    #[inline(always)]
+    pub fn short_varint(&mut self, value: u64) {
+        match self.buffer.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut) {
+            Some(place) if value < 1 << 14 => {
+                let is_long = u16::from(value >= 0x80);
+                *place =
+                    (value as u16 & 0x7f | is_long << 7 | (value as u16 >> 7) << 8).to_le_bytes();
+                self.len += 1 + usize::from(is_long);
+            }
+            _ => self.varint(value),
+        }
+    }
+
     #[inline(always)]
     fn byte(&mut self, byte: u8) {
         match self.buffer.get_mut(self.len) {

@@ -46,8 +46,10 @@ impl Operand {
     pub fn new(id: u64, shape: &[usize]) -> Self {
         let mut dimensions = [1usize; MAX_RANK];
         for (axis, size) in shape.iter().enumerate() {
-            let dimension = &mut dimensions[axis.min(MAX_RANK - 1)];
-            *dimension = dimension.saturating_mul(*size);
+            match dimensions.get_mut(axis) {
+                Some(dimension) => *dimension = *size,
+                None => dimensions[MAX_RANK - 1] = dimensions[MAX_RANK - 1].saturating_mul(*size),
+            }
         }
         Self { id, extent: 1, rank: shape.len().min(MAX_RANK), dimensions }
     }
@@ -87,7 +89,9 @@ impl Operand {
         out.varint(self.rank as u64 + 1);
         out.bytes(&self.id.to_le_bytes());
         out.varint(self.extent);
-        self.shape().iter().for_each(|size| out.varint(*size as u64));
+        for size in self.shape() {
+            out.varint(*size as u64);
+        }
     }
 }
 

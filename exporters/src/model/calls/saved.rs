@@ -6,7 +6,7 @@ use crate::checkpoint::{Loader, Saved, Saver, saved};
 saved!(Calls { live } .. { closed_spans: Vec::new() });
 saved!(Live {
     site, row, made, first_run, latest_run, latest_end as moment, running as count, polling, own,
-    enclosing, credited_inside, deferred_total, fields, held, frame, parent, causes,
+    enclosing, credited_inside, deferred_total, deferred_busy, fields, held, frame, parent, causes,
 });
 
 /// The call's key, if it is a call.

@@ -89,26 +89,40 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
     ) -> Option<Ticks> {
         let (Decoder { clock, sites, pairing, gpus, .. }, model) = (&mut *self.0, &mut *self.1);
         let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
-        let mut ahead = *entries;
+        // The site of the entries just before, if they were a scope with nothing inside.
+        let (mut ahead, mut leaf) = (*entries, None);
         loop {
             let before = ahead;
             let Some((ticks, item)) = ahead.next() else {
                 model.health.unreadable_bytes += ahead.rest.0.len() as u64;
                 return None;
             };
+            let latest_leaf = leaf.take();
             match item {
                 Item::End => pairing.end(thread, clock.time(ticks), model),
-                Item::Begin(site) => {
-                    let site = sites.get(site, model);
+                Item::Begin(id) => {
+                    let site = sites.get(id, model);
                     let is_frame = model.catalog[site].kind == Kind::Frame;
                     if is_frame && must_wait(ticks) {
                         *entries = before;
                         return Some(ticks);
                     }
                     let start = clock.time(ticks);
-                    match if is_frame { None } else { ahead.next_if_end() } {
-                        Some(end) => pairing.leaf(thread, site, start, clock.time(end), model),
-                        None => pairing.begin(thread, site, start, model),
+                    let Some(end) = (if is_frame { None } else { ahead.next_if_end() }) else {
+                        pairing.begin(thread, site, start, model);
+                        continue;
+                    };
+                    pairing.leaf(thread, site, start, clock.time(end), model);
+                    leaf = Some(id);
+                    if leaf == latest_leaf
+                        && model.sink.streak_limit(&model.catalog, site).is_some()
+                    {
+                        let next = |entries: &mut Entries<'_>| {
+                            let (start, _) =
+                                entries.next().filter(|(_, item)| *item == Item::Begin(id))?;
+                            Some([clock.time(start), clock.time(entries.next_if_end()?)])
+                        };
+                        ahead = pairing.streak(thread, site, ahead, next, model);
                     }
                 }
                 Item::Record(code, payload) => match Record::decode(code, payload) {

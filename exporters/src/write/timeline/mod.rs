@@ -56,6 +56,11 @@ impl Timelines {
             .push((place, PerfettoWriter::new(Appender::new(to.file, to.can_rewind, to.gzip))));
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.chrome.is_empty() && self.perfetto.is_empty()
+    }
+
     /// Whether any still takes events.
     pub(crate) fn is_open(&self) -> bool {
         !self.perfetto.is_empty() || self.chrome.iter().any(|(_, trace)| trace.is_open())

@@ -62,12 +62,12 @@ pub fn encode(header: &RunHeader, word_at: impl Fn(usize) -> u64, out: &mut Writ
             let entry = word.entry();
             let (code, numbers, field_len) = match entry {
                 Entry::End => {
-                    out.varint(delta << 1);
+                    out.short_varint(delta << 1);
                     index += 1;
                     continue;
                 }
                 Entry::Begin(site) => {
-                    out.varint((delta << site_bits | u64::from(site.0)) << 1 | 1);
+                    out.short_varint((delta << site_bits | u64::from(site.0)) << 1 | 1);
                     index += 1;
                     continue;
                 }

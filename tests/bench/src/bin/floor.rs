@@ -28,8 +28,10 @@ fn bare(value: u64) -> u64 {
 fn main() {
     match arguments() {
         (variant, scopes) if variant == "bare" => measure(scopes, || call_leaves(bare)),
-        (variant, scopes) if variant == "two threads" => measure_on_two_threads(scopes, || call_leaves(timed)),
-(_, scopes) => measure(scopes, || call_leaves(timed)),
+        (variant, scopes) if variant == "two threads" => {
+            measure_on_two_threads(scopes, || call_leaves(timed))
+        }
+        (_, scopes) => measure(scopes, || call_leaves(timed)),
     }
     RING.with(|ring| _ = std::hint::black_box(ring));
 }

@@ -15,7 +15,11 @@ fn main() {
     let [parent_id, leaf_id] =
         ["parent", "leaf"].map(|name| EventId::from_label(profiler.alloc_string(name)));
     let parent = || {
-let _timer = profiler.start_recording_interval_event(kind, parent_id, 1);
-        call_leaves(|value| leaf(&profiler, kind, leaf_id, value)); };
- match arguments() { (variant, scopes) if variant == "two threads" => measure_on_two_threads(scopes, parent), (_, scopes) => measure(scopes, parent), }
+        let _timer = profiler.start_recording_interval_event(kind, parent_id, 1);
+        call_leaves(|value| leaf(&profiler, kind, leaf_id, value));
+    };
+    match arguments() {
+        (variant, scopes) if variant == "two threads" => measure_on_two_threads(scopes, parent),
+        (_, scopes) => measure(scopes, parent),
+    }
 }

@@ -7,7 +7,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use tickscope::{Operand, op, profile};
-use tickscope_bench::{CALLS_PER_PARENT, arguments, call_leaves, measure, measure_on_two_threads, work};
+use tickscope_bench::{
+    CALLS_PER_PARENT, arguments, call_leaves, measure, measure_on_two_threads, work,
+};
 
 #[profile]
 #[inline(never)]
@@ -102,7 +104,7 @@ fn main() {
     match variant.as_str() {
         "scope" => measure(scopes, || parent(leaf)),
         "two threads" => measure_on_two_threads(scopes, || parent(leaf)),
-"fields" => measure(scopes, || parent(leaf_with_fields)),
+        "fields" => measure(scopes, || parent(leaf_with_fields)),
         "operator" => measure(scopes, || parent(operator)),
         "poll" => measure(scopes, || {
             let mut task = pin!(task());

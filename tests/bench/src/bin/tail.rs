@@ -33,18 +33,21 @@ fn tail(call: fn(u64) -> u64, ticks: &mut [u32]) -> [f64; 4] {
     }
     let nanos_per_tick = started.elapsed().as_nanos() as f64 / (before - first) as f64;
     ticks.sort_unstable();
-    [0.5, 0.99, 0.9999, 1.0].map(|part| f64::from(ticks[((CALLS - 1) as f64 * part) as usize]) * nanos_per_tick)
+    [0.5, 0.99, 0.9999, 1.0]
+        .map(|part| f64::from(ticks[((CALLS - 1) as f64 * part) as usize]) * nanos_per_tick)
 }
 
 fn main() {
     let own = std::env::current_exe().expect("it has a path");
-    let folder = tempfile::tempdir_in(own.parent().expect("a path has a folder")).expect("a folder can be made");
+    let folder = tempfile::tempdir_in(own.parent().expect("a path has a folder"))
+        .expect("a folder can be made");
     let modes = [None, Some(Mode::Timeline), Some(Mode::Summary), Some(Mode::Flight)];
     let (mut ticks, mut rounds) = (vec![1; CALLS], Vec::new());
     for _ in 0..ROUNDS {
         rounds.push(modes.map(|mode| {
             let Some(mode) = mode else { return tail(floor, &mut ticks) };
-            let config = Config::new().output(folder.path().join("run.ticks")).mode(mode).quiet(true);
+            let config =
+                Config::new().output(folder.path().join("run.ticks")).mode(mode).quiet(true);
             let _session = config.start().expect("it can record");
             tail(scope, &mut ticks)
         }));

@@ -27,6 +27,7 @@ mod scopes;
 #[cfg(feature = "server")]
 mod server;
 mod sessions;
+mod surface;
 mod threads;
 mod trees;
 #[cfg(feature = "itt")]

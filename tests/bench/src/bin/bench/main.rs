@@ -20,10 +20,13 @@ const fn row(
 
 const FLOOR: Contender = row("floor: two clock reads, one store", "floor", "timed", "", 10);
 const CAPTURE: Contender = row("tickscope, to a capture", "ours", "scope", "run.ticks", 10);
-const SUMMARY: Contender = Contender { mode: "summary", ..row("tickscope, summary mode", "ours", "scope", "table", 30) };
-const FLIGHT: Contender = Contender { mode: "flight", ..row("tickscope, flight mode", "ours", "scope", "run.ticks", 30) };
+const SUMMARY: Contender =
+    Contender { mode: "summary", ..row("tickscope, summary mode", "ours", "scope", "table", 30) };
+const FLIGHT: Contender =
+    Contender { mode: "flight", ..row("tickscope, flight mode", "ours", "scope", "run.ticks", 30) };
 const FLOOR_TWICE: Contender = row("two threads: floor", "floor", "two threads", "", 10);
-const CAPTURE_TWICE: Contender = row("two threads: tickscope, to a capture", "ours", "two threads", "run.ticks", 10);
+const CAPTURE_TWICE: Contender =
+    row("two threads: tickscope, to a capture", "ours", "two threads", "run.ticks", 10);
 const JSON: Contender = row("tickscope, to Chrome JSON", "ours", "scope", "run.json", 10);
 const JSON_SHORT: Contender =
     row("tickscope, to Chrome JSON, 1M scopes", "ours", "scope", "run.json", 1);
@@ -57,7 +60,11 @@ const NAMES: Contender =
 const MERGE: Contender =
     row("256 captures of 1,000 rows, made and merged", "scale", "merge", "", 5);
 
-const CONTENDERS: [Contender; 36] = [ FLOOR, CAPTURE, SUMMARY, FLIGHT,
+const CONTENDERS: [Contender; 36] = [
+    FLOOR,
+    CAPTURE,
+    SUMMARY,
+    FLIGHT,
     row("tickscope, to a table", "ours", "scope", "table", 10),
     JSON,
     JSON_SHORT,
@@ -67,10 +74,14 @@ const CONTENDERS: [Contender; 36] = [ FLOOR, CAPTURE, SUMMARY, FLIGHT,
     OPERATOR,
     GRAPH,
     GRAPH_LARGE,
-    FLOOR_TWICE, CAPTURE_TWICE,
-Contender { mode: "flight", ..row("two threads: tickscope, flight mode", "ours", "two threads", "run.ticks", 10) },
-row("two threads: measureme", "measureme", "two threads", "", 10),
-row("Tracy, no viewer", "tracy", "-", "", 10),
+    FLOOR_TWICE,
+    CAPTURE_TWICE,
+    Contender {
+        mode: "flight",
+        ..row("two threads: tickscope, flight mode", "ours", "two threads", "run.ticks", 10)
+    },
+    row("two threads: measureme", "measureme", "two threads", "", 10),
+    row("Tracy, no viewer", "tracy", "-", "", 10),
     MEASUREME,
     row("hotpath", "hotpath", "-", "", 10),
     row("fastrace", "fastrace", "-", "", 10),
@@ -140,8 +151,16 @@ fn print_targets(results: &HashMap<&str, Sample>) -> Option<()> {
     let floor = of(FLOOR)?.thread_ns;
     let targets = [
         ("Scope on its thread ÷ floor", of(CAPTURE)?.thread_ns / floor, 1.15),
-("The same in summary mode ÷ in timeline mode", of(SUMMARY)?.thread_ns / of(CAPTURE)?.thread_ns, 1.0),
-("The same in flight mode ÷ in timeline mode", of(FLIGHT)?.thread_ns / of(CAPTURE)?.thread_ns, 1.0),
+        (
+            "The same in summary mode ÷ in timeline mode",
+            of(SUMMARY)?.thread_ns / of(CAPTURE)?.thread_ns,
+            1.0,
+        ),
+        (
+            "The same in flight mode ÷ in timeline mode",
+            of(FLIGHT)?.thread_ns / of(CAPTURE)?.thread_ns,
+            1.0,
+        ),
         (
             "Process CPU to a capture ÷ measureme's",
             of(CAPTURE)?.cpu_ns / of(MEASUREME)?.cpu_ns,

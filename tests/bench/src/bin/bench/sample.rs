@@ -42,7 +42,8 @@ impl Contender {
             .env_clear()
             .envs([
                 ("TICKSCOPE", self.outputs),
-                ("TICKSCOPE_MODE", self.mode), ("TICKSCOPE_MAX_JSON", "off"),
+                ("TICKSCOPE_MODE", self.mode),
+                ("TICKSCOPE_MAX_JSON", "off"),
                 ("HOTPATH_METRICS_SERVER_OFF", "1"),
             ])
             .stdout(Stdio::piped())
