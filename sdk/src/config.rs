@@ -160,8 +160,8 @@ impl Config {
         self
     }
 
-    /// How often a trace is appended to; `None` for only at the end. `TICKSCOPE_PERIOD`; by
-    /// default, every second.
+    /// How often a trace is appended to, or in the other [modes](Mode) a table is rewritten; `None`
+    /// for only at the end. `TICKSCOPE_PERIOD`; by default, every second.
     pub fn period(mut self, period: impl Into<Option<Duration>>) -> Self {
         self.period = period.into();
         self

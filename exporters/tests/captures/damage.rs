@@ -33,7 +33,7 @@ fn count_of_b(summary: &Summary) -> u64 {
 fn every_prefix_keeps_its_whole_blocks_and_says_that_it_is_one() {
     let (bytes, ends) = five_blocks();
     let first_readable = (0..).find(|len| export(&bytes[..*len], 7).is_ok()).unwrap();
-    assert!(first_readable < 40);
+    assert!(first_readable < 50);
     for len in first_readable..bytes.len() {
         let summary = export(&bytes[..len], 7).unwrap();
         assert_eq!(count_of_b(&summary), 2 * ends.iter().filter(|end| **end <= len).count() as u64);

@@ -62,6 +62,7 @@ mod manual {
 
     pages! {
         readme: "README.md",
+        always_on: "docs/always-on.md",
         asynchronous: "docs/async.md",
         firmware: "docs/firmware.md",
         instrumenting: "docs/instrumenting.md",

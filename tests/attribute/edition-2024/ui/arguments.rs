@@ -32,3 +32,9 @@ fn main() {
     // Each function is still there, so there is no second error.
     let _ = (unknown, not_a_string, twice, skip_list, skip_and_more, expression_without_a_name, same_field);
 }
+
+#[profile(budget = "5")]
+pub fn budget_without_a_unit() {}
+
+#[profile(budget = 5)]
+pub fn budget_without_quotes() {}

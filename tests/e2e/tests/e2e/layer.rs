@@ -189,7 +189,7 @@ impl Log {
         S: tracing::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>,
     {
         let log = self.clone();
-        fmt::layer().without_time().with_writer(move || log.clone())
+        fmt::layer().with_ansi(false).without_time().with_writer(move || log.clone())
     }
 
     pub(crate) fn text(&self) -> String {
