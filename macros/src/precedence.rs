@@ -61,7 +61,11 @@ impl VisitMut for KeepPrecedence {
         {
             let paren_token =
                 syn::token::Paren(Span::mixed_site().located_at(group.group_token.span));
-            *ty = Type::Paren(syn::TypeParen { paren_token, elem: group.elem.clone() });
+            *ty = Type::Paren(syn::TypeParen {
+                attrs: Vec::new(),
+                paren_token,
+                elem: group.elem.clone(),
+            });
         }
     }
 }

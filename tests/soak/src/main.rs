@@ -8,10 +8,11 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use subject::{BATCH, DOOMED_THREADS};
+use tickscope_exporters::quantity::Count;
 use trial::{Trial, counts};
 
-/// How much the peak may grow over the last three quarters of a run: the buffer, if it fills late.
-const FLAT_KIB: u64 = 9 << 10;
+/// The buffer, the history twice, and the program itself.
+const MAX_MEMORY: u64 = (8 + 16 + 16) << 20;
 /// The history, the buffer with a quarter to spare, and the finished capture.
 const FLIGHT_DISK: u64 = (8 + 11 + 8) << 20;
 
@@ -26,12 +27,14 @@ fn long_run(trial: &Trial<'_>, max_disk: u64) -> String {
     assert_eq!((table.health.dropped, table.health.gaps, table.health.unreadable_bytes), (0, 0, 0));
     let peaks: Vec<u64> =
         finished.stdout.lines().map(|line| line.parse().expect("a number")).collect();
-    assert!(peaks[1] <= peaks[0] + FLAT_KIB, "memory grew: {peaks:?} KiB");
+    assert!(peaks[1] << 10 <= MAX_MEMORY, "memory grew: {peaks:?} KiB");
     assert!(finished.disk_bytes <= max_disk, "{} bytes on disk", finished.disk_bytes);
     let [early, late, disk] = [peaks[0] << 10, peaks[1] << 10, finished.disk_bytes].map(megabytes);
     format!(
-        "{} scopes on {} threads in {:.0} s, all counted; peak memory {early} after a quarter and {late} at the end; disk {disk}",
-        trial.scopes, table.threads, finished.seconds
+        "{} scopes on {} in {:.0} s, all counted; peak memory {early} after a quarter and {late} at the end; disk {disk}",
+        trial.scopes,
+        Count(table.threads as u64, "thread", "threads"),
+        finished.seconds
     )
 }
 

@@ -17,6 +17,12 @@ fn leaf(value: u64) -> u64 {
     work(value)
 }
 
+#[profile]
+#[inline(never)]
+fn other_leaf(value: u64) -> u64 {
+    work(value)
+}
+
 #[profile(fields(value, half = value / 2))]
 #[inline(never)]
 fn leaf_with_fields(value: u64) -> u64 {
@@ -104,6 +110,9 @@ fn main() {
     match variant.as_str() {
         "scope" => measure(scopes, || parent(leaf)),
         "two threads" => measure_on_two_threads(scopes, || parent(leaf)),
+        "in turn" => measure(scopes, || {
+            parent(|value| if value % 2 == 0 { leaf(value) } else { other_leaf(value) })
+        }),
         "fields" => measure(scopes, || parent(leaf_with_fields)),
         "operator" => measure(scopes, || parent(operator)),
         "poll" => measure(scopes, || {

@@ -60,11 +60,15 @@ const NAMES: Contender =
 const MERGE: Contender =
     row("256 captures of 1,000 rows, made and merged", "scale", "merge", "", 5);
 
-const CONTENDERS: [Contender; 36] = [
+const CONTENDERS: [Contender; 37] = [
     FLOOR,
     CAPTURE,
     SUMMARY,
     FLIGHT,
+    Contender {
+        mode: "flight",
+        ..row("tickscope, flight mode, two functions in turn", "ours", "in turn", "run.ticks", 30)
+    },
     row("tickscope, to a table", "ours", "scope", "table", 10),
     JSON,
     JSON_SHORT,
