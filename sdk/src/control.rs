@@ -70,7 +70,7 @@ pub fn reset_stats() -> Stats {
     Stats::new(control::figures(true))
 }
 
-/// Saves the recent past of all threads, with the statistics so far, and gives the file's path.
+/// Saves the recent past of all threads, with the statistics so far, and gives the file's absolute path.
 /// `None` unless a session is running in [`Mode::Flight`](crate::Mode::Flight).
 ///
 /// # Errors

@@ -37,7 +37,7 @@ try {
   const page = await context.newPage();
   await page.goto(ORIGIN);
   await page.locator('[title="Expand all"], [title="Collapse all"]').first().waitFor();
-  
+
   await page.waitForTimeout(3000);
   await page.screenshot({ path: picture });
 } finally {

@@ -152,8 +152,9 @@ impl Calls {
         }
         let none = Rare::default();
         let rare = self.rare.as_deref().unwrap_or(&none);
+        // Not `clamp`, which panics if a damaged checkpoint has the two the wrong way round.
         let [p50, p90, p99] =
-            self.durations.percentiles([50, 90, 99]).map(|p| p.clamp(self.min, self.max));
+            self.durations.percentiles([50, 90, 99]).map(|p| p.max(self.min).min(self.max));
         let mean = Nanos(self.sum.0.checked_div(self.count).unwrap_or(0));
         // In an async row, a call that ran straight through is one poll, and busy all its time.
         let polling = rare.polled.map(|Polled { polling, count, duration }| Polling {

@@ -50,6 +50,8 @@ pub struct Tally {
     reader: LiveReader,
     model: Model<Watch>,
     chores_done: Nanos,
+    /// Calls that were stuck by this time have been reported.
+    checked: Nanos,
 }
 
 fn empty_model() -> Model<Watch> {
@@ -63,7 +65,13 @@ impl Tally {
     pub fn new(header: &[u8]) -> Option<Self> {
         let mut model = empty_model();
         let reader = LiveReader::start(header, None, &mut model)?;
-        Some(Self { header: header.to_vec(), reader, model, chores_done: Nanos::ZERO })
+        Some(Self {
+            header: header.to_vec(),
+            reader,
+            model,
+            chores_done: Nanos::ZERO,
+            checked: Nanos::ZERO,
+        })
     }
 
     /// Changes what counts as an [`Overrun`].
@@ -71,15 +79,29 @@ impl Tally {
         self.model.sink.set_budgets(budgets);
     }
 
+    /// Has [`Self::feed`] pass over any overrun before `time`. They are still counted.
+    pub fn be_quiet_until(&mut self, time: Nanos) {
+        self.model.sink.quiet_until = time;
+    }
+
+    /// The time up to which it has the events of every thread. Under load this is well before now.
+    pub fn settled(&self) -> Nanos {
+        self.reader.settled()
+    }
+
     /// Takes the capture's next blocks, and gives the first overrun in them.
     pub fn feed(&mut self, blocks: &[u8]) -> Option<Overrun> {
         self.reader.feed(blocks, &mut self.model);
         let now = self.now();
         if now >= self.chores_done + CHORE_PERIOD {
-            let (Model { sink, catalog, .. }, checked) = (&mut self.model, self.chores_done);
-            self.reader
-                .in_progress()
-                .for_each(|call| sink.check_progress(call, checked, now, catalog));
+            let Model { sink, catalog, .. } = &mut self.model;
+            // One that gets stuck in a quiet time is reported after it.
+            if now >= sink.quiet_until && sink.first_overrun.is_none() {
+                let checked = std::mem::replace(&mut self.checked, now);
+                self.reader
+                    .in_progress()
+                    .for_each(|call| sink.check_progress(call, checked, now, catalog));
+            }
             self.forget_gone_threads();
             self.chores_done = now;
         }

@@ -33,6 +33,8 @@ pub(super) struct Watch {
     /// The budget of each site, as far as they have been worked out.
     by_site: Vec<Nanos>,
     pub(super) overruns: u64,
+    /// None before this is reported.
+    pub(super) quiet_until: Nanos,
     /// The first since it was last taken.
     pub(super) first_overrun: Option<Overrun>,
 }
@@ -59,6 +61,9 @@ impl Watch {
 
     #[cold]
     fn note(&mut self, site: SiteIndex, start: Nanos, time: Nanos, verb: &str, catalog: &Catalog) {
+        if time < self.quiet_until {
+            return;
+        }
         let (row, budget) = (&catalog[catalog[site].row], Time(self.budget(site, catalog)));
         self.first_overrun.get_or_insert_with(|| {
             let took = Time(time.minus(start));
@@ -101,6 +106,12 @@ impl Sink for Watch {
                 "took",
                 catalog,
             );
+        }
+    }
+
+    fn held_back(&mut self, catalog: &Catalog, site: SiteIndex, start: Nanos, duration: Nanos) {
+        if duration > self.budget(site, catalog) {
+            self.note(site, start, start + duration, "took", catalog);
         }
     }
 

@@ -174,7 +174,8 @@ impl Calls {
             (Some(from), Some(run)) if live.running > 0 && run.track == now.track => {
                 draw_flow(from, if from.time < run.time { run } else { now }, model);
             }
-            _ => live.causes.push(cause),
+            _ if model.sink.wants().edges => live.causes.push(cause),
+            _ => {}
         }
     }
 
@@ -230,6 +231,7 @@ impl Calls {
         live.credited_inside += times.duration.minus(times.total);
         if matches!(key, Key::Span(_)) && live.polling.polls == 1 {
             live.held = Some((start, times.duration, shape));
+            model.sink.held_back(&model.catalog, live.site, start.time, times.duration);
         } else {
             live.draw((start, times.duration, as_poll(shape)), Ending::Finished, model);
         }

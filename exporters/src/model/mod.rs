@@ -194,6 +194,8 @@ pub trait Sink {
     fn earlier(&mut self, totals: &Statistics, until: Nanos) {}
     /// Something to draw.
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {}
+    /// A span's first stretch, whose slice comes only when it is entered again or closed.
+    fn held_back(&mut self, catalog: &Catalog, site: SiteIndex, start: Nanos, duration: Nanos) {}
     /// Something to count.
     fn call(&mut self, call: &Call) {}
     /// How long a scope of `site` may be, and still come in a [`Sink::streak`].

@@ -27,7 +27,8 @@ struct Task {
 pub(super) struct Tasks {
     starts: FxHashMap<CallId, (TrackIndex, Nanos)>,
     live: BTreeMap<(TrackIndex, Nanos), Task>,
-    credit: FxHashMap<(TrackIndex, RowIndex), Nanos>,
+    /// Only for threads that have a live task.
+    credit: FxHashMap<TrackIndex, FxHashMap<RowIndex, Nanos>>,
 }
 
 saved!(Task { site, frame, children, credit_before });
@@ -61,6 +62,10 @@ impl Tasks {
         self.live.iter().map(|((_, start), task)| (task.site, *start))
     }
 
+    fn credit_of(&self, track: TrackIndex, row: RowIndex) -> Nanos {
+        self.credit.get(&track).and_then(|rows| rows.get(&row)).copied().unwrap_or_default()
+    }
+
     pub(super) fn start(
         &mut self,
         id: CallId,
@@ -69,7 +74,7 @@ impl Tasks {
         frame: Option<u64>,
         at: Point,
     ) {
-        let credit_before = self.credit.get(&(at.track, row)).copied().unwrap_or_default();
+        let credit_before = self.credit_of(at.track, row);
         self.starts.insert(id, (at.track, at.time));
         self.live.insert(
             (at.track, at.time),
@@ -82,17 +87,18 @@ impl Tasks {
         let Some(task) = self.live.remove(&(track, start)) else { return };
         let (row, duration) = (model.catalog[task.site].row, at.time.minus(start));
         let mut total = duration;
+        let credit = self.credit_of(track, row);
         let mut on_its_thread =
             self.live.range_mut((track, Nanos::ZERO)..=(track, Nanos(u64::MAX)));
         let latest = on_its_thread.next_back();
+        if latest.is_none() {
+            self.credit.remove(&track);
+        }
         if at.track == track && latest.as_ref().is_none_or(|((_, other), _)| *other < start) {
-            let credit = self.credit.get(&(track, row)).copied().unwrap_or_default();
             total = duration.minus(credit.minus(task.credit_before));
             if let Some((_, parent)) = latest {
                 parent.children += duration;
-                self.credit.insert((track, row), credit + total);
-            } else {
-                self.credit.remove(&(track, row));
+                self.credit.entry(track).or_default().insert(row, credit + total);
             }
         }
         task.pass_on(Point { track, time: start }, duration, total, Ending::Finished, model);

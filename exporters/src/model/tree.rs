@@ -71,7 +71,7 @@ impl CallTree {
         if let Some(known) = self.children.get(&(parent, row)) {
             return *known;
         }
-        if self.paths.len() == MAX_PATHS {
+        if self.paths.len() == MAX_PATHS || parent == PathId::LEFT_OUT {
             return PathId::LEFT_OUT;
         }
         let (id, place) = (

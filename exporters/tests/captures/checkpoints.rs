@@ -5,13 +5,13 @@ use proptest::prelude::*;
 use tickscope_core::capture::block::{self, BlockKind, Front};
 use tickscope_core::capture::{ClockPair, PREAMBLE_LEN};
 use tickscope_core::record::Record;
-use tickscope_core::{Nanos, Ticks};
+use tickscope_core::{CallId, Nanos, SpanId, Ticks};
 use tickscope_exporters::ExportOptions;
 use tickscope_exporters::flight::{Excerpt, Figures, History, Tally};
 use tickscope_exporters::output::Outputs;
 
 use crate::builder::Step::{self, Begin, End, Other};
-use crate::builder::{A, B, Builder, FRAME, export, figures, written};
+use crate::builder::{A, B, Builder, C, FRAME, export, figures, written};
 use crate::random::step;
 
 const SECOND: u64 = 1_000_000_000;
@@ -111,13 +111,24 @@ fn threads_that_are_gone_leave_their_figures_and_no_state() {
     let mut builder = Builder::new();
     builder.run(1, &[(1, Begin(A))]);
     for track in 2..3000 {
-        builder.run(track, &[(10, Begin(B)), (13, End), (14, Other(Record::ThreadExit))]);
+        let (outer, inner) = (CallId(2 * u64::from(track)), CallId(2 * u64::from(track) + 1));
+        let tasks = [
+            Record::TaskStart { site: FRAME, call: outer },
+            Record::TaskStart { site: C, call: inner },
+            Record::TaskEnd { call: inner },
+            Record::TaskEnd { call: outer },
+            Record::ThreadExit,
+        ];
+        builder
+            .run(track, &[(10, Begin(B)), (13, End)])
+            .run(track, &tasks.map(|record| (14, Other(record))));
     }
     clock(&mut builder, 5 * SECOND);
+    builder.settled(5 * SECOND);
     let (header, blocks) = split(&builder.bytes);
     let (mut tally, fed) = (Tally::new(header).unwrap(), builder.bytes.len());
     tally.feed(&blocks.concat());
-    assert!(bytes(&tally.capture(Figures::Whole)).len() < 500);
+    assert!(bytes(&tally.capture(Figures::Whole)).len() < 1000);
 
     // One of them turns out to have a very late destructor.
     builder.run(7, &[(6 * SECOND, Begin(B)), (6 * SECOND + 3, End)]);
@@ -148,4 +159,54 @@ fn the_last_rule_that_matches_sets_the_budget() {
         let reason = tally.feed(&blocks.concat()).map(|overrun| overrun.reason);
         assert_eq!((tally.overruns(), reason.as_deref()), (overruns, first), "{rules}");
     }
+}
+
+#[test]
+fn overruns_are_reported_when_they_happen_or_after_a_quiet_time() {
+    let mut builder = Builder::new();
+    let (header, blocks) = split(&builder.bytes);
+    let (mut tally, span) = (Tally::new(header).unwrap(), SpanId(1));
+    tally.feed(&blocks.concat());
+    tally.set_budgets("1us".parse().unwrap());
+    let mut round = |tally: &mut Tally, steps: &[(u64, Step)], now| {
+        let fed = builder.bytes.len();
+        clock(&mut builder, now);
+        builder.run(1, steps).settled(now - 1);
+        tally.feed(&builder.bytes[fed..]).map(|overrun| overrun.reason)
+    };
+
+    // A span that something still holds.
+    let steps = [
+        (10, Other(Record::SpanEnter { site: B, span })),
+        (5010, Other(Record::SpanExit { span })),
+        (6000, Begin(A)),
+    ];
+    assert_eq!(
+        round(&mut tally, &steps, 9000).unwrap(),
+        "d/B took 5.00µs, over its budget of 1.00µs"
+    );
+    assert_eq!(tally.settled(), Nanos(8999));
+    tally.be_quiet_until(Nanos(10 * SECOND));
+    assert_eq!(round(&mut tally, &[], 5 * SECOND), None);
+    let stuck = round(&mut tally, &[(11 * SECOND, Other(Record::SpanClose { span }))], 12 * SECOND);
+    assert_eq!(stuck.unwrap(), "d/A has not ended after 12.0s, over its budget of 1.00µs");
+    assert_eq!((round(&mut tally, &[], 20 * SECOND), tally.overruns()), (None, 1));
+}
+
+#[test]
+fn causes_of_an_idle_span_take_no_room() {
+    let (mut builder, span) = (Builder::new(), SpanId(1));
+    builder.run(
+        1,
+        &[(1, Other(Record::SpanEnter { site: B, span })), (2, Other(Record::SpanExit { span }))],
+    );
+    for cause in 2..2000 {
+        builder
+            .run(1, &[(cause, Other(Record::SpanFollows { span, cause: SpanId(cause) }))])
+            .settled(cause);
+    }
+    let (header, blocks) = split(&builder.bytes);
+    let mut tally = Tally::new(header).unwrap();
+    tally.feed(&blocks.concat());
+    assert!(bytes(&tally.capture(Figures::Whole)).len() < 500);
 }

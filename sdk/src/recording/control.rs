@@ -63,6 +63,10 @@ pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option
         plan::leave_out_traces(&mut outputs).iter().for_each(|note| say(note));
     }
 
+    if config.mode == Mode::Timeline && !config.budget.is_empty() {
+        say("TICKSCOPE_BUDGET has no effect without TICKSCOPE_MODE=flight");
+    }
+
     let refuse = |cause: &str| deliver(vec![cause.to_owned()], strictness).map(|()| None);
     let started = with_current(|current| {
         if current.is_some() {

@@ -55,7 +55,11 @@ pub static TARGETS: [Target; 11] = [
     },
     Target {
         name: "checkpoint",
-        seeds: &[data!("format-1/summary.ticks"), data!("format-1/snapshot.ticks")],
+        seeds: &[
+            data!("format-1/summary.ticks"),
+            data!("format-1/snapshot.ticks"),
+            seed!("path-left-out.ticks"),
+        ],
         parse: |bytes| any_file(&with_good_checksums(bytes)),
     },
     Target { name: "pool", seeds: &[POOL.split_at(POOL_FRONT).0], parse: pool },

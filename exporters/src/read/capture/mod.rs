@@ -116,6 +116,10 @@ impl LiveReader {
         self.0.process.as_ref().is_some_and(ProcessReader::has_ended)
     }
 
+    pub(crate) fn settled(&self) -> Nanos {
+        self.0.process.as_ref().map_or(Nanos::ZERO, |process| process.settled)
+    }
+
     /// How many threads a checkpoint would forget.
     pub(crate) fn gone_threads(&self) -> usize {
         self.0.process.as_ref().map_or(0, ProcessReader::gone_threads)

@@ -166,6 +166,8 @@ impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
 pub(super) struct ProcessReader {
     index: ProcessIndex,
     pub(super) nonce: u64,
+    /// Every event before this has been read.
+    pub(super) settled: Nanos,
     /// Each track's thread, and how many of its words have been read.
     tracks: FxHashMap<TrackId, (ThreadIndex, u64)>,
     order: Order,
@@ -205,6 +207,7 @@ impl ProcessReader {
         Self {
             index,
             nonce: start.nonce,
+            settled: offset,
             tracks: FxHashMap::default(),
             order: Order::default(),
             decoder: Decoder {
@@ -276,7 +279,9 @@ impl ProcessReader {
                 model.catalog[self.index].end = self.decoder.clock.last().time;
             }
             BlockKind::SETTLED => {
-                self.order.release(Ticks(input.varint()?), &mut (&mut self.decoder, model))
+                let settled = Ticks(input.varint()?);
+                self.settled = self.decoder.clock.time(settled);
+                self.order.release(settled, &mut (&mut self.decoder, model));
             }
             BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,

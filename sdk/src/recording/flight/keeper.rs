@@ -21,8 +21,7 @@ pub(in crate::backend) struct Keeper {
     /// `None` in summary mode.
     history_size: Option<u64>,
     gap: Nanos,
-    /// No overrun before this gets a snapshot.
-    quiet_until: Nanos,
+    takes_snapshots: bool,
     /// The overrun whose aftermath is being recorded, and the part of the history that it is in.
     pending: Option<(Overrun, u64)>,
 }
@@ -35,7 +34,7 @@ impl Keeper {
             budgets: budgets(config),
             history_size: (config.mode == Mode::Flight).then_some(config.history),
             gap: config.snapshot_gap.into(),
-            quiet_until: if config.snapshots == 0 { Nanos(u64::MAX) } else { Nanos::ZERO },
+            takes_snapshots: config.snapshots > 0,
             pending: None,
         }
     }
@@ -48,12 +47,19 @@ impl Keeper {
         Some(())
     }
 
-    /// Hands the pending snapshot to the export thread, unless that is still busy with another.
-    fn hand_over(&mut self, history: &History, due: &mut Option<(Overrun, Excerpt)>) {
-        if let Some((overrun, _)) = self.pending.take().filter(|_| due.is_none()) {
-            *due = Some((overrun, history.capture()));
-            self.spool.nudge();
+    /// Hands the pending snapshot to the export thread, once that has taken the one before.
+    fn hand_over(
+        &mut self,
+        tally: &Tally,
+        history: &History,
+        due: &mut Option<(Overrun, Excerpt)>,
+    ) {
+        let Some((mut overrun, _)) = self.pending.take_if(|_| due.is_none()) else { return };
+        if tally.settled() < overrun.time && !tally.has_ended() {
+            overrun.reason += " (other threads may lack that moment; raise TICKSCOPE_HISTORY)";
         }
+        *due = Some((overrun, history.capture()));
+        self.spool.nudge();
     }
 }
 
@@ -70,27 +76,29 @@ impl CaptureSink for Keeper {
             return true;
         };
         if !history.has_room_for(blocks.len()) {
-            // In a busy program the aftermath would push out what led up to the slow call.
-            if self.pending.as_ref().is_some_and(|(_, part)| *part < history.latest().0) {
-                self.hand_over(history, due);
+            // In a busy program the aftermath would push out what led up to the slow call. That
+            // may lose one more part for the sake of other threads' events at the same moment.
+            let cannot_wait = |(overrun, part): &(Overrun, u64)| {
+                history.latest().0 - part > u64::from(tally.settled() < overrun.time)
+            };
+            if self.pending.as_ref().is_some_and(cannot_wait) {
+                self.hand_over(tally, history, due);
             }
             history.start_part(tally);
         }
         history.push(blocks);
         parts.iter_mut().for_each(|parts| parts.catch_up(history, tally.now()));
 
-        let overrun = tally
-            .feed(blocks)
-            .filter(|_| self.pending.is_none() && tally.now() >= self.quiet_until);
+        let overrun = tally.feed(blocks).filter(|_| self.takes_snapshots && self.pending.is_none());
         if let Some(overrun) = overrun {
-            self.quiet_until = tally.now() + self.gap;
+            tally.be_quiet_until((tally.now() + self.gap).max(overrun.time + AFTERMATH));
             self.pending = Some((overrun, history.latest().0));
         }
         let is_over = |(overrun, _): &(Overrun, u64)| {
-            tally.has_ended() || tally.now() >= overrun.time + AFTERMATH
+            tally.has_ended() || tally.settled() >= overrun.time + AFTERMATH
         };
         if self.pending.as_ref().is_some_and(is_over) {
-            self.hand_over(history, due);
+            self.hand_over(tally, history, due);
         }
         true
     }

@@ -37,8 +37,8 @@ impl Snapshots {
         Self { names, limit: config.snapshots, last_number: 0, kept: VecDeque::new() }
     }
 
-    /// Gives the snapshot's path, and whether the oldest was removed for it.
-    pub(super) fn save(&mut self, snapshot: &Excerpt) -> Result<(PathBuf, bool), String> {
+    /// Gives the snapshot's path in both forms, and whether the oldest was removed for it.
+    pub(super) fn save(&mut self, snapshot: &Excerpt) -> Result<([PathBuf; 2], bool), String> {
         if self.limit == 0 {
             return Err("no snapshot was saved: TICKSCOPE_SNAPSHOTS is 0".to_owned());
         }
@@ -59,8 +59,8 @@ impl Snapshots {
         created
             .and_then(write)
             .map_err(|error| cannot_write(&shown.display().to_string(), &error))?;
-        self.kept.push_back(absolute);
+        self.kept.push_back(absolute.clone());
         let oldest = (self.kept.len() > self.limit).then(|| self.kept.pop_front()).flatten();
-        Ok((shown, oldest.map(fs::remove_file).is_some()))
+        Ok(([shown, absolute], oldest.map(fs::remove_file).is_some()))
     }
 }

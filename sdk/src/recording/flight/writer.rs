@@ -14,14 +14,17 @@ use tickscope_exporters::{Destination, Export, ExportOptions, Exported, Status};
 
 use super::Flight;
 use super::snapshots::Snapshots;
-use crate::Config;
+
 use crate::backend::console::say;
 use crate::backend::follower::Request;
 use crate::backend::prelude::*;
 use crate::backend::spool::{CaptureFile, Spool};
+use crate::{Config, Mode};
 
 /// Rewriting large tables takes at most one part in this many of a core.
 const REST_PER_WORK: u32 = 20;
+/// A write that stalls must not hold up the next ones for long.
+const MAX_REST: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
@@ -40,6 +43,7 @@ pub(in crate::backend) struct Writer {
     gap: Duration,
     last_asked: Option<Instant>,
     is_quiet: bool,
+    is_summary: bool,
 }
 
 fn is_table(to: &Destination) -> bool {
@@ -89,14 +93,14 @@ impl Writer {
             snapshots,
             gap,
             last_asked: None,
+            is_summary: config.mode == Mode::Summary,
             is_quiet,
         }
     }
 
     pub(in crate::backend) fn run(mut self) -> Result<Option<Exported>, ReadError> {
-        let is_in_parts = self.flight.lock().parts.is_some();
         let has_periodic_outputs = self.destinations.iter().any(|to| to.can_rewind && is_table(to))
-            || !is_in_parts && self.captures.iter().any(|capture| capture.is_regular);
+            || self.is_summary && self.captures.iter().any(|capture| capture.is_regular);
         let (mut refreshed, mut rest) = (Instant::now(), Duration::ZERO);
         loop {
             let available = self.spool.wait(true);
@@ -112,7 +116,7 @@ impl Writer {
                 refreshed = Instant::now();
                 // An output that fails is reported at the end, if it still does.
                 _ = self.write(Occasion::Period);
-                rest = refreshed.elapsed() * REST_PER_WORK;
+                rest = (refreshed.elapsed() * REST_PER_WORK).min(MAX_REST);
             }
         }
     }
@@ -135,7 +139,8 @@ impl Writer {
         }
     }
 
-    fn save(&mut self, snapshot: &Excerpt) -> Result<PathBuf, String> {
+    /// Gives its path as the user would write it, and as an absolute one.
+    fn save(&mut self, snapshot: &Excerpt) -> Result<[PathBuf; 2], String> {
         let (path, removed_one) = self.snapshots.save(snapshot)?;
         let mut state = self.flight.lock();
         state.snapshots_saved += 1;
@@ -147,7 +152,7 @@ impl Writer {
         history.explain(*time, reason);
         match self.save(&history) {
             Ok(_) if self.is_quiet => {}
-            Ok(path) => say(&format!(
+            Ok([path, _]) => say(&format!(
                 "{reason}; saved a snapshot, which `tickscope export {} -o slow.json` makes a trace of",
                 shell_word(&path)
             )),
@@ -171,7 +176,9 @@ impl Writer {
         let mut snapshot = history.capture();
         snapshot.explain(tally.now(), "snapshot");
         drop(state);
-        self.save(&snapshot).inspect(|_| self.last_asked = Some(Instant::now()))
+        let [_, path] = self.save(&snapshot)?;
+        self.last_asked = Some(Instant::now());
+        Ok(path)
     }
 
     /// Gives a status for each destination.
@@ -186,7 +193,10 @@ impl Writer {
             None => figures.clone(),
         };
         drop(state);
-        if occasion == Occasion::End || !is_in_parts {
+        if self.is_summary
+            || occasion == Occasion::End
+            || occasion == Occasion::Dump && !is_in_parts
+        {
             self.write_captures(&whole, occasion);
         }
 

@@ -226,9 +226,11 @@ fn a_program_or_its_operator_can_ask_for_a_snapshot() {
     assert_eq!(subject.run().stdout(), "Ok(None)\nOk(None)\n");
     let subject = subject.env("TICKSCOPE_MODE", "flight");
     let run = subject.env("TICKSCOPE_SNAPSHOT_GAP", "1h").run();
-    assert!(run.stdout().starts_with(
-        "Ok(Some(\"run.snapshot-1.ticks\"))\nErr(no snapshot was saved: one was asked for"
-    ));
+    let expected = format!(
+        "Ok(Some({:?}))\nErr(no snapshot was saved: one was asked for",
+        run.path("run.snapshot-1.ticks")
+    );
+    assert!(run.stdout().starts_with(&expected), "{}", run.stdout());
     assert_eq!(run.table_of("run.snapshot-1.ticks").counts(["leaf"]), [10]);
 
     let run = subject
@@ -238,7 +240,7 @@ fn a_program_or_its_operator_can_ask_for_a_snapshot() {
         .start();
     eventually("the program", || run.path("ready").exists().then_some(()));
     let ctl = |command| run.cli(&["ctl", &run.pid().to_string(), command]).stdout();
-    assert_eq!(ctl("snapshot"), "run.snapshot-3.ticks\n");
+    assert_eq!(ctl("snapshot"), format!("{}\n", run.path("run.snapshot-3.ticks").display()));
     assert!(ctl("status").ends_with("over_budget=0\nsnapshots=3\n"));
     assert_eq!(trace_of(&run, "run.snapshot-3.ticks").events("X", "leaf").len(), 15);
 
@@ -287,4 +289,22 @@ fn captures_of_every_mode_merge_and_compare() {
         .stdout();
     assert!(!compared.contains("vanished"), "{compared}");
     run.cli(&["export", "summary.ticks", "-o", "empty.json"]).said("only statistics were kept");
+}
+
+#[test]
+fn a_capture_that_is_only_in_memory_stays_as_it_was_dumped() {
+    let subject = profiled!(|| {
+        leaves(10);
+        tickscope::dump().unwrap();
+        leaves(1);
+        eventually("a period", || fs::read_to_string("t").unwrap().contains(":11,").then_some(()));
+        die_of(libc::SIGKILL);
+    });
+    let subject = subject
+        .env("TICKSCOPE_MODE", "flight")
+        .env("TICKSCOPE_DURABLE", "off")
+        .env("TICKSCOPE_PERIOD", "20ms");
+    let mut run = subject.outputs("run.ticks,table-json:t").start();
+    run.status();
+    assert_eq!(run.trace().events("X", "leaf").len(), 10);
 }
