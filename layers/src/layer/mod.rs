@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
-use tickscope_core::value::Value;
+use tickscope_core::value::{Fields, Value};
 use tickscope_core::{Name, SpanId};
 use tracing_core::field::Visit;
 use tracing_core::span::{self, Attributes, Id};
@@ -57,6 +57,9 @@ thread_local! {
     static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
     /// The latest span whose entry was not recorded. Its close would make it look never entered.
     static UNRECORDED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
+        /// The latest span whose making was dropped. An entry without that would be added to an
+    /// earlier span with the same id, if the close of that one was dropped too.
+    static UNANNOUNCED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -140,7 +143,15 @@ where
         let parent = attributes.parent().map_or(SpanId(0), |parent| self.span(parent));
         thread::with_fields(
             |writer| add_fields(writer, |visit| attributes.record(visit)),
-            |fields| _ = thread::note(site, |site| Record::SpanNew { site, span, parent, fields }),
+            |fields| {
+                if !thread::note(site, |site| Record::SpanNew { site, span, parent, fields })
+                    && !thread::is_ignoring()
+                {
+                    UNANNOUNCED.set(span);
+                } else if UNANNOUNCED.get() == span {
+                    UNANNOUNCED.set(SpanId(0));
+                }
+            },
         );
     }
 
@@ -165,7 +176,18 @@ where
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let Some(site) = self.site(id, &context) else { return };
         let span = self.span(id);
-        let opened = thread::open(site, |site| Record::SpanEnter { site, span });
+        let enter = |site| Record::SpanEnter { site, span };
+        let opened = if UNANNOUNCED.get() == span {
+            let make =
+                |site| Record::SpanNew { site, span, parent: SpanId(0), fields: Fields(&[]) };
+            let opened = thread::open_after(site, make, enter);
+            if opened == Opened::Recorded {
+                UNANNOUNCED.set(SpanId(0));
+            }
+            opened
+        } else {
+            thread::open(site, enter)
+        };
         let is_first =
             RECENT.get().is_some_and(|recent| recent.span == span && !recent.was_entered);
         RECENT.set(

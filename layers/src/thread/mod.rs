@@ -290,6 +290,21 @@ pub(crate) fn open<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a
     start(site, true, record)
 }
 
+/// Like [`open`], but it is dropped unless `first` is recorded before it.
+#[cold]
+#[inline(never)]
+pub(crate) fn open_after<'a>(
+    site: &'static Site,
+    first: impl Fn(SiteId) -> Record<'a>,
+    record: impl Fn(SiteId) -> Record<'a>,
+) -> Opened {
+    local().open_slowly(site, true, |attachment, id| {
+        [first(id), record(id)]
+            .iter()
+            .all(|record| attachment.write(Draft::record(&record.parts()), Need::Opening))
+    })
+}
+
 /// Records something of `site` that holds nothing else. False if it was not recorded.
 #[inline(always)]
 pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> bool {
