@@ -164,11 +164,12 @@ impl Export {
             // The names are no longer needed, and a large table takes room of its own.
             model.catalog = Catalog::default();
         }
+        // First, since the writers hold a label for every name.
+        let mut results =
+            Vec::from_iter(std::mem::take(&mut model.sink.timelines).finish(&summary.health));
         let written = write_documents(&model, &summary).into_iter();
-        let mut results: Vec<_> =
-            written.map(|(place, result)| (place, result.map(|()| Status::Written))).collect();
-        let Self { statistics, timelines, captures, .. } = model.sink;
-        results.extend(timelines.finish(&summary.health));
+        results.extend(written.map(|(place, result)| (place, result.map(|()| Status::Written))));
+        let Self { statistics, captures, .. } = model.sink;
         for (place, capture) in captures {
             results
                 .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));

@@ -157,12 +157,12 @@ fn plain_table(section: &Section<'_>) -> String {
     let mut out =
         format!(r#"<div class="scroll"><table class="plain"><thead><tr>{headings}<tbody>"#);
     for line in section.lines.iter().take(MAX_LINES.1) {
-        let cells: String = line.cells.iter().map(|cell| format!("<td>{}", name(cell))).collect();
+        let cells: String = line.cells().map(|cell| format!("<td>{}", name(cell))).collect();
         _ = writeln!(
             out,
             "<tr><td>{}{}<td>{}{cells}",
             name(line.name),
-            name(&line.remarks()),
+            name(&line.remarks),
             name(line.domain)
         );
     }

@@ -38,8 +38,8 @@ pub(super) fn render(summary: &Summary) -> String {
             let (domain, name) = (escaped(line.domain), escaped(line.name));
             out += &format!(
                 "| {domain} | {name}{} | {} |\n",
-                escaped(&line.remarks()),
-                line.cells.join(" | ")
+                escaped(&line.remarks),
+                line.cells().map(escaped).collect::<Vec<_>>().join(" | ")
             );
         }
     }

@@ -12,9 +12,28 @@ use crate::write::printable;
 pub(crate) struct Line<'a> {
     pub(crate) domain: &'a str,
     pub(crate) name: &'a str,
-    /// What to know about the row, such as `2 unfinished`.
-    pub(crate) remarks: Vec<String>,
-    pub(crate) cells: Vec<String>,
+    /// What to know about the row, as it follows the name, such as ` (2 unfinished)`.
+    pub(crate) remarks: Box<str>,
+    /// One to a line of text. A string for each would take 70 MB at the limit of names.
+    cells: Box<str>,
+}
+
+impl<'a> Line<'a> {
+    fn new(domain: &'a str, name: &'a str, cells: &[String]) -> Self {
+        let cells: Vec<_> = cells.iter().map(|cell| printable(cell)).collect();
+        Self { domain, name, remarks: Box::default(), cells: cells.join("\n").into() }
+    }
+
+    fn with_remarks(self, remarks: impl IntoIterator<Item = String>) -> Self {
+        match remarks.into_iter().collect::<Vec<_>>().join(", ").as_str() {
+            "" => self,
+            remarks => Self { remarks: format!(" ({remarks})").as_str().into(), ..self },
+        }
+    }
+
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
+        self.cells.split('\n')
+    }
 }
 
 pub(crate) struct Section<'a> {
@@ -37,7 +56,7 @@ fn times_of(summary: &Summary) -> fn(Nanos) -> String {
 }
 
 fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
-    Line { domain: &row.domain, name: &row.name, remarks: Vec::new(), cells }
+    Line::new(&row.domain, &row.name, &cells)
 }
 
 /// What was recorded, and for how long.
@@ -98,7 +117,7 @@ fn calls(summary: &Summary) -> Section<'_> {
             (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
             row.too_short.then(|| "too short".to_owned()),
         ];
-        Line { remarks: remarks.into_iter().flatten().collect(), ..line(row, cells) }
+        line(row, cells).with_remarks(remarks.into_iter().flatten())
     });
     let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
     Section { title, lines: lines.collect(), columns }
@@ -179,8 +198,7 @@ fn spread(summary: &Summary) -> Section<'_> {
             format!("{ratio:.2}"),
             slowest,
         ];
-        let remarks = (ratio >= STRAGGLER).then(|| "straggler".to_owned()).into_iter().collect();
-        Some(Line { remarks, ..line(row, cells) })
+        Some(line(row, cells).with_remarks((ratio >= STRAGGLER).then(|| "straggler".to_owned())))
     });
     let columns = vec!["processes", "min", "median", "max", "max/median", "slowest"];
     Section { title: "total by process", columns, lines: lines.collect() }
@@ -207,28 +225,13 @@ fn counters(summary: &Summary) -> Section<'_> {
         cells.extend(
             [counter.min, Number::Float(counter.mean), counter.max, counter.last].map(show),
         );
-        let remarks = counter
-            .unit
-            .iter()
-            .filter(|_| !is_size)
-            .map(|unit| printable(unit).into_owned())
-            .collect();
-        Line { domain: &counter.domain, name: &counter.name, remarks, cells }
+        let remarks =
+            counter.unit.iter().filter(|_| !is_size).map(|unit| printable(unit).into_owned());
+        Line::new(&counter.domain, &counter.name, &cells).with_remarks(remarks)
     });
     Section {
         title: "counters",
         columns: vec!["samples", "min", "mean", "max", "last"],
         lines: lines.collect(),
-    }
-}
-
-impl Line<'_> {
-    /// The remarks as they follow a name.
-    pub(crate) fn remarks(&self) -> String {
-        if self.remarks.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", self.remarks.join(", "))
-        }
     }
 }

@@ -46,13 +46,18 @@ fn by_domain<'a>(lines: &'a [Line<'a>]) -> Vec<&'a Line<'a>> {
 }
 
 fn write_section(out: &mut String, section: &Section<'_>, width: usize) {
-    let label = |line: &Line<'_>| format!("{INDENT}{}{}", printable(line.name), line.remarks());
+    let label = |line: &Line<'_>| format!("{INDENT}{}{}", printable(line.name), line.remarks);
     let longest_name =
         section.lines.iter().map(|line| label(line).width()).chain([section.title.len()]).max();
     let longest_name = longest_name.unwrap_or(0).min(MAX_NAME_COLUMN);
 
     let widest = |column: usize| {
-        section.lines.iter().map(|line| line.cells[column].width()).max().unwrap_or(0)
+        section
+            .lines
+            .iter()
+            .filter_map(|line| Some(line.cells().nth(column)?.width()))
+            .max()
+            .unwrap_or(0)
     };
     let mut columns: Vec<_> = section
         .columns
@@ -89,6 +94,6 @@ fn write_section(out: &mut String, section: &Section<'_>, width: usize) {
         if domain.replace(line.domain) != Some(line.domain) {
             wrap(out, &format!("[{}]", printable(line.domain)), width);
         }
-        write_line(out, &label(line), &line.cells.iter().map(String::as_str).collect::<Vec<_>>());
+        write_line(out, &label(line), &line.cells().collect::<Vec<_>>());
     }
 }

@@ -256,3 +256,18 @@ fn long_work_shows_its_progress_only_on_a_terminal() {
     };
     assert!(shown(&["script", "-qec", &slow, "/dev/null"]) && !shown(&["sh", "-c", &slow]));
 }
+
+#[test]
+fn the_name_of_the_slowest_process_stays_text() {
+    let run = subject!(|| ()).run();
+    for (file, name, duration) in [("a.json", "quick", 1), ("b.json", "a|b\u{1b}\nc", 9)] {
+        let events = serde_json::json!([
+            {"ph": "M", "name": "process_name", "args": {"name": name}},
+            {"ph": "X", "name": "step", "ts": 0, "dur": duration},
+        ]);
+        fs::write(run.path(file), events.to_string()).unwrap();
+    }
+    let table = |format| run.cli(&["table", "a.json", "b.json", "--format", format]).stdout();
+    assert!(table("table").contains(r"a|b\u{1b}\nc"), "{}", table("table"));
+    assert!(table("md").contains(r"| a\|b\\u{1b}\\nc |"), "{}", table("md"));
+}
