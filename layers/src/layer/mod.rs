@@ -57,7 +57,7 @@ thread_local! {
     static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
     /// The latest span whose entry was not recorded. Its close would make it look never entered.
     static UNRECORDED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
-        /// The latest span whose making was dropped. An entry without that would be added to an
+    /// The latest span whose making was dropped. An entry without that would be added to an
     /// earlier span with the same id, if the close of that one was dropped too.
     static UNANNOUNCED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };

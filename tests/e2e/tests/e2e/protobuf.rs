@@ -29,16 +29,17 @@ fn both_formats_give_the_same_slices_arguments_counters_and_flows() {
     .outputs("trace.json,trace.pftrace")
     .env("TICKSCOPE_PERIOD", "1ms")
     .run();
+    // Each is ordered by every column, since two threads can read the same time.
     let queries = [
         // Perfetto spells out control characters in the names that JSON has.
         "select slice.name, category, ts, dur, depth, thread.name as thread, tid from slice \
          left join thread_track on thread_track.id = track_id left join thread using (utid) \
-         where slice.name not like 'two%' and (tid is not null or depth = 0) order by ts, 1",
+         where slice.name not like 'two%' and (tid is not null or depth = 0) order by 3, 1, 2, 4, 5, 6, 7",
         "select name, ts, substr(key, instr(key, '.') + 1) as key, coalesce(int_value, real_value, string_value) as value \
-         from slice join args using (arg_set_id) where key like 'args.%' or key like 'debug.%' order by 2, 3",
-        "select replace(name, ' value', '') as name, ts, value from counter join counter_track on counter_track.id = track_id order by ts",
+         from slice join args using (arg_set_id) where key like 'args.%' or key like 'debug.%' order by 2, 3, 1, 4",
+        "select replace(name, ' value', '') as name, ts, value from counter join counter_track on counter_track.id = track_id order by 2, 1, 3",
         "select a.name as tail, a.ts as tail_ts, b.name as head, b.ts as head_ts from flow \
-         join slice as a on a.id = slice_out join slice as b on b.id = slice_in order by 4",
+         join slice as a on a.id = slice_out join slice as b on b.id = slice_in order by 4, 1, 2, 3",
         "select name, pid from process where pid > 0",
     ];
     let [json, protobuf] =
