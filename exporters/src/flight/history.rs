@@ -108,9 +108,15 @@ impl History {
 
     /// All of it as one capture.
     pub fn capture(&self) -> Excerpt {
+        self.capture_of_latest(PARTS)
+    }
+
+    /// At most `count` of the latest parts as one capture. Its statistics are still the whole run's.
+    pub fn capture_of_latest(&self, count: usize) -> Excerpt {
         let share = |(place, part): (usize, &Part)| {
             (Arc::clone(&part.bytes), if place == 0 { 0 } else { part.events_start })
         };
-        Excerpt { pieces: self.parts.iter().enumerate().map(share).collect() }
+        let latest = self.parts.iter().skip(self.parts.len().saturating_sub(count));
+        Excerpt { pieces: latest.enumerate().map(share).collect() }
     }
 }

@@ -85,8 +85,8 @@ fn kills(trial: &Trial<'_>) -> String {
 }
 
 fn full_disk(trial: &Trial<'_>) -> String {
-    // A file system of 16 MB that only this process sees. The table goes to a pipe.
-    let mount = r#"mount -t tmpfs -o size=16m none "$PWD" && cd "$PWD" && exec "$@""#;
+    // A file system with room for flight mode, which only this process sees. The table goes to a pipe.
+    let mount = r#"mount -t tmpfs -o size=32m none "$PWD" && cd "$PWD" && exec "$@""#;
     let launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"];
     let finished = trial.run("run.ticks,table-csv:-", &launcher);
     let leaves =

@@ -3,6 +3,7 @@
 //! The collector keeps the statistics up as it goes, so nothing can pile up behind it. The export
 //! thread makes every output from a checkpoint of them, or from the recent past.
 
+mod captures;
 mod keeper;
 mod parts;
 mod snapshots;

@@ -1,6 +1,6 @@
 //! The export thread: it writes outputs whole, when they are due or asked for, and snapshots.
 
-use std::io::{self, Seek, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use tickscope_exporters::write::shell_word;
 use tickscope_exporters::{Destination, Export, ExportOptions, Exported, Status};
 
 use super::Flight;
+use super::captures::{overwrite, overwrite_if_room, overwrite_with_less};
 use super::snapshots::Snapshots;
 
 use crate::backend::console::say;
@@ -60,17 +61,6 @@ fn reopen(to: &Destination) -> io::Result<Destination> {
         to.file.set_len(0)?;
     }
     Ok(Destination { file: to.file.try_clone()?, ..*to })
-}
-
-fn overwrite(
-    CaptureFile { file, is_regular, .. }: &mut CaptureFile,
-    capture: &Excerpt,
-) -> io::Result<()> {
-    if *is_regular {
-        file.rewind()?;
-    }
-    capture.pieces().try_for_each(|piece| file.write_all(piece))?;
-    if *is_regular { file.stream_position().and_then(|len| file.set_len(len)) } else { Ok(()) }
 }
 
 impl Writer {
@@ -224,13 +214,19 @@ impl Writer {
             .iter_mut()
             .filter(|capture| capture.is_regular || occasion == Occasion::End)
         {
+            if self.is_summary {
+                self.spool.set_failure(capture.place, overwrite_if_room(capture, whole).err());
+                continue;
+            }
             let mut written = overwrite(capture, whole);
             // The first is the one that the parts belong to, and their room may be what it lacks.
             if let Some(mut parts) = parts.take() {
                 parts.remove();
                 written = written.or_else(|_| overwrite(capture, whole));
             }
-            self.spool.set_failure(capture.place, written.err());
+            let failure =
+                written.err().map(|error| overwrite_with_less(capture, &self.flight, error));
+            self.spool.set_failure(capture.place, failure);
         }
     }
 

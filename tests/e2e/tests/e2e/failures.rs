@@ -82,16 +82,62 @@ fn strict_calls_return_the_errors_and_change_no_file() {
     assert!(!run.stderr().contains("No space"));
 }
 
-/// A limit on file sizes fills the disk for the capture, the pool and the trace alike. Passing it
-/// would also raise `SIGXFSZ`.
+/// Fills the disk for the capture, the pool and the trace alike. Passing the limit would also raise
+/// `SIGXFSZ`.
+fn limit_files_to(bytes: u64) {
+    // SAFETY: the limit is only read.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes })
+    };
+}
+
+#[test]
+fn a_flight_capture_that_does_not_fit_keeps_its_statistics_and_its_end() {
+    let subject = subject!(|| {
+        limit_files_to(case().parse().unwrap());
+        let _session = tickscope::init();
+        leaves(1_000_000);
+        tickscope::scope!("last");
+    })
+    .env("TICKSCOPE_MODE", "flight")
+    .env("TICKSCOPE_HISTORY", "1MiB")
+    .outputs("run.ticks");
+    let run = subject.case("400000").run();
+    run.said("it has the exact statistics, and only the end of the recent past");
+    assert_eq!(run.table().assert_healthy().counts(["leaf", "last"]), [1_000_000, 1]);
+    run.cli(&["export", "run.ticks", "-o", "end.json"]);
+    Trace::open(&run.path("end.json")).only("X", "last");
+
+    // The latest part may be short enough for this too.
+    let run = subject.case("20000").run();
+    run.said("it has the exact statistics, and ");
+    assert_eq!(run.table().assert_healthy().counts(["leaf", "last"]), [1_000_000, 1]);
+}
+
+#[test]
+fn a_summary_that_outgrows_the_disk_stays_as_it_was() {
+    let run = profiled!(|| {
+        leaves(10);
+        tickscope::dump().unwrap();
+        limit_files_to(5000);
+        for number in 0..1000 {
+            drop(tickscope::Event::new(&format!("event {number}")).start());
+        }
+    })
+    .env("TICKSCOPE_MODE", "summary")
+    .env("TICKSCOPE_PERIOD", "off")
+    .outputs("run.ticks")
+    .run();
+    run.said("cannot write run.ticks: File too large");
+    let table = run.table();
+    assert_eq!((table.names(), table.counts(["leaf"])), (vec!["leaf"], [10]));
+    assert_eq!(table.health("unreadable_bytes"), 0);
+}
+
 #[test]
 fn a_disk_that_fills_leaves_an_exact_table_and_a_valid_trace() {
     let subject = subject!(|| {
-        let bytes = case().parse().unwrap();
-        // SAFETY: the limit is only read.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes })
-        };
+        limit_files_to(case().parse().unwrap());
         let _session = tickscope::init();
         leaves(1_000_000);
     })
@@ -112,10 +158,7 @@ fn a_disk_that_fills_leaves_an_exact_table_and_a_valid_trace() {
 #[test]
 fn with_no_output_left_every_lost_scope_is_counted() {
     let run = subject!(|| {
-        // SAFETY: the limit is only read.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 1000, rlim_max: 1000 })
-        };
+        limit_files_to(1000);
         let _session = tickscope::init();
         leaves(100_000);
     })

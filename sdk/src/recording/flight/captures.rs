@@ -1,0 +1,59 @@
+//! Replacing a capture file, so that one on a full disk still has whole statistics.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use tickscope_core::capture::PARTS;
+use tickscope_exporters::flight::{Excerpt, Figures};
+
+use super::Flight;
+use crate::backend::prelude::*;
+use crate::backend::spool::CaptureFile;
+
+pub(super) fn overwrite(
+    CaptureFile { file, is_regular, .. }: &mut CaptureFile,
+    capture: &Excerpt,
+) -> io::Result<()> {
+    if *is_regular {
+        file.rewind()?;
+    }
+    capture.pieces().try_for_each(|piece| file.write_all(piece))?;
+    if *is_regular { file.stream_position().and_then(|len| file.set_len(len)) } else { Ok(()) }
+}
+
+/// Leaves the file as it was if it cannot grow enough.
+pub(super) fn overwrite_if_room(to: &mut CaptureFile, capture: &Excerpt) -> io::Result<()> {
+    if to.is_regular {
+        let wanted: u64 = capture.pieces().map(|piece| piece.len() as u64).sum();
+        let len = to.file.seek(SeekFrom::End(0))?;
+        // Zeros are written, since a hole takes no room.
+        io::copy(&mut io::repeat(0).take(wanted.saturating_sub(len)), &mut to.file)
+            .inspect_err(|_| _ = to.file.set_len(len))?;
+    }
+    overwrite(to, capture)
+}
+
+/// After `error` in writing the whole history, writes as much of its end as fits. Gives the error
+/// to report.
+pub(super) fn overwrite_with_less(
+    to: &mut CaptureFile,
+    flight: &Flight,
+    error: io::Error,
+) -> io::Error {
+    let with_parts = |count| {
+        let state = flight.lock();
+        match count {
+            0 => state.tally.as_ref().map(|tally| tally.capture(Figures::Whole)),
+            _ => state.history.as_ref().map(|history| history.capture_of_latest(count)),
+        }
+    };
+    let fits = |count: &usize| {
+        to.is_regular && with_parts(*count).is_some_and(|less| overwrite(to, &less).is_ok())
+    };
+    let past = match (0..PARTS).rev().find(fits) {
+        Some(0) => "none",
+        Some(_) => "only the end",
+        None => return error,
+    };
+    let message = format!("{error}; it has the exact statistics, and {past} of the recent past");
+    io::Error::new(error.kind(), message)
+}
