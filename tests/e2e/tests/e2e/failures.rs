@@ -121,7 +121,7 @@ fn a_summary_that_outgrows_the_disk_stays_as_it_was() {
         tickscope::dump().unwrap();
         limit_files_to(5000);
         for number in 0..1000 {
-            drop(tickscope::Event::new(&format!("event {number}")).start());
+            drop(tickscope::Event::new(format!("event {number}")).start());
         }
     })
     .env("TICKSCOPE_MODE", "summary")
