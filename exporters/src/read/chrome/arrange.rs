@@ -35,6 +35,25 @@ fn is_by_ends(entries: &[Entry]) -> bool {
         > 0
 }
 
+/// Sorts by `key`. Slices that were written as they ended take one pass: going backwards, each waits on
+/// a stack for those inside it. The general sort then finds nothing to do.
+fn sort_nested<K: Ord>(entries: &mut [Entry], key: impl Fn(&Entry) -> K) {
+    const MAX_WAITING: usize = 4096;
+    let (mut waiting, mut free) = (Vec::<Entry>::new(), entries.len());
+    for place in (0..entries.len()).rev() {
+        let (entry, mut is_full) = (entries[place], waiting.len() == MAX_WAITING);
+        while let Some(later) =
+            waiting.pop_if(|last| std::mem::take(&mut is_full) || key(last) > key(&entry))
+        {
+            free -= 1;
+            entries[free] = later;
+        }
+        waiting.push(entry);
+    }
+    entries[..free].copy_from_slice(&waiting);
+    entries.sort_unstable_by_key(key);
+}
+
 /// Leaves only slices in `keyed`.
 fn pair_by_id(keyed: &mut Vec<Keyed>, pairer: &mut Pairer<'_>) {
     keyed.sort_unstable_by_key(|event| (event.key, event.entry.order));
@@ -116,10 +135,34 @@ impl Gathered {
                     entry.class != Class::End
                 });
             }
-            entries.sort_unstable_by_key(|entry| nesting_order(entry, is_by_ends));
+            sort_nested(entries, |entry| nesting_order(entry, is_by_ends));
         }
         let mut keyed = std::mem::take(&mut self.keyed);
         pair_by_id(&mut keyed, &mut pairer);
         self.add_lanes(keyed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::gather::LabelId;
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_order_is_sorted_with_nothing_lost(
+            others in proptest::collection::vec(0..50i64, 0..100),
+            depth in prop_oneof![Just(0), 4000..4200i64],
+        ) {
+            let mut starts: Vec<_> = others.into_iter().chain((0..depth).rev()).zip(0..).collect();
+            let entry = |&(start, order)| Entry { start, end: 0, label: LabelId(0), order, class: Class::Slice };
+            let mut entries: Vec<_> = starts.iter().map(entry).collect();
+            let key = |entry: &Entry| (entry.start, entry.order);
+            sort_nested(&mut entries, key);
+            starts.sort_unstable();
+            prop_assert_eq!(entries.iter().map(key).collect::<Vec<_>>(), starts);
+        }
     }
 }

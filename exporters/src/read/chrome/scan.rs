@@ -200,8 +200,27 @@ impl<'a> Value<'a> {
     }
 
     /// This number times `10^scale`, to the nearest integer, with no floating point on the way.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scaled(self, scale: i32) -> Option<i64> {
+        // Most are short, and whole or with just that many decimals.
+        let append = |number: i64, digits: &[u8]| {
+            digits.iter().try_fold(number, |number, byte| {
+                byte.is_ascii_digit().then(|| 10 * number + i64::from(byte - b'0'))
+            })
+        };
+        let usual = match self.0 {
+            [whole @ .., b'.', a, b, c] if scale == 3 && (1..16).contains(&whole.len()) => {
+                append(0, whole).and_then(|whole| append(whole, &[*a, *b, *c]))
+            }
+            whole if scale == 3 && (1..16).contains(&whole.len()) => {
+                append(0, whole).map(|whole| 1000 * whole)
+            }
+            _ => None,
+        };
+        usual.or_else(|| self.scaled_in_any_notation(scale))
+    }
+
+    fn scaled_in_any_notation(self, scale: i32) -> Option<i64> {
         let (sign, text) =
             self.bare().strip_prefix(b"-").map_or((1, self.bare()), |text| (-1, text));
         let (mut digits, mut exponent, mut is_fraction, mut rounding) = (0u64, scale, false, None);
@@ -370,6 +389,12 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn the_short_way_to_a_time_agrees_with_the_long(text in "[-e0-9]?[0-9]{0,17}(\\.[0-9e]{2,4})?") {
+            let value = Value(text.as_bytes());
+            prop_assert_eq!(value.scaled(3), value.scaled_in_any_notation(3));
+        }
+
         #[test]
         fn strings_read_as_a_general_parser_wrote_them(key in "[a-z]{0,9}", text in "[\\x00-\\x7fé😀]{0,40}") {
             let json = serde_json::json!({"first": [{"]": text}], &key: text}).to_string();
