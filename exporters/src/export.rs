@@ -7,7 +7,7 @@ use tickscope_core::value::Number;
 use tickscope_core::{CallId, Nanos};
 
 use crate::analysis::graph::{Gathering, Query};
-use crate::analysis::{Statistics, Summary};
+use crate::analysis::{Magnitudes, Statistics, Summary};
 use crate::model::{
     Allocation, Call, CallTree, Catalog, Heap, Marker, Model, Operator, Point, ProcessIndex,
     RowIndex, Sink, SiteIndex, Slice, Wants,
@@ -70,13 +70,13 @@ pub struct Exported {
     pub summary: Summary,
     /// For each destination, in order.
     pub statuses: Vec<Status>,
-    statistics: Statistics,
+    magnitudes: Magnitudes,
 }
 
 impl Exported {
     /// A `--min-duration` that brings the Chrome trace under about `max_json` bytes.
     pub(crate) fn min_duration_for(&self, max_json: u64) -> String {
-        let nanos = self.statistics.duration_that_leaves(max_json / JSON_BYTES_PER_CALL).0;
+        let nanos = self.magnitudes.duration_that_leaves(max_json / JSON_BYTES_PER_CALL).0;
         let units = [("s", 1_000_000_000), ("ms", 1_000_000), ("us", 1000)];
         let (unit, size) = units.into_iter().find(|(_, size)| nanos >= *size).unwrap_or(("ns", 1));
         format!("{}{unit}", nanos / size)
@@ -160,24 +160,24 @@ impl Export {
     pub fn finish(mut model: Model<Self>) -> Exported {
         let summary = Self::summary(&mut model, false);
         model.sink.timelines.settle(&model.catalog);
+        let magnitudes = model.sink.statistics.magnitudes();
         if model.tree.is_none() {
-            // The names are no longer needed, and a large table takes room of its own.
-            model.catalog = Catalog::default();
+            // The summary has all that is still needed, and a large table takes room of its own.
+            (model.catalog, model.sink.statistics) = Default::default();
         }
         // First, since the writers hold a label for every name.
         let mut results =
             Vec::from_iter(std::mem::take(&mut model.sink.timelines).finish(&summary.health));
         let written = write_documents(&model, &summary).into_iter();
         results.extend(written.map(|(place, result)| (place, result.map(|()| Status::Written))));
-        let Self { statistics, captures, .. } = model.sink;
-        for (place, capture) in captures {
+        for (place, capture) in model.sink.captures {
             results
                 .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));
         }
         results.sort_by_key(|(place, _)| *place);
         let statuses =
             results.into_iter().map(|(_, result)| result.unwrap_or_else(Status::Failed)).collect();
-        Exported { summary, statuses, statistics }
+        Exported { summary, statuses, magnitudes }
     }
 }
 

@@ -11,6 +11,7 @@ mod summary;
 pub(crate) mod tree;
 
 pub use align::{Alignment, align};
+pub(crate) use statistics::Magnitudes;
 pub use statistics::Statistics;
 pub use summary::{CounterSummary, Frames, RowSummary, Spread, Summary};
 

@@ -283,13 +283,24 @@ impl Statistics {
             .unwrap_or_default()
     }
 
-    /// The smallest power of ten that at most `calls` finished calls are as long as.
-    pub fn duration_that_leaves(&self, calls: u64) -> Nanos {
+    pub(crate) fn magnitudes(&self) -> Magnitudes {
         let mut by_power = [0; 20];
         for (duration, count) in self.calls.iter().flat_map(|row| row.durations.buckets()) {
             let sum: &mut u64 = &mut by_power[duration.0.max(1).ilog10() as usize];
             *sum = sum.saturating_add(count).min(u64::MAX / 20);
         }
+        Magnitudes(by_power)
+    }
+}
+
+/// How many calls took each power of ten of nanoseconds.
+#[derive(Debug)]
+pub(crate) struct Magnitudes([u64; 20]);
+
+impl Magnitudes {
+    /// The smallest power of ten that at most `calls` finished calls are as long as.
+    pub(crate) fn duration_that_leaves(&self, calls: u64) -> Nanos {
+        let Self(by_power) = self;
         let fits = |power: &usize| by_power[*power..].iter().sum::<u64>() <= calls;
         Nanos(10u64.pow((1..by_power.len()).find(fits).unwrap_or(9) as u32))
     }
