@@ -44,17 +44,18 @@ pub struct ProfileLayer {
 /// The site of a span whose `domain` field chose it. Only such spans get an extension.
 struct ChosenSite(&'static Site);
 
-/// The span that this thread dealt with last. It is usually the next, which saves a lookup.
+/// The span that this thread made last. It is usually the next, which saves a lookup.
 #[derive(Clone, Copy)]
 struct Recent {
     session: SessionId,
     span: SpanId,
     site: Option<&'static Site>,
-    was_entered: bool,
 }
 
 thread_local! {
     static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
+    /// The same span, until it is entered.
+    static UNENTERED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     /// The latest span whose entry was not recorded. Its close would make it look never entered.
     static UNRECORDED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     /// The latest span whose making was dropped. An entry without that would be added to an
@@ -84,7 +85,7 @@ impl ProfileLayer {
     }
 
     /// The span's site, if a session is running.
-    #[inline]
+    #[inline(always)]
     fn site<S>(&self, id: &Id, context: &Context<'_, S>) -> Option<&'static Site>
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
@@ -92,15 +93,32 @@ impl ProfileLayer {
         let (session, span) = (registry::running()?, self.span(id));
         match RECENT.get() {
             Some(recent) if recent.span == span && recent.session == session => recent.site,
-            _ => {
-                let stored = context.span(id)?;
-                let callsite = Callsite::of(stored.metadata())?;
-                let chosen = callsite
-                    .domain_field
-                    .and_then(|_| Some(stored.extensions().get::<ChosenSite>()?.0));
-                chosen.or(callsite.site.as_ref())
-            }
+            _ => look_up_site(id, context),
         }
+    }
+}
+
+#[inline(never)]
+fn look_up_site<S>(id: &Id, context: &Context<'_, S>) -> Option<&'static Site>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    let stored = context.span(id)?;
+    let callsite = Callsite::of(stored.metadata())?;
+    let chosen =
+        callsite.domain_field.and_then(|_| Some(stored.extensions().get::<ChosenSite>()?.0));
+    chosen.or(callsite.site.as_ref())
+}
+
+/// Records that `span` was made.
+#[inline(always)]
+fn announce(site: &'static Site, span: SpanId, parent: SpanId, fields: Fields<'_>) {
+    if !thread::note(site, |site| Record::SpanNew { site, span, parent, fields })
+        && !thread::is_ignoring()
+    {
+        UNANNOUNCED.set(span);
+    } else if UNANNOUNCED.get() == span {
+        UNANNOUNCED.set(SpanId(0));
     }
 }
 
@@ -138,20 +156,16 @@ where
             context.span(id).map(|stored| stored.extensions_mut().replace(ChosenSite(site)));
         }
         let span = self.span(id);
-        RECENT.set(Some(Recent { session, span, site, was_entered: false }));
+        RECENT.set(Some(Recent { session, span, site }));
+        UNENTERED.set(span);
         let Some(site) = site.filter(|site| site.is_enabled()) else { return };
         let parent = attributes.parent().map_or(SpanId(0), |parent| self.span(parent));
+        if site.info.keys.is_empty() {
+            return announce(site, span, parent, Fields(&[]));
+        }
         thread::with_fields(
             |writer| add_fields(writer, |visit| attributes.record(visit)),
-            |fields| {
-                if !thread::note(site, |site| Record::SpanNew { site, span, parent, fields })
-                    && !thread::is_ignoring()
-                {
-                    UNANNOUNCED.set(span);
-                } else if UNANNOUNCED.get() == span {
-                    UNANNOUNCED.set(SpanId(0));
-                }
-            },
+            |fields| announce(site, span, parent, fields),
         );
     }
 
@@ -188,13 +202,10 @@ where
         } else {
             thread::open(site, enter)
         };
-        let is_first =
-            RECENT.get().is_some_and(|recent| recent.span == span && !recent.was_entered);
-        RECENT.set(
-            RECENT
-                .get()
-                .map(|recent| Recent { was_entered: recent.was_entered || is_first, ..recent }),
-        );
+        let is_first = UNENTERED.get() == span;
+        if is_first {
+            UNENTERED.set(SpanId(0));
+        }
         if opened != Opened::Recorded && is_first {
             UNRECORDED.set(span);
         } else if UNRECORDED.get() == span {
