@@ -1,5 +1,7 @@
 //! What `op!` calls. An operator is a scope with a record of its inputs and one of its output.
 
+use std::borrow::Borrow;
+
 use tickscope_core::operator::{self, MAX_OPERAND_LEN, Operand, key};
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
 use tickscope_core::value::{Fields, MAX_TEXT, Value};
@@ -22,8 +24,11 @@ pub struct Operator {
 }
 
 /// Adds inputs while they fit; true if there may be more.
-#[inline]
-fn add_inputs(writer: &mut FieldWriter<'_>, inputs: &mut impl Iterator<Item = Operand>) -> bool {
+#[inline(always)]
+fn add_inputs(
+    writer: &mut FieldWriter<'_>,
+    inputs: &mut impl Iterator<Item: Borrow<Operand>>,
+) -> bool {
     let mut is_full = false;
     writer.bytes().locally(|out| {
         is_full = loop {
@@ -31,7 +36,7 @@ fn add_inputs(writer: &mut FieldWriter<'_>, inputs: &mut impl Iterator<Item = Op
                 break true;
             }
             let Some(input) = inputs.next() else { break false };
-            input.encode(out);
+            input.borrow().encode(out);
         };
         operator::end_operands(out);
     });
@@ -50,7 +55,7 @@ impl Operator {
     pub fn begin(
         site: &'static Site,
         [name, bytes, flops]: [Value<'_>; 3],
-        inputs: impl IntoIterator<Item = Operand>,
+        inputs: impl IntoIterator<Item: Borrow<Operand>>,
     ) -> Self {
         let (mut inputs, mut has_more) = (inputs.into_iter(), false);
         let describe = |writer: &mut FieldWriter<'_>| {

@@ -144,7 +144,9 @@ macro_rules! __op_part {
         $value.as_operand()
     }};
     (operand [$with:expr] $value:expr) => { $with($value) };
-    (inputs $with:tt [[$($input:expr),*]]) => { [$($crate::__op_part!(operand $with $input)),*] };
+    (inputs $with:tt [[$($input:expr),*]]) => {
+        <[$crate::Operand]>::iter(&[$($crate::__op_part!(operand $with $input)),*])
+    };
     (inputs $with:tt [each $inputs:expr]) => {
         ::core::iter::Iterator::map(
             ::core::iter::IntoIterator::into_iter($inputs),

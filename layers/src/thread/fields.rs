@@ -1,19 +1,12 @@
 //! Encoding fields. It runs the program's `Debug` and `Display` code, which may itself record, so it
 //! happens before the recorder is entered.
 
-use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 
 use tickscope_core::bytes::Writer;
-use tickscope_core::record::MAX_FIELD_BYTES;
 use tickscope_core::value::{Fields, Value};
 
-use super::CUT_FIELDS;
-
-thread_local! {
-    /// Kept, because clearing one on the stack would cost more than the scope.
-    static BUFFER: RefCell<[u8; MAX_FIELD_BYTES]> = const { RefCell::new([0; MAX_FIELD_BYTES]) };
-}
+use super::{CUT_FIELDS, local};
 
 pub(crate) struct FieldWriter<'a> {
     out: Writer<'a>,
@@ -54,19 +47,17 @@ pub(crate) fn with_fields<R>(
     fill: impl FnOnce(&mut FieldWriter<'_>),
     record: impl FnOnce(Fields<'_>) -> R,
 ) -> R {
-    BUFFER.with(|shared| {
-        let mut shared = shared.try_borrow_mut().ok();
-        let mut small;
-        let nested = shared.is_none();
-        let buffer = match shared.as_deref_mut() {
-            Some(buffer) => &mut buffer[..],
-            None => {
-                small = [0; 256];
-                &mut small[..]
-            }
-        };
-        let mut writer = FieldWriter { out: Writer::new(buffer), nested };
-        fill(&mut writer);
-        record(Fields(writer.out.into_written()))
-    })
+    let mut shared = local().field_buffer.try_borrow_mut().ok();
+    let mut small;
+    let nested = shared.is_none();
+    let buffer = match shared.as_deref_mut() {
+        Some(buffer) => &mut buffer[..],
+        None => {
+            small = [0; 256];
+            &mut small[..]
+        }
+    };
+    let mut writer = FieldWriter { out: Writer::new(buffer), nested };
+    fill(&mut writer);
+    record(Fields(writer.out.into_written()))
 }

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering, compiler_fence};
 
 use tickscope_core::capture::Losses;
 use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
-use tickscope_core::record::Record;
+use tickscope_core::record::{MAX_FIELD_BYTES, Record};
 use tickscope_core::{Nanos, SiteId, Ticks};
 
 use attachment::Attachment;
@@ -58,6 +58,8 @@ struct Local {
     ignoring: Cell<u32>,
     heap: heap::Batch,
     attachment: RefCell<ManuallyDrop<Attachment>>,
+    /// Kept, because clearing one on the stack would cost more than the scope.
+    field_buffer: RefCell<[u8; MAX_FIELD_BYTES]>,
 }
 
 thread_local! {
@@ -72,6 +74,7 @@ thread_local! {
             ignoring: Cell::new(0),
             heap: heap::Batch::empty(),
             attachment: RefCell::new(ManuallyDrop::new(Attachment::NONE)),
+            field_buffer: RefCell::new([0; MAX_FIELD_BYTES]),
         }
     };
 }

@@ -44,13 +44,14 @@ impl Operand {
     /// One that is known by a number, such as the address of its storage.
     #[inline]
     pub fn new(id: u64, shape: &[usize]) -> Self {
-        let mut dimensions = [1usize; MAX_RANK];
-        for (axis, size) in shape.iter().enumerate() {
-            match dimensions.get_mut(axis) {
-                Some(dimension) => *dimension = *size,
-                None => dimensions[MAX_RANK - 1] = dimensions[MAX_RANK - 1].saturating_mul(*size),
+        // With no indexed store, they go from registers to their place. A copy would stall on them.
+        let dimensions = core::array::from_fn(|axis| match shape.get(axis..) {
+            Some(rest) if axis == MAX_RANK - 1 => {
+                rest.iter().fold(1usize, |product, size| product.saturating_mul(*size))
             }
-        }
+            Some([size, ..]) => *size,
+            _ => 1,
+        });
         Self { id, extent: 1, rank: shape.len().min(MAX_RANK), dimensions }
     }
 
@@ -84,10 +85,10 @@ impl Operand {
     }
 
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, out: &mut Writer<'_>) {
-        out.varint(self.rank as u64 + 1);
-        out.bytes(&self.id.to_le_bytes());
+        let [a, b, c, d, e, f, g, h] = self.id.to_le_bytes();
+        out.bytes(&[self.rank as u8 + 1, a, b, c, d, e, f, g, h]);
         out.varint(self.extent);
         for size in self.shape() {
             out.varint(*size as u64);

@@ -84,7 +84,7 @@ pub enum Value<'a> {
 
 impl Value<'_> {
     /// Appends this as field number `key`. Returns false if it was cut or left out for its size.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, key: usize, out: &mut Writer<'_>) -> bool {
         if out.room() < 2 * MAX_VARINT {
             return matches!(self, Self::Absent);
@@ -105,6 +105,11 @@ impl Value<'_> {
                 out.bytes(&value.to_le_bytes());
             }
             Self::Bool(value) => out.varint(key | if value { TRUE } else { FALSE }),
+            Self::Text(text) if text.len() <= (out.room() - 2 * MAX_VARINT).min(MAX_TEXT) => {
+                out.varint(key | TEXT);
+                out.bytes(&(text.len() as u16).to_le_bytes());
+                out.bytes(text.as_bytes());
+            }
             Self::Text(text) => return encode_text(key, out, &|to| to.write_str(text)),
             Self::Display(value) => return encode_text(key, out, &|to| write!(to, "{value}")),
             Self::Debug(value) => return encode_text(key, out, &|to| write!(to, "{value:?}")),

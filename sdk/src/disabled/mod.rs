@@ -88,7 +88,7 @@ pub(crate) mod hooks {
         pub fn begin(
             site: &Site,
             _: [Value<'_>; 3],
-            _: impl IntoIterator<Item = crate::Operand>,
+            _: impl IntoIterator<Item: core::borrow::Borrow<crate::Operand>>,
         ) -> Self {
             Self::skipped(site)
         }

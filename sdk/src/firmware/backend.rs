@@ -81,6 +81,7 @@ pub(crate) mod api {
 
 #[allow(missing_docs, reason = "each mirrors the item of its name in `tickscope_layers`")]
 pub(crate) mod hooks {
+    use core::borrow::Borrow;
     use core::marker::PhantomData;
     use core::pin::Pin;
     use core::task::{Context, Poll};
@@ -221,7 +222,7 @@ pub(crate) mod hooks {
         pub fn begin(
             site: &'static Site,
             values: [Value<'_>; 3],
-            inputs: impl IntoIterator<Item = Operand>,
+            inputs: impl IntoIterator<Item: Borrow<Operand>>,
         ) -> Self {
             let figures: Option<AddFigures<'_>> = match values {
                 [Value::Absent, Value::Absent, Value::Absent] => None,
@@ -229,7 +230,7 @@ pub(crate) mod hooks {
             };
             let mut inputs = inputs.into_iter();
             let add_inputs = &mut |payload: &mut Payload| {
-                inputs.by_ref().for_each(|input| payload.add_operand(&input));
+                inputs.by_ref().for_each(|input| payload.add_operand(input.borrow()));
             };
             let ticket = record_operands(site, Step::Own, add_inputs, figures);
             Self { site, scope: guard(ticket) }
