@@ -183,7 +183,7 @@ impl Calls {
             p90,
             p99,
             max: self.max,
-            polling,
+            polling: polling.map(Box::new),
             frames: frames.map(Box::new),
             heap: rare.heap,
             spread: Spread::of(by_process.collect()).map(Box::new),

@@ -42,7 +42,7 @@ pub struct RowSummary {
     /// The longest call.
     pub max: Nanos,
     /// Present in an async row.
-    pub polling: Option<Polling>,
+    pub polling: Option<Box<Polling>>,
     /// Present in a row of frames.
     pub frames: Option<Box<Frames>>,
     /// What its calls allocated outside their children.

@@ -105,7 +105,7 @@ fn a_call_is_put_together_though_its_end_comes_first_in_the_file() {
         .settled(50);
     let summary =
         builder.run(1, &[(100, poll(A, 1)), (110, Other(Record::Pending))]).settled(400).finish();
-    let polling = row(&summary, "A").polling.unwrap();
+    let polling = row(&summary, "A").polling.as_ref().unwrap();
     assert_eq!((figures(&summary, "A"), polling.busy.0, polling.polls), ([1, 0, 250, 40], 60, 2));
 }
 
@@ -151,5 +151,5 @@ fn a_counters_last_value_is_the_latest_in_time() {
 fn calls_inside_an_unfinished_one_of_their_row_keep_their_busy_time() {
     let steps = [(10, poll(A, 1)), (20, poll(A, 2)), (27, Other(Record::Ready))];
     let summary = Builder::new().run(1, &steps).finish();
-    assert_eq!(row(&summary, "A").polling.map(|polling| polling.busy), Some(Nanos(7)));
+    assert_eq!(row(&summary, "A").polling.as_ref().map(|polling| polling.busy), Some(Nanos(7)));
 }

@@ -31,8 +31,8 @@ impl Figures {
             p90: time(row.p90),
             p99: time(row.p99),
             max: time(row.max),
-            busy: row.polling.map(|polling| time(polling.busy)),
-            polls: row.polling.map(|polling| polling.polls),
+            busy: row.polling.as_ref().map(|polling| time(polling.busy)),
+            polls: row.polling.as_ref().map(|polling| polling.polls),
             allocations: row.heap.allocations,
             allocated_bytes: row.heap.bytes,
         };

@@ -82,7 +82,7 @@ fn figures(row: &crate::analysis::RowSummary) -> Vec<u64> {
     let mut figures = vec![row.count, row.unfinished];
     figures.extend(times.map(|time| time.0));
     figures.extend([row.heap.allocations, row.heap.bytes]);
-    if let Some(polling) = row.polling {
+    if let Some(polling) = &row.polling {
         let (delay, max_delay) = (polling.wake_delay.0, polling.max_wake_delay.0);
         figures.extend([polling.busy.0, polling.polls, row.cancelled, delay, max_delay]);
     }

@@ -125,7 +125,7 @@ fn calls(summary: &Summary) -> Section<'_> {
 
 fn polling(summary: &Summary) -> Section<'_> {
     let time = times_of(summary);
-    let rows = || summary.rows.iter().filter_map(|row| Some((row, row.polling?)));
+    let rows = || summary.rows.iter().filter_map(|row| Some((row, row.polling.as_ref()?)));
     let mut columns = vec!["wall", "busy", "polls", "cancelled"];
     if rows().any(|(_, polling)| polling.wake_delay > Nanos::ZERO) {
         columns.extend(["wake delay", "longest"]);
