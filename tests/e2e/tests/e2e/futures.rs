@@ -47,14 +47,24 @@ async fn child(milliseconds: u64) {
 fn concurrent_calls_each_have_a_lifetime_and_their_parent_only_its_own() {
     #[profile]
     async fn parent() {
-        join_all((0..10).map(|_| child(30))).await;
+        // Whenever one timer fires, `join_all` polls every child that is left.
+        let polls = &std::cell::Cell::new(0);
+        let counted = |_| {
+            let mut child = Box::pin(child(30));
+            poll_fn(move |context| {
+                polls.set(polls.get() + 1);
+                child.as_mut().poll(context)
+            })
+        };
+        join_all((0..10).map(counted)).await;
+        println!("{}", polls.get());
     }
     let run = profiled!(|| runtime().block_on(parent())).run();
     let (table, trace) = (run.table(), run.trace());
     let (parent, child) = (table.assert_healthy().row("parent"), table.row("child"));
     assert_eq!(
         (&child.0["kind"], child.get("count"), child.get("polls")),
-        (&json!("async"), 10, 20)
+        (&json!("async"), 10, run.stdout().trim().parse().unwrap())
     );
     assert!(child.get("min_ns") >= 30 * MS && child.get("total_ns") >= 300 * MS);
     assert!(parent.get("total_ns") >= child.get("max_ns"));
