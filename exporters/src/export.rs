@@ -160,7 +160,11 @@ impl Export {
     pub fn finish(mut model: Model<Self>) -> Exported {
         let summary = Self::summary(&mut model, false);
         model.sink.timelines.settle(&model.catalog);
-        let magnitudes = model.sink.statistics.magnitudes();
+        // Only a trace can be too large, and tables may be written every period.
+        let magnitudes = match model.sink.timelines.is_empty() {
+            true => Magnitudes::default(),
+            false => model.sink.statistics.magnitudes(),
+        };
         if model.tree.is_none() {
             // The summary has all that is still needed, and a large table takes room of its own.
             (model.catalog, model.sink.statistics) = Default::default();

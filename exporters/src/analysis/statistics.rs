@@ -294,7 +294,7 @@ impl Statistics {
 }
 
 /// How many calls took each power of ten of nanoseconds.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Magnitudes([u64; 20]);
 
 impl Magnitudes {
