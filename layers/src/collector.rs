@@ -1,5 +1,6 @@
 //! The thread that turns chunks into a capture.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -70,15 +71,21 @@ impl Collector {
         }
     }
 
-    /// Collects until the pool is closed, and says whether anything was recorded.
-    pub(crate) fn run(mut self) -> bool {
-        loop {
-            let last = self.recorder.pool.wait_for_work(ROUND_PERIOD);
+    /// Collects until the pool is closed, and says whether anything was recorded. `None` if the
+    /// collector or its sink panicked: what the capture lacks is then still in the pool.
+    pub(crate) fn run(mut self) -> Option<bool> {
+        let recorder = Arc::clone(&self.recorder);
+        let collect = || loop {
+            let last = recorder.pool.wait_for_work(ROUND_PERIOD);
             self.round(last);
             if last {
                 return self.events_seen;
             }
-        }
+            recorder.pool.grow_if_low();
+        };
+        catch_unwind(AssertUnwindSafe(collect))
+            .inspect_err(|_| recorder.pool.give_up_on_collector())
+            .ok()
     }
 
     fn round(&mut self, last: bool) {

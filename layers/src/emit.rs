@@ -15,7 +15,7 @@ use tracing_core::{Interest, Level, LevelFilter, Metadata, dispatcher};
 
 use crate::registry;
 use crate::site::Site;
-use crate::thread::Token;
+use crate::thread::{Contained, Token};
 
 thread_local! {
     /// Other layers run inside our calls, and may reach a profiled allocator or `Debug` impl.
@@ -98,8 +98,8 @@ fn as_tracing<'a>(value: &Value<'a>) -> Option<Box<dyn field::Value + 'a>> {
         Value::Number(Number::Float(number)) => Box::new(number),
         Value::Bool(truth) => Box::new(truth),
         Value::Text(text) => Box::new(text),
-        Value::Display(value) => Box::new(field::display(value)),
-        Value::Debug(value) => Box::new(field::debug(value)),
+        Value::Display(value) => Box::new(field::display(Contained(Value::Display(value)))),
+        Value::Debug(value) => Box::new(field::debug(Contained(Value::Debug(value)))),
     })
 }
 
@@ -115,7 +115,7 @@ fn with_value_set<R>(
 }
 
 fn make_span(site: &'static Site, values: &[Value<'_>]) -> Option<Span> {
-    let metadata = (*site.extras().metadata.get_or_init(|| describe(site)))?;
+    let metadata = (*site.extras()?.metadata.get_or_init(|| describe(site)))?;
     let is_wanted = !crate::thread::is_ignoring()
         && Level::INFO <= LevelFilter::current()
         && dispatcher::get_default(|subscriber| subscriber.enabled(metadata));
@@ -129,7 +129,7 @@ pub(crate) fn span_for_call(site: &'static Site) -> Option<Span> {
 
 /// Gives its fields to the span of the call that is being polled.
 pub(crate) fn record_on_current(site: &'static Site, values: &[Value<'_>]) {
-    let emitted = || site.extras().metadata.get().copied().flatten();
+    let emitted = || site.extras()?.metadata.get().copied().flatten();
     let Some(metadata) = registry::emits_spans().then(emitted).flatten() else { return };
     unless_nested(|| {
         let span = Span::current();

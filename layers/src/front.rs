@@ -72,6 +72,11 @@ impl Front {
         self.0[header::ALIVE].store(now.0, Ordering::Relaxed);
     }
 
+    /// Called in a forked child, which still shares the mapping.
+    pub(crate) fn note_unrecorded_child(&self) {
+        self.0[header::UNRECORDED_CHILDREN].fetch_add(1, Ordering::Relaxed);
+    }
+
     pub(crate) fn add(&self, losses: Losses) {
         let Losses { dropped, waited, cut_fields } = losses;
         for (index, amount) in [

@@ -45,6 +45,8 @@ mod recording;
 #[cfg(not(tickscope_loom))]
 mod registry;
 #[cfg(not(tickscope_loom))]
+mod selection;
+#[cfg(not(tickscope_loom))]
 mod site;
 #[cfg(not(tickscope_loom))]
 mod thread;
@@ -52,12 +54,12 @@ mod thread;
 #[cfg(not(tickscope_loom))]
 pub use {
     collector::CaptureSink,
-    layer::ProfileLayer,
+    layer::{ProfileLayer, refresh_tracing_interest},
     recording::{
-        GpuTiming, Options, Outcome, PoolPlace, Recording, refresh_tracing_interest,
-        select_perf_events, spawn_own_thread,
+        GpuTiming, Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
     },
-    registry::Selection,
+    registry::NAME_WEIGHT,
+    selection::Selection,
     site::Site,
     thread::{Ignore, count_heap, detach, own_work, sample_heap},
 };

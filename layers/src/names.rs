@@ -1,112 +1,123 @@
 //! Sites for names that are known only at run time.
 //!
-//! A site lives for ever, so their number and size are bounded: past either limit, new names share
-//! one row for each kind.
+//! A site lives for ever, so their number and size are bounded: past a limit, new names share one row
+//! for each kind. Nothing here locks or allocates, so a signal handler or an allocator may make a name.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use once_cell::race::OnceRef;
 use tickscope_core::bytes::prefix;
 use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
-use tickscope_core::{Name, SiteInfo};
+use tickscope_core::{Kind, Name, SiteInfo};
 
-use crate::os::{self, PerProcess};
+use crate::handles::template;
+use crate::os::arena;
 use crate::registry::MAX_TEXT;
 use crate::site::Site;
-use crate::thread;
 
-/// Holds for sites, and again for the domains and units that they share.
+/// The limit for sites, and again for the domains and units that they share.
 const MAX_NAMES: usize = 100_000;
 const MAX_TEXT_BYTES: usize = 6 << 20;
 
-#[derive(Default)]
-struct Names {
-    hasher: RandomState,
-    /// By hash, so that a lookup needs no owned key. A collision moves on to the next number.
-    sites: HashMap<u64, &'static Site>,
-    shared: HashSet<&'static str>,
-    text_bytes: usize,
+static TEXT_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// No name is added once the arena holds this much.
+static MAX_ARENA_BYTES: AtomicUsize = AtomicUsize::new(32_000_000);
+static SITES: HashTrie<Site> = HashTrie::new();
+static SHARED_TEXTS: HashTrie<&'static str> = HashTrie::new();
+
+/// A set that only grows. Each level takes two more bits of the hash.
+struct HashTrie<T: 'static> {
+    root: OnceRef<'static, Node<T>>,
+    len: AtomicUsize,
 }
 
-impl Names {
-    /// A copy of `text` that lasts, unless there are `count` already or too much text.
-    fn keep(&mut self, text: &str, count: usize) -> Option<&'static str> {
-        (count < MAX_NAMES && self.text_bytes + text.len() <= MAX_TEXT_BYTES).then(|| {
-            self.text_bytes += text.len();
-            &*text.to_owned().leak()
-        })
+struct Node<T: 'static> {
+    value: T,
+    children: [OnceRef<'static, Self>; 4],
+}
+
+impl<T> HashTrie<T> {
+    const fn new() -> Self {
+        Self { root: OnceRef::new(), len: AtomicUsize::new(0) }
     }
 
-    fn shared(&mut self, text: &str) -> Option<&'static str> {
-        let text = prefix(text, MAX_TEXT);
-        let kept = self.shared.get(text).copied().or_else(|| self.keep(text, self.shared.len()))?;
-        self.shared.insert(kept);
-        Some(kept)
-    }
-
-    /// The site, or else the key to keep it under.
-    fn find(&self, like: &SiteInfo, domain: &str, name: &str) -> Result<&'static Site, u64> {
-        let mut key = self.hasher.hash_one((like.kind, like.file, like.line, domain, name));
-        while let Some(site) = self.sites.get(&key) {
-            let info = &site.info;
-            let is_named = matches!(info.name, Name::Given(given) if given == name);
-            let is_like = (info.kind, info.file, info.line, info.keys)
-                == (like.kind, like.file, like.line, like.keys);
-            if is_named && is_like && info.domain == Some(domain) {
-                return Ok(site);
+    /// The value that `matches`. If there is none, `make` is given the set's size and may add one.
+    fn find_or_add(
+        &self,
+        key: impl Hash,
+        matches: impl Fn(&T) -> bool,
+        make: impl Fn(usize) -> Option<T>,
+    ) -> Option<&'static T> {
+        let mut hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
+        let (mut slot, mut made) = (&self.root, None);
+        loop {
+            if slot.get().is_none() && made.is_none() {
+                let value = make(self.len.load(Ordering::Relaxed))?;
+                made = Some(arena::keep(Node { value, children: Default::default() })?);
+                self.len.fetch_add(1, Ordering::Relaxed);
             }
-            key = key.wrapping_add(1);
-        }
-        Err(key)
-    }
-
-    fn add(
-        &mut self,
-        key: u64,
-        like: &SiteInfo,
-        domain: &'static str,
-        name: &'static str,
-    ) -> &'static Site {
-        let info = SiteInfo { name: Name::Given(name), domain: Some(domain), ..*like };
-        self.sites.entry(key).or_insert(Box::leak(Box::new(Site::new(info))))
-    }
-
-    fn site(&mut self, like: &SiteInfo, domain: &str, name: &str) -> Option<&'static Site> {
-        match self.find(like, domain, name) {
-            Ok(site) => Some(site),
-            Err(key) => {
-                let (domain, name) = (self.shared(domain)?, self.keep(name, self.sites.len())?);
-                Some(self.add(key, like, domain, name))
+            // Another thread may fill the slot first, with this name or another.
+            let node = made.map_or_else(|| slot.get(), |made| Some(slot.get_or_init(|| made)))?;
+            if matches(&node.value) {
+                return Some(&node.value);
             }
+            (slot, hash) = (&node.children[hash as usize % 4], hash.rotate_right(2));
         }
-    }
-
-    fn folded(&mut self, like: &SiteInfo) -> &'static Site {
-        self.find(like, FOLDED_DOMAIN, FOLDED_NAME)
-            .unwrap_or_else(|key| self.add(key, like, FOLDED_DOMAIN, FOLDED_NAME))
     }
 }
 
-fn with_names<R>(action: impl FnOnce(&mut Names) -> R) -> Option<R> {
-    static NAMES: PerProcess<Names> = PerProcess::empty();
-    // Names are made with profiling off too, and a forked child must not find the lock taken.
-    os::call_in_forked_child();
-    thread::own_work(|| NAMES.lock().map(|mut names| action(names.get_or_insert_default())))
+/// Changes how much memory names may take.
+pub(crate) fn set_max_bytes(bytes: usize) {
+    MAX_ARENA_BYTES.store(bytes, Ordering::Relaxed);
+}
+
+/// A lasting copy of `text`, unless a set of `len` names may take no more.
+fn keep(text: &str, len: usize) -> Option<&'static str> {
+    let has_room = len < MAX_NAMES && arena::used() < MAX_ARENA_BYTES.load(Ordering::Relaxed);
+    let add = |bytes| Some(bytes + text.len()).filter(|bytes| has_room && *bytes <= MAX_TEXT_BYTES);
+    TEXT_BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()?;
+    arena::keep_text(text)
 }
 
 /// A lasting copy of a domain or a unit; `None` past the limit.
-pub(crate) fn shared_text(text: &str) -> Option<&'static str> {
-    with_names(|names| names.shared(text))?
+pub(crate) fn shared_text(text: &str) -> Option<&'static &'static str> {
+    let text = prefix(text, MAX_TEXT);
+    SHARED_TEXTS.find_or_add(text, |known| *known == text, |len| keep(text, len))
+}
+
+fn find_or_add_site(
+    like: &SiteInfo,
+    [domain, name]: [&str; 2],
+    make: impl Fn(usize) -> Option<Site>,
+) -> Option<&'static Site> {
+    let matches = |Site { info, .. }: &Site| {
+        matches!(info.name, Name::Given(given) if given == name)
+            && info.domain == Some(domain)
+            && (info.kind, info.file, info.line, info.keys)
+                == (like.kind, like.file, like.line, like.keys)
+    };
+    SITES.find_or_add((like.kind, like.line, domain, name), matches, make)
 }
 
 /// The site that is `like` another in all but its domain and name. No domain means past the limit.
 pub(crate) fn site_named(like: &SiteInfo, domain: Option<&str>, name: &str) -> &'static Site {
-    static UNUSABLE: Site = Site::new(crate::handles::template(tickscope_core::Kind::Scope, &[]));
     let name = prefix(name, MAX_TEXT);
-    let named = |names: &mut Names| {
-        domain
-            .and_then(|domain| names.site(like, domain, name))
-            .unwrap_or_else(|| names.folded(like))
+    let named = |domain: &str| {
+        find_or_add_site(like, [domain, name], |len| {
+            let (name, domain) = (Name::Given(keep(name, len)?), Some(*shared_text(domain)?));
+            Some(Site::named_at_run_time(SiteInfo { name, domain, ..*like }))
+        })
     };
-    with_names(named).unwrap_or(&UNUSABLE)
+    domain.and_then(|domain| named(prefix(domain, MAX_TEXT))).unwrap_or_else(|| folded(like))
+}
+
+/// The site that stands for all that are `like` it and came past a limit.
+pub(crate) fn folded(like: &SiteInfo) -> &'static Site {
+    const fn folded_site(like: SiteInfo) -> Site {
+        Site::new(SiteInfo { name: Name::Given(FOLDED_NAME), domain: Some(FOLDED_DOMAIN), ..like })
+    }
+    static OUT_OF_MEMORY: Site = folded_site(template(Kind::Scope, &[]));
+    find_or_add_site(like, [FOLDED_DOMAIN, FOLDED_NAME], |_| Some(folded_site(*like)))
+        .unwrap_or(&OUT_OF_MEMORY)
 }

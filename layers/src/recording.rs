@@ -4,8 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::SystemTime;
 
@@ -16,10 +16,11 @@ use tickscope_core::pool::{CHUNK_WORDS, WhenFull};
 
 use crate::collector::{CaptureSink, Collector, push_block};
 use crate::front::Front;
-use crate::os::{self, Memory};
+use crate::os::{self, Memory, PerProcess};
 use crate::pool::Pool;
-use crate::registry::{self, Recorder, Selection, SessionId};
-use crate::{clock, cuda, mirror, thread};
+use crate::registry::{self, Recorder, SessionId};
+use crate::selection::Selection;
+use crate::{clock, cuda, mirror, names, thread};
 
 /// How to record.
 #[derive(Clone, Debug)]
@@ -36,6 +37,12 @@ pub struct Options {
     pub emit_spans: bool,
     /// Whether polls record how long after their wake they came.
     pub wake_delay: bool,
+    /// Whether a `tracing` field called `domain` gives the domain.
+    pub domain_field: bool,
+    /// Bytes that this process may spend on keeping names made at run time.
+    pub name_bytes: usize,
+    /// How much of such names may be defined, by [`NAME_WEIGHT`](crate::NAME_WEIGHT). The rest share a row.
+    pub name_quota: usize,
     /// Whether CUPTI times GPU work where it can.
     pub cupti: bool,
     /// The program's name, for the capture.
@@ -73,12 +80,14 @@ pub struct Outcome {
     pub losses: Losses,
     /// Whether anything at all was recorded.
     pub has_events: bool,
+    /// The collector panicked, so the capture stops early and the pool's file was kept.
+    pub has_failed: bool,
 }
 
 /// A running recording. There is at most one in a process.
 pub struct Recording {
     recorder: Arc<Recorder>,
-    collector: JoinHandle<bool>,
+    collector: JoinHandle<Option<bool>>,
     gpus: cuda::Watch,
 }
 
@@ -89,6 +98,8 @@ impl Recording {
         mut sink: Box<dyn CaptureSink>,
     ) -> io::Result<(Self, PoolPlace, GpuTiming)> {
         static SESSIONS: AtomicU64 = AtomicU64::new(0);
+        os::stay_loaded();
+        names::set_max_bytes(options.name_bytes);
         let origin = clock::pair(Nanos::ZERO);
         let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
         let nonce = RandomState::new().hash_one((started, std::process::id()));
@@ -110,9 +121,11 @@ impl Recording {
             highest_site: AtomicU32::new(0),
             emit_spans: options.emit_spans,
             wake_delay: options.wake_delay,
+            domain_field: options.domain_field,
             is_mirrored: mirror::attach(),
             round: AtomicU64::new(0),
         });
+        keep_allocation(&recorder);
         if let Some(error) = recorder.pool.with_memory(Memory::take_failure) {
             recorder.pool.with_memory(Memory::remove_files);
             place = PoolPlace::Memory(Some(error));
@@ -141,7 +154,9 @@ impl Recording {
         thread::take_stray_losses();
         let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
-        if !thread::own_work(|| registry::install(&recorder, options.selection.clone())) {
+        if !thread::own_work(|| {
+            registry::install(&recorder, options.selection.clone(), options.name_quota)
+        }) {
             recorder.pool.close();
             _ = collector.join();
             return Err(io::Error::other("a recording is already running"));
@@ -187,20 +202,28 @@ impl Recording {
             registry::uninstall();
             self.recorder.pool.close();
         });
-        let has_events = self.collector.join().unwrap_or(true);
-        thread::own_work(|| self.recorder.pool.with_memory(Memory::remove_files));
-        Outcome { losses: self.recorder.front.losses(), has_events }
+        let has_events = self.collector.join().ok().flatten();
+        let dispose = if has_events.is_some() { Memory::remove_files } else { Memory::keep_files };
+        thread::own_work(|| self.recorder.pool.with_memory(dispose));
+        let losses = self.recorder.front.losses();
+        Outcome { losses, has_events: has_events != Some(false), has_failed: has_events.is_none() }
+    }
+}
+
+/// The last thread to let go of a recorder may do so in a signal handler, where it must not free
+/// memory. So a weak reference keeps the allocation until a later session starts.
+fn keep_allocation(recorder: &Arc<Recorder>) {
+    static KEPT: PerProcess<Vec<Weak<Recorder>>> = PerProcess::empty();
+    if let Some(mut kept) = KEPT.lock() {
+        let kept = kept.get_or_insert_default();
+        kept.retain(|old| old.strong_count() > 0);
+        kept.push(Arc::downgrade(recorder));
     }
 }
 
 /// Chooses the `perf_event` counters that operators read, and gives a line for each that cannot be.
 pub fn select_perf_events(list: &str) -> Vec<String> {
     crate::perf::select(list)
-}
-
-/// Has `tracing` ask its subscribers again what they want, as it must after a start or a stop.
-pub fn refresh_tracing_interest() {
-    thread::own_work(tracing_core::callsite::rebuild_interest_cache);
 }
 
 /// Starts a thread that takes no signals and is never profiled. Call it before a recording starts.

@@ -5,25 +5,30 @@
 
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use tickscope_core::bytes::{Writer, prefix};
 use tickscope_core::capture::{Definition, Keys, Losses, SiteDefinition, TrackDefinition};
-use tickscope_core::choices::Kinds;
-use tickscope_core::filter::Filter;
 use tickscope_core::name::FunctionPath;
 use tickscope_core::pool::RING_WORDS;
 use tickscope_core::{Kind, Name, Nanos, SiteId, TrackId};
 
 use crate::front::Front;
 use crate::handles::API_MODULE;
-use crate::mirror;
 use crate::os::{self, PerProcess};
 use crate::pool::Pool;
+use crate::selection::Selection;
 use crate::site::{self, Site, State};
+use crate::{mirror, names};
 
 /// The longest name, domain, path or list of keys in a definition, in bytes.
 pub(crate) const MAX_TEXT: usize = 4096;
+
+/// What a name made at run time takes of its quota, besides its text. A reader spends about as much
+/// on a row as on this many bytes of a name.
+pub const NAME_WEIGHT: usize = 200;
+/// The same for each of its fields.
+const KEY_WEIGHT: usize = 16;
 
 /// Tells one recording of a process from the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +42,7 @@ pub(crate) struct Recorder {
     pub(crate) highest_site: AtomicU32,
     pub(crate) emit_spans: bool,
     pub(crate) wake_delay: bool,
+    pub(crate) domain_field: bool,
     pub(crate) is_mirrored: bool,
     /// Odd while the collector is in a round; goes up at each start and end of one.
     pub(crate) round: AtomicU64,
@@ -65,38 +71,25 @@ impl Recorder {
     }
 }
 
-/// Which sites record. It may change while a recording runs.
-#[derive(Clone, Debug)]
-pub struct Selection {
-    /// A [`Filter`].
-    pub filter: String,
-    /// A list of [`Kinds`].
-    pub kinds: String,
-    /// Whether none does for now.
-    pub is_paused: bool,
-}
-
-impl Selection {
-    pub(crate) fn keeps(&self, kind: Kind, domain: &str, name: &str) -> bool {
-        !self.is_paused
-            && Kinds(&self.kinds).keeps(kind)
-            && Filter(&self.filter).keeps(domain, name)
-    }
-}
-
 struct Registry {
     recorder: Arc<Recorder>,
     selection: Selection,
     tracks: u32,
+    /// What is left for names made at run time.
+    name_quota: usize,
     scratch: Vec<u8>,
 }
 
 static REGISTRY: PerProcess<Registry> = PerProcess::empty();
-/// The running recording's [`SessionId`], or zero, above [`EMIT_SPANS`] and [`WAKE_DELAY`].
+/// The running recording's [`SessionId`], or zero, above the four flags that follow.
 static RUNNING: AtomicU64 = AtomicU64::new(0);
 const EMIT_SPANS: u64 = 1;
 const WAKE_DELAY: u64 = 2;
-const SESSION_SHIFT: u32 = 2;
+const DOMAIN_FIELD: u64 = 4;
+const PAUSED: u64 = 8;
+const SESSION_SHIFT: u32 = 4;
+/// This is a forked child of a process that was recording, and it has yet to say that it is not.
+static OWES_FORK_NOTICE: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub(crate) fn running() -> Option<SessionId> {
@@ -113,20 +106,35 @@ pub(crate) fn measures_wake_delay() -> bool {
     RUNNING.load(Ordering::Relaxed) & WAKE_DELAY != 0
 }
 
+#[inline]
+pub(crate) fn uses_domain_field() -> bool {
+    RUNNING.load(Ordering::Relaxed) & DOMAIN_FIELD != 0
+}
+
+#[inline]
+pub(crate) fn is_paused() -> bool {
+    RUNNING.load(Ordering::Relaxed) & PAUSED != 0
+}
+
 /// Makes `recorder` the running recording; false if there already is one.
-pub(crate) fn install(recorder: &Arc<Recorder>, selection: Selection) -> bool {
-    if selection.is_paused {
+pub(crate) fn install(recorder: &Arc<Recorder>, selection: Selection, name_quota: usize) -> bool {
+    let is_paused = selection.is_paused;
+    if is_paused {
         mirror::set_paused(true);
     }
     os::call_in_forked_child();
     let scratch = vec![0; 10 * MAX_TEXT];
-    let fresh = Registry { recorder: Arc::clone(recorder), selection, tracks: 0, scratch };
+    let fresh =
+        Registry { recorder: Arc::clone(recorder), selection, tracks: 0, name_quota, scratch };
     let Some(mut registry) = REGISTRY.lock().filter(|registry| registry.is_none()) else {
         return false;
     };
     *registry = Some(fresh);
-    let flags =
-        u64::from(recorder.emit_spans) * EMIT_SPANS + u64::from(recorder.wake_delay) * WAKE_DELAY;
+    let flags = u64::from(recorder.emit_spans) * EMIT_SPANS
+        + u64::from(recorder.wake_delay) * WAKE_DELAY
+        + u64::from(recorder.domain_field) * DOMAIN_FIELD
+        + u64::from(is_paused) * PAUSED;
+    OWES_FORK_NOTICE.store(false, Ordering::Relaxed);
     RUNNING.store(recorder.session.0.get() << SESSION_SHIFT | flags, Ordering::SeqCst);
     site::set_all(State::Undecided);
     true
@@ -137,6 +145,8 @@ pub(crate) fn select(mut selection: Selection) {
     let is_paused = selection.is_paused;
     if let Some(registry) = REGISTRY.lock().as_deref_mut().and_then(Option::as_mut) {
         std::mem::swap(&mut registry.selection, &mut selection);
+        let others = RUNNING.load(Ordering::SeqCst) & !PAUSED;
+        RUNNING.store(others + u64::from(is_paused) * PAUSED, Ordering::SeqCst);
         site::set_all(State::Undecided);
     }
     if is_paused != selection.is_paused {
@@ -157,9 +167,32 @@ pub(crate) fn uninstall() {
 
 /// Runs in a forked child, which shares the pool's mapping but has no collector.
 pub(crate) fn on_fork() {
-    RUNNING.store(0, Ordering::SeqCst);
-    site::set_all(State::Off);
+    if RUNNING.swap(0, Ordering::SeqCst) != 0 {
+        OWES_FORK_NOTICE.store(true, Ordering::Relaxed);
+        // Undecided, so that the first one to be reached gives the notice.
+        site::set_all(State::Undecided);
+    }
     crate::thread::on_fork();
+}
+
+/// Profiled code has run with no session. In a forked child that is said once: most children only
+/// call `exec`, so it is not said at the fork.
+#[inline]
+pub(crate) fn note_unrecorded_use() {
+    #[cold]
+    fn give_notice() {
+        let _errno = os::KeptErrno::new();
+        os::write_to_stderr(
+            "tickscope: a forked child is not recorded; call tickscope::init() in it, after fork or daemon\n",
+        );
+        // A daemon has no stderr, so its parent's capture says it too.
+        if let Some(parent) = REGISTRY.inherited().as_deref().and_then(Option::as_ref) {
+            parent.recorder.front.note_unrecorded_child();
+        }
+    }
+    if OWES_FORK_NOTICE.load(Ordering::Relaxed) && OWES_FORK_NOTICE.swap(false, Ordering::Relaxed) {
+        give_notice();
+    }
 }
 
 /// Turns `site` off if nothing is recording, without a lock. False if something is.
@@ -167,6 +200,7 @@ pub(crate) fn settle_if_idle(site: &'static Site) -> bool {
     if running().is_some() {
         return false;
     }
+    note_unrecorded_use();
     site.enlist();
     site.flip(true);
     // A session that began meanwhile may have passed over this site before it was turned off.
@@ -180,12 +214,12 @@ pub(crate) fn settle_if_idle(site: &'static Site) -> bool {
 /// Applies the filter to an undecided site and defines it. It stays undecided if that fails.
 pub(crate) fn resolve(site: &'static Site) -> State {
     let Some(mut registry) = REGISTRY.lock() else { return State::Off };
-    let Some(Registry { recorder, selection, scratch, .. }) = registry.as_mut() else {
+    let Some(Registry { recorder, selection, name_quota, scratch, .. }) = registry.as_mut() else {
         return State::Off;
     };
     site.enlist();
     if site.state() == State::Undecided {
-        site.set(number(site, recorder, Some(selection), scratch));
+        site.set(number(site, recorder, Some(selection), name_quota, scratch));
     }
     site.state()
 }
@@ -194,8 +228,8 @@ pub(crate) fn resolve(site: &'static Site) -> State {
 #[cfg(feature = "cuda")]
 pub(crate) fn define(site: &'static Site) -> Option<SiteId> {
     let mut registry = REGISTRY.lock()?;
-    let Registry { recorder, scratch, .. } = registry.as_mut()?;
-    match number(site, recorder, None, scratch) {
+    let Registry { recorder, name_quota, scratch, .. } = registry.as_mut()?;
+    match number(site, recorder, None, name_quota, scratch) {
         State::On(id) => Some(id),
         _ => None,
     }
@@ -206,6 +240,7 @@ fn number(
     site: &'static Site,
     recorder: &Recorder,
     selection: Option<&Selection>,
+    name_quota: &mut usize,
     scratch: &mut [u8],
 ) -> State {
     let info = &site.info;
@@ -228,6 +263,17 @@ fn number(
     }
     if let Some(id) = site.defined_in(recorder.session) {
         return State::On(id);
+    }
+    if site.is_named_at_run_time {
+        let weight = NAME_WEIGHT + info.domain().len() + name.len() + KEY_WEIGHT * info.keys.len();
+        let Some(rest) = name_quota.checked_sub(weight) else {
+            let state = number(names::folded(info), recorder, None, name_quota, scratch);
+            if let State::On(id) = state {
+                site.note_defined(recorder.session, id);
+            }
+            return state;
+        };
+        *name_quota = rest;
     }
 
     let id = SiteId(recorder.highest_site.load(Ordering::Relaxed) + 1);

@@ -3,40 +3,52 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
+use once_cell::race::OnceRef;
 use tickscope_core::name::FunctionPath;
 use tickscope_core::{Name, SiteId, SiteInfo};
 
-use crate::handles::{Counter, Level};
+use crate::handles::Level;
+use crate::mirror;
+use crate::os::arena;
 use crate::registry::SessionId;
-use crate::{mirror, thread};
 
 /// A named place in the program. `site!` makes one.
-#[derive(Debug)]
 pub struct Site {
     /// [`OFF`], [`UNDECIDED`], or the site's id in this session.
     state: AtomicU32,
     listed: AtomicBool,
+    /// There may be any number of such sites, so a session defines only as many as it has memory for.
+    pub(crate) is_named_at_run_time: bool,
     next: AtomicPtr<Site>,
     pub(crate) info: SiteInfo,
     /// The session that it was last defined in, above its id there.
     defined: AtomicU64,
-    extras: OnceLock<Box<Extras>>,
+    extras: OnceRef<'static, Extras>,
+}
+
+impl std::fmt::Debug for Site {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Site").field("info", &self.info).finish_non_exhaustive()
+    }
 }
 
 /// What only some sites need.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Extras {
     /// What `tracing` knows the site as, once it has been emitted as a span.
     pub(crate) metadata: OnceLock<Option<&'static tracing_core::Metadata<'static>>>,
     pub(crate) level: Level,
+    /// A counter's unit.
+    pub(crate) unit: OnceRef<'static, &'static str>,
     /// The call counter and the concurrency counter of an API.
-    pub(crate) api: OnceLock<[Counter; 2]>,
+    pub(crate) api: [OnceRef<'static, Site>; 2],
     #[cfg_attr(not(feature = "itt"), allow(dead_code))]
     pub(crate) mirror: mirror::Handles,
 }
 
 // Every state of a site is valid, so a profiled future is as unwind-safe as the future inside.
 impl std::panic::RefUnwindSafe for Site {}
+impl std::panic::UnwindSafe for Site {}
 
 const OFF: u32 = 0;
 const UNDECIDED: u32 = u32::MAX;
@@ -59,11 +71,16 @@ impl Site {
         Self {
             state: AtomicU32::new(UNDECIDED),
             listed: AtomicBool::new(false),
+            is_named_at_run_time: false,
             next: AtomicPtr::new(std::ptr::null_mut()),
             info,
             defined: AtomicU64::new(0),
-            extras: OnceLock::new(),
+            extras: OnceRef::new(),
         }
+    }
+
+    pub(crate) fn named_at_run_time(info: SiteInfo) -> Self {
+        Self { is_named_at_run_time: true, ..Self::new(info) }
     }
 
     /// Whether this site records, so that its fields are worth evaluating.
@@ -118,13 +135,14 @@ impl Site {
         self.defined.store(session.0.get() << SiteId::BITS | u64::from(id.0), Ordering::Relaxed);
     }
 
-    pub(crate) fn extras(&self) -> &Extras {
-        self.extras.get_or_init(|| thread::own_work(Box::default))
+    /// `None` only if there is no memory for them.
+    pub(crate) fn extras(&self) -> Option<&'static Extras> {
+        self.extras.get_or_try_init(|| arena::keep(Extras::default()).ok_or(())).ok()
     }
 
     /// The unit that its counter was given.
     pub(crate) fn unit(&self) -> Option<&'static str> {
-        self.extras.get()?.level.unit.get().copied()
+        self.extras.get()?.unit.get().copied()
     }
 
     /// Its name, for where allocating is allowed.

@@ -1,7 +1,7 @@
 //! What a recording has in place of a watch on GPUs, without the `cuda` feature.
 
 use crate::recording::GpuTiming;
-use crate::registry::Selection;
+use crate::selection::Selection;
 
 pub(crate) struct Watch;
 

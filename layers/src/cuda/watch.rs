@@ -15,7 +15,8 @@ use super::events::Events;
 use super::work;
 use crate::os::{self, PerProcess};
 use crate::recording::{GpuTiming, spawn_own_thread};
-use crate::registry::{self, Recorder, Selection};
+use crate::registry::{self, Recorder};
+use crate::selection::Selection;
 use crate::{clock, thread};
 
 const ROUND_PERIOD: Duration = Duration::from_millis(20);

@@ -1,62 +1,53 @@
 //! Counters that keep their value, whether or not anything is recording.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
-
+use portable_atomic::{AtomicU128, Ordering};
 use tickscope_core::record::Record;
 use tickscope_core::value::{Number, Value};
 use tickscope_core::{Kind, SiteInfo};
 
 use super::{Domain, template};
 use crate::site::Site;
-use crate::{mirror, names, os, thread};
+use crate::{mirror, names, thread};
 
 /// The `module` of the counters that `#[profile(api)]` keeps, which `TICKSCOPE_KINDS=api` selects.
 pub(crate) const API_MODULE: &str = "tickscope::api";
 
 /// A value, and the number of the change that made it. Threads record their changes in any order, so
 /// the reader needs that number to know which is the last.
+///
+/// Both are in one atomic, because a lock would hang a signal handler that interrupted its holder.
 #[derive(Debug, Default)]
-pub(crate) struct Level {
-    /// One more than the fork depth of the thread that holds it. A `Mutex` that a fork left locked
-    /// would hang the child.
-    lock: AtomicUsize,
-    bits: AtomicU64,
-    is_float: AtomicBool,
-    is_negative: AtomicBool,
-    changes: AtomicU64,
-    pub(crate) unit: OnceLock<&'static str>,
-}
+pub(crate) struct Level(AtomicU128);
 
 impl Level {
-    fn change(&self, change: impl FnOnce(Number) -> Number) -> (Number, u64) {
-        let held = os::fork_depth() + 1;
-        while self.lock.swap(held, Acquire) == held {
-            std::thread::yield_now();
-        }
-        let value = change(
-            match (
-                self.is_float.load(Relaxed),
-                self.is_negative.load(Relaxed),
-                self.bits.load(Relaxed),
-            ) {
-                (true, _, bits) => Number::Float(f64::from_bits(bits)),
-                (_, true, bits) => Number::Negative(bits as i64),
-                (_, _, bits) => Number::Unsigned(bits),
-            },
-        );
-        let bits = match value {
-            Number::Unsigned(value) => value,
-            Number::Negative(value) => value as u64,
-            Number::Float(value) => value.to_bits(),
+    /// The number of the change, then two bits for the sort of value, then its 64 bits.
+    fn pack(value: Number, change: u64) -> u128 {
+        let (sort, bits) = match value {
+            Number::Unsigned(value) => (0, value),
+            Number::Negative(value) => (1, value as u64),
+            Number::Float(value) => (2, value.to_bits()),
         };
-        self.bits.store(bits, Relaxed);
-        self.is_float.store(matches!(value, Number::Float(_)), Relaxed);
-        self.is_negative.store(matches!(value, Number::Negative(_)), Relaxed);
-        let changes = self.changes.load(Relaxed) + 1;
-        self.changes.store(changes, Relaxed);
-        self.lock.store(0, Release);
-        (value, changes)
+        u128::from(change << 2 | sort) << 64 | u128::from(bits)
+    }
+
+    fn unpack(packed: u128) -> (Number, u64) {
+        let (high, bits) = ((packed >> 64) as u64, packed as u64);
+        let value = match high & 3 {
+            0 => Number::Unsigned(bits),
+            1 => Number::Negative(bits as i64),
+            _ => Number::Float(f64::from_bits(bits)),
+        };
+        (value, high >> 2)
+    }
+
+    fn change(&self, change: impl Fn(Number) -> Number) -> (Number, u64) {
+        let mut changed = (Number::Unsigned(0), 0);
+        _ = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |packed| {
+            let (value, changes) = Self::unpack(packed);
+            changed = (change(value), changes + 1);
+            Some(Self::pack(changed.0, changed.1))
+        });
+        changed
     }
 }
 
@@ -82,13 +73,21 @@ impl Domain {
 
 impl Counter {
     pub(super) fn like(info: &SiteInfo, domain: Option<&str>, name: &str) -> Self {
-        let site = names::site_named(info, domain, name);
-        Self(site, &site.extras().level)
+        Self::of(names::site_named(info, domain, name))
+    }
+
+    fn of(site: &'static Site) -> Self {
+        static OUT_OF_MEMORY: Level = Level(AtomicU128::new(0));
+        Self(site, site.extras().map_or(&OUT_OF_MEMORY, |extras| &extras.level))
     }
 
     /// Gives it a unit, if it has none. That shows only if it has not yet been recorded.
     pub fn set_unit(self, unit: &str) {
-        _ = names::shared_text(unit).map(|unit| self.1.unit.set(unit));
+        _ = self
+            .0
+            .extras()
+            .zip(names::shared_text(unit))
+            .map(|(extras, unit)| extras.unit.set(unit));
     }
 
     /// Replaces the value.
@@ -101,7 +100,7 @@ impl Counter {
         self.change(|value| sum(value, amount));
     }
 
-    fn change(self, change: impl FnOnce(Number) -> Number) {
+    fn change(self, change: impl Fn(Number) -> Number) {
         let (value, change) = self.1.change(change);
         if self.0.is_enabled() {
             let record = |fields: tickscope_core::value::Fields<'_>| {
@@ -120,13 +119,12 @@ pub struct ApiCall(Option<Counter>);
 
 /// Counts a call of `site`, if that is recording.
 pub fn api_call(site: &'static Site) -> ApiCall {
-    if !site.is_enabled() || thread::is_ignoring() {
-        return ApiCall(None);
-    }
+    let is_counted = site.is_enabled() && !thread::is_ignoring() && !thread::is_doing_own_work();
+    let Some(extras) = is_counted.then(|| site.extras()).flatten() else { return ApiCall(None) };
     let info = SiteInfo { module: API_MODULE, ..template(Kind::Counter, &[]) };
-    let named = |name| Counter::like(&info, Some(site.info.domain()), name);
-    let [calls, concurrency] =
-        *site.extras().api.get_or_init(|| ["API calls", "API concurrency"].map(named));
+    let named = |name| names::site_named(&info, Some(site.info.domain()), name);
+    let [calls, concurrency] = [(0, "API calls"), (1, "API concurrency")]
+        .map(|(index, name)| Counter::of(extras.api[index].get_or_init(|| named(name))));
     calls.adjust(Number::Unsigned(1));
     concurrency.adjust(Number::Unsigned(1));
     ApiCall(Some(concurrency))

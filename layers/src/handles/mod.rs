@@ -2,6 +2,7 @@
 
 mod counter;
 mod device;
+mod name_scope;
 
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
@@ -10,7 +11,8 @@ use tickscope_core::{CallId, Kind, Name, Nanos, SiteInfo};
 
 pub(crate) use counter::{API_MODULE, Level};
 pub use counter::{ApiCall, Counter, api_call};
-pub use device::{Allocation, Device, NameScope};
+pub use device::{Allocation, Device};
+pub use name_scope::NameScope;
 
 use crate::instrument::{self, Guard};
 use crate::pool::Need;
@@ -39,7 +41,7 @@ pub struct Domain(Option<&'static str>);
 impl Domain {
     /// The domain of this name.
     pub fn new(name: &str) -> Self {
-        Self(names::shared_text(name))
+        Self(names::shared_text(name).copied())
     }
 
     /// The task, frame, marker or scope of this name.

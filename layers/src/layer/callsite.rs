@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickscope_core::{Kind, Name, Nanos, SiteInfo};
 use tracing_core::Metadata;
 
 use crate::os::PerProcess;
 use crate::site::Site;
-use crate::{emit, thread};
+use crate::{emit, registry, thread};
 
 /// A field that gives the domain, in place of the target.
 const DOMAIN: &str = "domain";
@@ -25,7 +26,10 @@ const LEVEL: &str = "level";
 pub(super) struct Callsite {
     /// The scope, frame or marker; none for an event that only sets counters.
     pub(super) site: Option<Site>,
-    pub(super) domain_field: Option<usize>,
+    domain_field: Option<usize>,
+    log_target_field: Option<usize>,
+    /// The latest session in which the domain of one of its spans was left out.
+    left_out_in: AtomicU64,
     pub(super) frame_field: Option<usize>,
     pub(super) counters: Vec<(usize, Site)>,
     pub(super) level_key: Option<usize>,
@@ -36,8 +40,8 @@ impl Callsite {
         let mut keys: Vec<&'static str> =
             metadata.fields().iter().map(|field| field.name()).collect();
         let position = |wanted| keys.iter().position(|key| *key == wanted);
-        let (domain_field, frame_field) =
-            (position(DOMAIN).or(position(LOG_TARGET)), position(FRAME));
+        let [domain_field, log_target_field, frame_field] =
+            [DOMAIN, LOG_TARGET, FRAME].map(position);
         let level_key = (metadata.is_event() && position(LEVEL).is_none()).then_some(keys.len());
         keys.extend(level_key.map(|_| LEVEL));
 
@@ -73,7 +77,26 @@ impl Callsite {
             frame_field.is_some() || info.keys.contains(&"message")
         };
         let site = is_recorded.then(|| Site::new(info));
-        Self { site, domain_field, frame_field, counters, level_key }
+        let left_out_in = AtomicU64::new(0);
+        Self { site, domain_field, log_target_field, left_out_in, frame_field, counters, level_key }
+    }
+
+    /// The field that gives the domain in this session.
+    #[inline]
+    pub(super) fn domain_field(&self) -> Option<usize> {
+        self.domain_field.filter(|_| registry::uses_domain_field()).or(self.log_target_field)
+    }
+
+    pub(super) fn note_left_out_span(&self) {
+        if !self.has_left_out_a_span() {
+            registry::running()
+                .inspect(|now| self.left_out_in.store(now.0.get(), Ordering::Relaxed));
+        }
+    }
+
+    pub(super) fn has_left_out_a_span(&self) -> bool {
+        registry::running()
+            .is_some_and(|now| now.0.get() == self.left_out_in.load(Ordering::Relaxed))
     }
 
     /// The callsite of `metadata`.
@@ -87,6 +110,11 @@ impl Callsite {
         RECENT.with(|recent| {
             let slot = &recent[address / size_of::<Metadata<'_>>() % SLOTS];
             if slot.get().0 != address {
+                // An allocator may make a span while this thread holds the lock that looking up takes.
+                if thread::may_hold_locks() {
+                    thread::count_interrupting_drop();
+                    return None;
+                }
                 slot.set((address, thread::own_work(|| Self::look_up(address, metadata))));
             }
             slot.get().1

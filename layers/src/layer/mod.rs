@@ -4,10 +4,12 @@
 //! does. It writes down what happens to each span id, and the reader puts the calls together.
 
 mod callsite;
+mod interest;
 mod visit;
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use tickscope_core::choices::MarkerScope;
@@ -16,7 +18,7 @@ use tickscope_core::value::{Fields, Value};
 use tickscope_core::{Name, SpanId};
 use tracing_core::field::Visit;
 use tracing_core::span::{self, Attributes, Id};
-use tracing_core::{Event, LevelFilter, Subscriber};
+use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, Identity};
 use tracing_subscriber::registry::LookupSpan;
@@ -27,7 +29,8 @@ use crate::site::Site;
 use crate::thread::{self, FieldWriter, Opened};
 use crate::{instrument, names};
 use callsite::Callsite;
-use visit::{EachField, text_of};
+pub use interest::refresh_tracing_interest;
+use visit::{EachField, with_text};
 
 /// The `tracing` layer that records spans and events. `tickscope::layer()` makes one.
 ///
@@ -36,7 +39,9 @@ use visit::{EachField, text_of};
 pub struct ProfileLayer {
     /// Mixed into span ids, since every subscriber numbers its spans from the start.
     salt: u64,
-    is_installed: bool,
+    /// From [`interest::always_ask_filters`], once the layer is added to a subscriber. One that is
+    /// swapped in by a reload is never told so.
+    bystander: Option<AssertUnwindSafe<Dispatch>>,
     /// It was joined to another layer with `and_then` before that.
     is_combined: AtomicBool,
 }
@@ -69,7 +74,8 @@ impl ProfileLayer {
     pub fn new_instance() -> Self {
         static INSTANCES: AtomicU64 = AtomicU64::new(0);
         let salt = INSTANCES.fetch_add(1, Ordering::Relaxed) << 24;
-        Self { salt, is_installed: false, is_combined: AtomicBool::new(false) }
+        interest::HAS_LAYER.store(true, Ordering::SeqCst);
+        Self { salt, bystander: None, is_combined: AtomicBool::new(false) }
     }
 
     /// Whether to answer as an absent layer. `and_then` would take that answer for the pair's, and
@@ -105,9 +111,37 @@ where
 {
     let stored = context.span(id)?;
     let callsite = Callsite::of(stored.metadata())?;
-    let chosen =
-        callsite.domain_field.and_then(|_| Some(stored.extensions().get::<ChosenSite>()?.0));
-    chosen.or(callsite.site.as_ref())
+    if callsite.domain_field().is_none() {
+        return callsite.site.as_ref();
+    }
+    let chosen = stored.extensions().get::<ChosenSite>().map(|chosen| chosen.0);
+    // Otherwise it was made before the session, in a pause, or with a domain that is left out.
+    chosen.or(callsite.site.as_ref().filter(|_| !callsite.has_left_out_a_span()))
+}
+
+/// The site that a new span's `domain` field chooses. A span that is left out gets no extension,
+/// which would allocate.
+#[inline(never)]
+fn choose_site<S>(
+    callsite: &'static Callsite,
+    attributes: &Attributes<'_>,
+    id: &Id,
+    context: &Context<'_, S>,
+) -> Option<&'static Site>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    let own = callsite.site.as_ref()?;
+    let record = |visit: &mut dyn Visit| attributes.record(visit);
+    let site =
+        with_text(callsite.domain_field(), record, |domain| renamed(own, Some(domain), None));
+    let site = site.unwrap_or(own);
+    if site.is_enabled() {
+        context.span(id)?.extensions_mut().replace(ChosenSite(site));
+    } else {
+        callsite.note_left_out_span();
+    }
+    Some(site)
 }
 
 /// Records that `span` was made.
@@ -143,18 +177,22 @@ where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
     fn on_layer(&mut self, _: &mut S) {
-        self.is_installed = true;
+        // Not sooner: `layer()` may run inside `reload::Handle::modify`, whose lock this would wait for.
+        self.bystander = Some(AssertUnwindSafe(interest::always_ask_filters()));
+    }
+
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        if self.bystander.is_some() { Interest::always() } else { Interest::sometimes() }
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let Some(session) = registry::running() else { return };
+        let Some(session) = registry::running() else { return registry::note_unrecorded_use() };
         let Some(callsite) = Callsite::of(attributes.metadata()) else { return };
-        let mut site = callsite.site.as_ref();
-        let domain = text_of(callsite.domain_field, |visit| attributes.record(visit));
-        if let (Some(site), Some(domain)) = (&mut site, domain) {
-            *site = renamed(site, Some(&domain), None);
-            context.span(id).map(|stored| stored.extensions_mut().replace(ChosenSite(site)));
-        }
+        let site = if callsite.domain_field().is_some() && !registry::is_paused() {
+            choose_site(callsite, attributes, id, &context)
+        } else {
+            callsite.site.as_ref()
+        };
         let span = self.span(id);
         RECENT.set(Some(Recent { session, span, site }));
         UNENTERED.set(span);
@@ -212,7 +250,12 @@ where
             UNRECORDED.set(SpanId(0));
         }
         let remember = |entered: &RefCell<Vec<_>>| {
-            entered.try_borrow_mut().map(|mut entered| entered.push((span, opened))).is_ok()
+            let Ok(mut entered) = entered.try_borrow_mut() else { return false };
+            // With nothing entered, the exit of a skipped entry can be mistaken for no other.
+            if opened != Opened::Skipped || !entered.is_empty() {
+                entered.push((span, opened));
+            }
+            true
         };
         if ENTERED.try_with(remember) != Ok(true) && opened == Opened::Muting {
             thread::close(opened, Record::SpanExit { span });
@@ -250,26 +293,30 @@ where
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let Some(callsite) = registry::running().and_then(|_| Callsite::of(event.metadata()))
-        else {
-            return;
+        if registry::running().is_none() || registry::is_paused() {
+            return registry::note_unrecorded_use();
+        }
+        let Some(callsite) = Callsite::of(event.metadata()) else { return };
+        let record = |visit: &mut dyn Visit| event.record(visit);
+        let in_domain = |site| {
+            with_text(callsite.domain_field(), record, |domain| renamed(site, Some(domain), None))
+                .unwrap_or(site)
         };
-        let domain = text_of(callsite.domain_field, |visit| event.record(visit));
         if !callsite.counters.is_empty() {
             event.record(&mut EachField::new(|index, value| {
                 let Some((_, site)) = callsite.counters.iter().find(|(field, _)| *field == index)
                 else {
                     return;
                 };
-                let site = renamed(site, domain.as_deref(), None);
+                let site = in_domain(site);
                 if site.is_enabled() {
                     instrument::sample(site, value);
                 }
             }));
         }
-        let Some(site) = &callsite.site else { return };
-        let name = text_of(callsite.frame_field, |visit| event.record(visit));
-        let site = renamed(site, domain.as_deref(), name.as_deref());
+        let Some(site) = callsite.site.as_ref().map(in_domain) else { return };
+        let site = with_text(callsite.frame_field, record, |name| renamed(site, None, Some(name)))
+            .unwrap_or(site);
         if site.is_enabled() {
             let fill = |writer: &mut FieldWriter<'_>| {
                 add_fields(writer, |visit| event.record(visit));
@@ -291,14 +338,16 @@ where
     #[allow(unsafe_code)]
     unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
         static ABSENT: Option<Identity> = None;
-        // Joining two layers asks both this, and nothing else does so before `on_layer`.
-        if !self.is_installed {
-            self.is_combined.store(true, Ordering::Relaxed);
-        }
+        // SAFETY: the caller's contract is passed on, and whatever comes back points to a static.
+        let as_absent = unsafe { Layer::<S>::downcast_raw(&ABSENT, id) };
         if id == TypeId::of::<Self>() {
             return Some(std::ptr::from_ref(self).cast());
         }
-        // SAFETY: the caller's contract is passed on, and whatever comes back points to a static.
-        self.is_absent().then(|| unsafe { Layer::<S>::downcast_raw(&ABSENT, id) })?
+        // Before `on_layer`, a reload asks only whether the layer is absent. Joining two layers asks
+        // whether it has a filter.
+        if self.bystander.is_none() && as_absent.is_none() {
+            self.is_combined.store(true, Ordering::Relaxed);
+        }
+        as_absent.filter(|_| self.is_absent() && id != TypeId::of::<Option<Identity>>())
     }
 }

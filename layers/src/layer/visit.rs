@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use tickscope_core::value::{Number, Value};
+use tickscope_core::value::{Fields, Number, Stored, Value};
 use tracing_core::field::{Field, Visit};
+
+use crate::thread;
 
 /// Gives a function each field's index and value.
 pub(super) struct EachField<F>(F);
@@ -58,19 +60,23 @@ impl<F: FnMut(usize, Value<'_>)> Visit for EachField<F> {
     }
 }
 
-/// The text of field `wanted` among those that `record` visits, if it has any.
-pub(super) fn text_of(
+/// Shows `use_text` the text of field `wanted` among those that `record` visits, without allocating.
+pub(super) fn with_text<R>(
     wanted: Option<usize>,
     record: impl FnOnce(&mut dyn Visit),
-) -> Option<String> {
-    let (wanted, mut text) = (wanted?, None);
+    use_text: impl Fn(&str) -> R,
+) -> Option<R> {
+    let (wanted, mut result) = (wanted?, None);
+    let use_formatted = |mut fields: Fields<'_>| match fields.next() {
+        Some((_, Stored::Text(text))) => Some(use_text(text)),
+        _ => None,
+    };
     record(&mut EachField::new(|index, value| match value {
-        Value::Text(value) if index == wanted => text = Some(value.to_owned()),
-        Value::Debug(value) if index == wanted => {
-            // `format!` would panic on an impl that returns an error.
-            _ = fmt::Write::write_fmt(text.insert(String::new()), format_args!("{value:?}"));
+        Value::Text(text) if index == wanted => result = Some(use_text(text)),
+        Value::Debug(_) if index == wanted => {
+            result = thread::with_fields(|writer| writer.add(0, value), use_formatted);
         }
         _ => {}
     }));
-    text
+    result
 }

@@ -60,11 +60,10 @@ type Known = (*mut itt::__itt_domain, *mut itt::__itt_string_handle, itt::__itt_
 
 /// Runs `mirror` with the site's handles, if there is a collector and it wants the site's domain.
 fn with_handles(site: &'static Site, mirror: impl FnOnce(Known)) {
-    if IS_ATTACHED.get() != Some(&true) {
-        return;
-    }
+    let is_attached = IS_ATTACHED.get() == Some(&true);
+    let Some(extras) = is_attached.then(|| site.extras()).flatten() else { return };
     thread::own_work(|| {
-        let (domain, name, counter) = site.extras().mirror.0.get_or_init(|| {
+        let (domain, name, counter) = extras.mirror.0.get_or_init(|| {
             let text = |text: &str| CString::new(text.replace('\0', " ")).unwrap_or_default();
             let (domain, name) = (site.info.domain(), site.name());
             // ITT knows a frame only by its domain.

@@ -6,17 +6,31 @@ use std::fs::{self, File};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::ptr::null_mut;
-use std::sync::atomic::AtomicU64;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickscope_core::pool::header;
+
+use super::Descriptor;
+
+/// The alignment of a [`lasting_block`].
+pub(super) const BLOCK_ALIGN: usize = 16;
+
+/// `len` bytes for ever, straight from the kernel.
+pub(super) fn lasting_block(len: usize) -> Option<NonNull<u8>> {
+    let _errno = super::KeptErrno::new();
+    let words = map(len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0).ok()?;
+    Some(NonNull::from(words).cast())
+}
 
 /// Hands out zeroed words that stay valid for ever.
 #[derive(Debug, Default)]
 pub(crate) struct Memory {
-    file: Option<File>,
+    file: Option<Descriptor<File>>,
+    /// The words that start the file.
+    header: Option<&'static [AtomicU64]>,
     mapped_bytes: u64,
     paths: Vec<PathBuf>,
     failure: Option<io::Error>,
@@ -38,27 +52,37 @@ impl Memory {
             symlink(&shared, path).inspect_err(|_| _ = fs::remove_file(&shared))?;
             paths.push(shared);
         }
-        Ok((Self { file: Some(file), paths, ..Self::default() }, linked))
+        Ok((Self { file: Some(Descriptor::new(file)), paths, ..Self::default() }, linked))
     }
 
     /// More words: from the file while it can grow, then from plain memory.
     pub(crate) fn extend(&mut self, words: usize) -> Option<&'static [AtomicU64]> {
         let bytes = words * size_of::<u64>();
-        if let Some(file) = &self.file {
-            match grow_and_map(file, self.mapped_bytes, bytes) {
+        if self.file.is_some() {
+            let offset = self.mapped_bytes;
+            match self.file().and_then(|file| grow_and_map(file, offset, bytes)) {
                 Ok(words) => {
                     self.mapped_bytes += bytes as u64;
+                    self.header.get_or_insert(words);
                     return Some(words);
                 }
                 Err(error) => {
-                    if self.mapped_bytes > 0 {
-                        _ = file.write_at(&[1], (header::PARTIAL * size_of::<u64>()) as u64);
-                    }
+                    self.header.inspect(|words| words[header::PARTIAL].store(1, Ordering::Relaxed));
                     (self.file, self.failure) = (None, Some(error));
                 }
             }
         }
         map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0).ok()
+    }
+
+    /// The file, which is opened again if the program has closed its descriptor.
+    fn file(&mut self) -> io::Result<&File> {
+        let (file, path) =
+            self.file.as_mut().zip(self.paths.last()).ok_or(io::ErrorKind::NotFound)?;
+        if file.get().is_none() {
+            file.restore(File::options().read(true).write(true).open(path)?);
+        }
+        file.get().ok_or(io::ErrorKind::NotFound.into())
     }
 
     /// Why the file stopped growing, once.
@@ -69,7 +93,12 @@ impl Memory {
     /// Deletes the file. The words stay usable.
     pub(crate) fn remove_files(&mut self) {
         self.file = None;
-        self.paths.drain(..).for_each(|path| _ = fs::remove_file(path));
+        std::mem::take(&mut self.paths).into_iter().for_each(|path| _ = fs::remove_file(path));
+    }
+
+    /// Leaves the file on disk for good.
+    pub(crate) fn keep_files(&mut self) {
+        (self.file, self.paths) = (None, Vec::new());
     }
 
     /// Gives back the storage behind `words`, which read as zero afterwards.

@@ -1,13 +1,26 @@
 //! The pool's memory from the heap. It does not outlive the process.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
 use std::path::Path;
+use std::ptr::NonNull;
 use std::sync::{Mutex, PoisonError};
 
 use crate::sync::{AtomicU64, Ordering};
 
 /// Memory of earlier sessions. It is never freed, so that no thread can hold a dangling chunk.
 static RELEASED: Mutex<Vec<&'static [AtomicU64]>> = Mutex::new(Vec::new());
+
+/// The alignment of a [`lasting_block`].
+pub(super) const BLOCK_ALIGN: usize = 16;
+
+/// `len` bytes for ever, from the system's allocator and not the program's.
+#[allow(unsafe_code)]
+pub(super) fn lasting_block(len: usize) -> Option<NonNull<u8>> {
+    let layout = Layout::from_size_align(len.max(1), BLOCK_ALIGN).ok()?;
+    // SAFETY: the size is not zero.
+    NonNull::new(unsafe { System.alloc(layout) })
+}
 
 /// Hands out zeroed words that stay valid for ever.
 #[derive(Debug, Default)]
@@ -36,6 +49,8 @@ impl Memory {
     }
 
     pub(crate) fn remove_files(&mut self) {}
+
+    pub(crate) fn keep_files(&mut self) {}
 
     pub(crate) fn release(words: &'static [AtomicU64]) {
         // Loom's atomics belong to one execution.

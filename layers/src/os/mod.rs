@@ -4,6 +4,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(not(tickscope_loom))]
+pub(crate) mod arena;
 #[cfg_attr(
     all(target_os = "linux", not(any(tickscope_portable, tickscope_loom))),
     path = "memory_linux.rs"
@@ -13,25 +15,34 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
     path = "memory_portable.rs"
 )]
 mod memory;
-#[cfg(not(tickscope_loom))]
-#[cfg_attr(
-    all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)),
-    path = "process_unix.rs"
-)]
-#[cfg_attr(
-    any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable),
-    path = "process_portable.rs"
-)]
-mod process;
+
+/// Declares modules from their Unix files or from their portable ones.
+macro_rules! by_system {
+    ($($module:ident: $unix:literal, $portable:literal;)*) => {$(
+        #[cfg(not(tickscope_loom))]
+        #[cfg_attr(all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)), path = $unix)]
+        #[cfg_attr(any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable), path = $portable)]
+        mod $module;
+    )*};
+}
+
+by_system! {
+    descriptor: "descriptor_unix.rs", "descriptor_portable.rs";
+    process: "process_unix.rs", "process_portable.rs";
+    signals: "signals_unix.rs", "signals_portable.rs";
+}
 
 pub(crate) use memory::Memory;
 #[cfg(not(tickscope_loom))]
-pub use process::{
-    ClosedOnFork, file_size_limit, host_name, open_without_waiting, terminal_width, user_id,
+pub(crate) use process::{
+    KeptErrno, call_at_thread_exit, call_in_forked_child, describe_thread, stay_loaded,
+    with_signals_blocked,
 };
 #[cfg(not(tickscope_loom))]
-pub(crate) use process::{
-    KeptErrno, call_at_thread_exit, call_in_forked_child, describe_thread, with_signals_blocked,
+pub use {
+    descriptor::{Descriptor, open_without_waiting, terminal_width, write_to_stderr},
+    process::{file_size_limit, host_name, process_age, user_id},
+    signals::{has_stop_signal, hold_stop_signals, release_stop_signals},
 };
 
 /// Has `callback` run when the process calls `exit`.
@@ -51,7 +62,7 @@ pub(crate) fn note_fork() {
     FORK_DEPTH.fetch_add(1, Ordering::Relaxed);
 }
 
-pub(crate) fn fork_depth() -> usize {
+fn fork_depth() -> usize {
     FORK_DEPTH.load(Ordering::Relaxed)
 }
 
@@ -71,5 +82,10 @@ impl<T> PerProcess<T> {
     pub fn lock(&self) -> Option<MutexGuard<'_, Option<T>>> {
         let own = self.0.get(fork_depth())?;
         Some(own.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The parent's value as it was at the fork, unless it was locked then.
+    pub(crate) fn inherited(&self) -> Option<MutexGuard<'_, Option<T>>> {
+        self.0.get(fork_depth().checked_sub(1)?)?.try_lock().ok()
     }
 }

@@ -1,8 +1,6 @@
 //! What `std` alone can do of `process_unix`.
 
-use std::fs::{File, OpenOptions};
-use std::io;
-use std::path::Path;
+use std::time::Duration;
 
 /// Has [`crate::thread::on_exit`] run when the calling thread ends. A destructor that records after
 /// that keeps its chunk until the session ends.
@@ -22,20 +20,12 @@ pub(crate) fn call_in_forked_child() {
     _ = (super::note_fork, crate::registry::on_fork);
 }
 
-/// A file of a session.
-#[derive(Debug)]
-pub struct ClosedOnFork(File);
+/// Libraries are not known to be unloaded here.
+pub(crate) fn stay_loaded() {}
 
-impl ClosedOnFork {
-    /// Takes charge of `file`.
-    pub fn new(file: File) -> Self {
-        Self(file)
-    }
-
-    /// The file.
-    pub fn file(&self) -> &File {
-        &self.0
-    }
+/// The process's age is not known.
+pub fn process_age() -> Option<Duration> {
+    None
 }
 
 pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
@@ -57,16 +47,6 @@ pub fn host_name() -> String {
 /// No limit is known.
 pub fn file_size_limit() -> u64 {
     u64::MAX
-}
-
-/// The usual width, if `file` is a terminal.
-pub fn terminal_width(file: &File) -> Option<usize> {
-    io::IsTerminal::is_terminal(file).then_some(80)
-}
-
-/// Opens `path`.
-pub fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
-    options.open(path)
 }
 
 /// `std` cannot set the last error, so nothing is kept.

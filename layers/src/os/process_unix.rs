@@ -1,17 +1,65 @@
-//! Threads, signals and descriptors on Linux and macOS.
+//! Threads and the process on Linux and macOS.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_void};
-use std::fs::{File, OpenOptions};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Once, OnceLock};
+use std::time::Duration;
+
+/// Its destructor tells us of a thread's exit.
+static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+
+/// A key that outlived its library would have exiting threads call into unmapped code.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_UNLOAD: extern "C" fn() = {
+    extern "C" fn delete_key() {
+        if let Some(Some(key)) = EXIT_KEY.get() {
+            // SAFETY: the key is ours, and this runs once.
+            unsafe { libc::pthread_key_delete(*key) };
+        }
+    }
+    delete_key
+};
+
+/// Makes `dlclose` leave this library in memory. After a session the C library may hold other
+/// pointers into it, such as those of `std`'s own thread destructors.
+pub(crate) fn stay_loaded() {
+    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `found` is read only if `dladdr` has filled it in, and `RTLD_NOLOAD` loads nothing new.
+    unsafe {
+        if libc::dladdr(stay_loaded as *const c_void, found.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            if libc::dlopen(found.assume_init().dli_fname, flags).is_null() {
+                // This is the program itself. It must not find our error where it looks for its own.
+                libc::dlerror();
+            }
+        }
+    }
+}
+
+/// How long ago this process began. `exec` does not change that.
+#[cfg(target_os = "linux")]
+pub fn process_age() -> Option<Duration> {
+    const START_FIELD: usize = 19;
+    let [status, uptime] = ["/proc/self/stat", "/proc/uptime"].map(std::fs::read_to_string);
+    let start: f64 = status.ok()?.rsplit(") ").next()?.split(' ').nth(START_FIELD)?.parse().ok()?;
+    let uptime: f64 = uptime.ok()?.split(' ').next()?.parse().ok()?;
+    // SAFETY: it takes no pointer.
+    let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64;
+    // Both figures are rounded down to hundredths, so this errs on the long side.
+    Duration::try_from_secs_f64(uptime + 0.01 - start / per_second).ok()
+}
+
+/// The process's age is not known.
+#[cfg(not(target_os = "linux"))]
+pub fn process_age() -> Option<Duration> {
+    None
+}
 
 /// Has [`crate::thread::on_exit`] run when the calling thread ends.
 ///
@@ -21,14 +69,13 @@ pub(crate) fn call_at_thread_exit() {
     extern "C" fn destructor(_: *mut c_void) {
         crate::thread::on_exit();
     }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let key = KEY.get_or_init(|| {
+    let key = EXIT_KEY.get_or_init(|| {
         let mut key = 0;
         // SAFETY: `key` is writable, and `destructor` ignores its argument.
         (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
     });
     if let Some(key) = key {
-        // SAFETY: the key is never deleted. The value only has to be non-null.
+        // SAFETY: the key is deleted only as the code is unloaded. The value only has to be non-null.
         unsafe { libc::pthread_setspecific(*key, NonNull::<c_void>::dangling().as_ptr()) };
     }
 }
@@ -37,50 +84,13 @@ pub(crate) fn call_at_thread_exit() {
 pub(crate) fn call_in_forked_child() {
     extern "C" fn in_child() {
         super::note_fork();
-        for slot in &CLOSED_ON_FORK {
-            let descriptor = slot.swap(-1, Ordering::Relaxed);
-            if descriptor >= 0 {
-                // SAFETY: its owner belongs to the parent's session, which the child never touches.
-                unsafe { libc::close(descriptor) };
-            }
-        }
+        let _errno = KeptErrno::new();
+        super::descriptor::close_inherited();
         crate::registry::on_fork();
     }
     static INSTALLED: Once = Once::new();
     // SAFETY: `in_child` takes no lock and allocates nothing, as a child of threads must not.
     INSTALLED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-}
-
-static CLOSED_ON_FORK: [AtomicI32; 64] = [const { AtomicI32::new(-1) }; 64];
-
-/// A file of a session. A forked child closes its copy, so that a lock on it ends with the parent.
-#[derive(Debug)]
-pub struct ClosedOnFork(File);
-
-impl ClosedOnFork {
-    /// Takes charge of `file`.
-    pub fn new(file: File) -> Self {
-        Self::replace_slot(-1, file.as_raw_fd());
-        Self(file)
-    }
-
-    /// The file.
-    pub fn file(&self) -> &File {
-        &self.0
-    }
-
-    fn replace_slot(old: i32, new: i32) {
-        let replace = |slot: &AtomicI32| {
-            slot.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
-        };
-        CLOSED_ON_FORK.iter().any(replace);
-    }
-}
-
-impl Drop for ClosedOnFork {
-    fn drop(&mut self) {
-        Self::replace_slot(self.0.as_raw_fd(), -1);
-    }
 }
 
 /// Runs `spawn` so that the threads it starts never take a signal meant for the program, and get
@@ -118,7 +128,7 @@ pub(crate) fn describe_thread<R>(describe: impl FnOnce(u32, &str) -> R) -> R {
     // A thread that was given no name has its creator's, which is usually the program's.
     let mut program = [0u8; KEPT_BY_KERNEL + 1];
     let len =
-        File::open("/proc/self/comm").and_then(|mut file| io::Read::read(&mut file, &mut program));
+        std::fs::File::open("/proc/self/comm").and_then(|mut file| io::Read::read(&mut file, &mut program));
     if own == program[..len.unwrap_or(0)].trim_ascii_end() {
         return describe(id, "");
     }
@@ -158,25 +168,6 @@ pub fn file_size_limit() -> u64 {
     // SAFETY: `limit` is writable.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     limit.rlim_cur.try_into().unwrap_or(u64::MAX)
-}
-
-/// The width of the terminal that `file` is, if it is one.
-pub fn terminal_width(file: &File) -> Option<usize> {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: this request writes one `winsize`.
-    let status = unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
-    (status == 0 && size.ws_col > 0).then_some(size.ws_col.into())
-}
-
-/// Opens `path`, failing instead of hanging if it is a pipe that nobody reads.
-pub fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
-    let file = options.custom_flags(libc::O_NONBLOCK).open(path)?;
-    // SAFETY: both requests only read or set the flags of a descriptor that `file` owns.
-    unsafe {
-        let flags = libc::fcntl(file.as_raw_fd(), libc::F_GETFL);
-        libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags & !libc::O_NONBLOCK);
-    }
-    Ok(file)
 }
 
 /// Puts `errno` back when dropped.

@@ -44,6 +44,8 @@ const SLICES_IN_A_STALL: u32 = 10;
 
 pub(crate) struct Pool {
     shared: Mutex<Shared>,
+    /// Held while the pool grows, which can wait for a slow disk. It is taken before `shared`.
+    memory: Mutex<Memory>,
     /// Sealed chunks that are not yet free. Changes only under the lock.
     backlog: AtomicUsize,
     budget: usize,
@@ -66,25 +68,26 @@ struct Shared {
 impl Pool {
     /// `budget` is in chunks.
     pub(crate) fn new(memory: Memory, budget: usize, when_full: WhenFull) -> Self {
-        let mut store = Store::new(memory);
-        // Now, so that the first scope does not pay for it.
-        store.grow();
         let shared = Shared {
-            store,
+            store: Store::new(),
             closed: false,
             collector_wanted: false,
             progress: 0,
             stalled_at: None,
             waiters: 0,
         };
-        Self {
+        let pool = Self {
             shared: Mutex::new(shared),
+            memory: Mutex::new(memory),
             backlog: AtomicUsize::new(0),
             budget: budget.max(1),
             when_full,
             work_arrived: Condvar::new(),
             progress_made: Condvar::new(),
-        }
+        };
+        // Now, so that the first scope does not pay for it.
+        pool.grow_if_low();
+        pool
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {
@@ -96,7 +99,17 @@ impl Pool {
     }
 
     pub(crate) fn with_memory<R>(&self, action: impl FnOnce(&mut Memory) -> R) -> R {
-        action(&mut self.lock().store.memory)
+        action(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Adds chunks if few are left. False if that was needed and there is no memory.
+    ///
+    /// The collector calls this in each round, so a recording thread seldom has to.
+    pub(crate) fn grow_if_low(&self) -> bool {
+        self.with_memory(|memory| {
+            let Some(words) = self.lock().store.wanted_growth() else { return true };
+            memory.extend(words).map(|segment| self.lock().store.add(segment)).is_some()
+        })
     }
 
     /// Waits, if the policy allows, for the collector to make `ready` true. Adds to `waited`.
@@ -148,10 +161,23 @@ impl Pool {
     }
 
     fn issue(&self, track: TrackId, position: u64) -> Option<Chunk> {
+        loop {
+            let mut shared = Some(self.lock()).filter(|shared| !shared.closed)?;
+            if let Some(chunk) = shared.store.issue() {
+                chunk.assign(track, position);
+                return Some(chunk);
+            }
+            shared.store.wanted_growth()?;
+            drop(shared);
+            self.grow_if_low().then_some(())?;
+        }
+    }
+
+    /// The collector has failed, so no thread must wait for it again.
+    pub(crate) fn give_up_on_collector(&self) {
         let mut shared = self.lock();
-        let chunk = if shared.closed { None } else { shared.store.issue() }?;
-        chunk.assign(track, position);
-        Some(chunk)
+        shared.stalled_at = Some(shared.progress);
+        self.progress_made.notify_all();
     }
 
     /// Gives the number of words in `chunk`.
@@ -183,5 +209,11 @@ impl Pool {
             shared = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
         shared.closed
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.with_memory(Memory::remove_files);
     }
 }

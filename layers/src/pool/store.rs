@@ -25,11 +25,11 @@ impl Slot {
 }
 
 pub(super) struct Store {
-    pub(super) memory: Memory,
     segments: [&'static [AtomicU64]; MAX_SEGMENTS],
     segment_count: usize,
-    /// How many chunks of the last segment have been used. The rest stay untouched and cost nothing.
-    used_in_last: usize,
+    /// The segment and the place of the first chunk that has never been used.
+    first_unused: (usize, usize),
+    unused_count: usize,
     /// Last in, first out, so that the same few chunks stay in the cache.
     free: Option<Slot>,
     /// Handed out, and not yet known to the collector; newest first.
@@ -38,13 +38,13 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn new(memory: Memory) -> Self {
+    pub(super) fn new() -> Self {
         let segments = [&[][..]; MAX_SEGMENTS];
         Self {
-            memory,
             segments,
             segment_count: 0,
-            used_in_last: 0,
+            first_unused: (0, 0),
+            unused_count: 0,
             free: None,
             issued: None,
             issued_count: 0,
@@ -67,7 +67,7 @@ impl Store {
         Some(chunk.get(chunk::NEXT)).filter(|next| *next != Slot::END_OF_LIST).map(Slot)
     }
 
-    /// A chunk for a thread; `None` only if the system has no memory.
+    /// A chunk for a thread; `None` if the store has to grow first.
     pub(super) fn issue(&mut self) -> Option<Chunk> {
         let slot = self.free.or_else(|| self.unused())?;
         let chunk = self.chunk(slot)?;
@@ -78,21 +78,25 @@ impl Store {
     }
 
     fn unused(&mut self) -> Option<Slot> {
-        if self.used_in_last == self.chunks(self.segment_count.wrapping_sub(1)).len() {
-            self.grow()?;
-        }
-        self.used_in_last += 1;
-        Some(Slot::new(self.segment_count - 1, self.used_in_last - 1))
+        self.unused_count = self.unused_count.checked_sub(1)?;
+        let (segment, index) = self.first_unused;
+        let is_last = index + 1 == self.chunks(segment).len();
+        self.first_unused = if is_last { (segment + 1, 0) } else { (segment, index + 1) };
+        Some(Slot::new(segment, index))
     }
 
-    pub(super) fn grow(&mut self) -> Option<()> {
+    /// The words of the next segment, if the store is close enough to running out to need one.
+    pub(super) fn wanted_growth(&self) -> Option<usize> {
         let total: usize = (0..self.segment_count).map(|segment| self.chunks(segment).len()).sum();
-        let chunks = (total / 4).max(1).next_multiple_of(STEP);
-        let place = self.segments.get_mut(self.segment_count)?;
-        *place = self.memory.extend(chunks * CHUNK_WORDS)?;
+        (self.unused_count <= STEP / 4 && self.segment_count < MAX_SEGMENTS)
+            .then(|| (total / 4).max(1).next_multiple_of(STEP) * CHUNK_WORDS)
+    }
+
+    /// Adds the segment that `wanted_growth` asked for.
+    pub(super) fn add(&mut self, words: &'static [AtomicU64]) {
+        self.segments[self.segment_count] = words;
         self.segment_count += 1;
-        self.used_in_last = 0;
-        Some(())
+        self.unused_count += words.len() / CHUNK_WORDS;
     }
 
     pub(super) fn issued_count(&self) -> usize {
@@ -115,10 +119,10 @@ impl Store {
 
     /// Takes away all room, so that every thread notices the end at its next record.
     pub(super) fn close_all(&self) {
-        for segment in 0..self.segment_count {
+        let (last, used_in_last) = self.first_unused;
+        for segment in 0..=last {
             let chunks = self.chunks(segment);
-            let used =
-                if segment + 1 == self.segment_count { self.used_in_last } else { chunks.len() };
+            let used = if segment == last { used_in_last } else { chunks.len() };
             chunks[..used].iter().for_each(|words| Chunk(words).set(chunk::LIMIT, 0));
         }
     }
@@ -126,7 +130,6 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.memory.remove_files();
         self.segments[..self.segment_count].iter().copied().for_each(Memory::release);
     }
 }

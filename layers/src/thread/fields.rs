@@ -1,12 +1,45 @@
 //! Encoding fields. It runs the program's `Debug` and `Display` code, which may itself record, so it
 //! happens before the recorder is entered.
 
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 
 use tickscope_core::bytes::Writer;
 use tickscope_core::value::{Fields, Value};
 
 use super::{CUT_FIELDS, local};
+
+/// Counts a field value that was cut short or left out.
+pub(crate) fn count_cut_field() {
+    CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Formats a `Debug` or `Display` value. That code runs only while profiling is on, so a panic in it
+/// must not reach the program.
+pub(crate) struct Contained<'a>(pub(crate) Value<'a>);
+
+impl fmt::Display for Contained<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let format = AssertUnwindSafe(|| match self.0 {
+            Value::Display(value) => value.fmt(out),
+            Value::Debug(value) => value.fmt(out),
+            _ => Ok(()),
+        });
+        catch_unwind(format).unwrap_or_else(|payload| {
+            // Dropping it could panic again.
+            _ = catch_unwind(AssertUnwindSafe(|| drop(payload))).map_err(std::mem::forget);
+            count_cut_field();
+            out.write_str("(panicked)")
+        })
+    }
+}
+
+impl fmt::Debug for Contained<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
 
 pub(crate) struct FieldWriter<'a> {
     out: Writer<'a>,
@@ -24,12 +57,15 @@ impl<'a> FieldWriter<'a> {
 
     #[inline(always)]
     pub(crate) fn add(&mut self, key: usize, value: Value<'_>) {
-        if matches!(value, Value::Absent) {
-            return;
-        }
-        let would_recurse = self.nested && matches!(value, Value::Debug(_) | Value::Display(_));
-        if would_recurse || !value.encode(key, &mut self.out) {
-            CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
+        let is_whole = match value {
+            Value::Absent => true,
+            Value::Debug(_) | Value::Display(_) => {
+                !self.nested && Value::Display(&Contained(value)).encode(key, &mut self.out)
+            }
+            _ => value.encode(key, &mut self.out),
+        };
+        if !is_whole {
+            count_cut_field();
         }
     }
 

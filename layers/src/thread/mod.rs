@@ -20,7 +20,7 @@ use tickscope_core::record::{MAX_FIELD_BYTES, Record};
 use tickscope_core::{Nanos, SiteId, Ticks};
 
 use attachment::Attachment;
-pub(crate) use fields::{FieldWriter, with_fields};
+pub(crate) use fields::{Contained, FieldWriter, count_cut_field, with_fields};
 pub use heap::{count as count_heap, sample_heap};
 pub use ignore::Ignore;
 pub(crate) use ignore::is_ignoring;
@@ -92,6 +92,13 @@ fn local() -> &'static Local {
 /// Losses of code that interrupted the recorder or a field, and so could not reach the pool.
 static INTERRUPTING_DROPS: AtomicU64 = AtomicU64::new(0);
 static CUT_FIELDS: AtomicU64 = AtomicU64::new(0);
+
+/// Counts an event that was dropped because it interrupted the recorder.
+pub(crate) fn count_interrupting_drop() {
+    if !is_doing_own_work() {
+        INTERRUPTING_DROPS.fetch_add(1, Ordering::Relaxed);
+    }
+}
 
 /// Takes the losses that are not yet in the pool's counts.
 pub(crate) fn take_stray_losses() -> Losses {
@@ -242,9 +249,7 @@ impl Local {
             if has_closing && attachment.mute() { Opened::Muting } else { Opened::Skipped }
         });
         opened.unwrap_or_else(|| {
-            if self.activity.load(Ordering::Relaxed) != activity::OWN_WORK {
-                INTERRUPTING_DROPS.fetch_add(1, Ordering::Relaxed);
-            }
+            count_interrupting_drop();
             Opened::Skipped
         })
     }
@@ -355,7 +360,7 @@ pub(crate) fn amend(record: Record<'_>, need: Need) -> bool {
 /// Records more about something that may have been dropped, or else counts the loss.
 pub(crate) fn amend_or_count(record: Record<'_>) {
     if !amend(record, Need::Opening) {
-        CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
+        count_cut_field();
     }
 }
 
@@ -372,11 +377,19 @@ pub(crate) fn as_program<R>(work: impl FnOnce() -> R) -> R {
 
 #[inline]
 fn with_activity<R>(activity: u8, work: impl FnOnce() -> R) -> R {
-    let before = local().activity.load(Ordering::Relaxed);
+    struct Restore(u8);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            local().set_activity(self.0);
+        }
+    }
+    let _restore = Restore(local().activity.load(Ordering::Relaxed));
     local().set_activity(activity);
-    let result = work();
-    local().set_activity(before);
-    result
+    work()
+}
+
+pub(crate) fn is_doing_own_work() -> bool {
+    local().activity.load(Ordering::Relaxed) == activity::OWN_WORK
 }
 
 /// Whether a signal or an allocation interrupted this thread where it may hold the recorder's locks.

@@ -9,35 +9,42 @@
 pub struct Filter<'a>(pub &'a str);
 
 impl<'a> Filter<'a> {
-    fn rules(self) -> impl DoubleEndedIterator<Item = (bool, &'a str)> {
-        let rules = self.0.split(',').map(str::trim).filter(|rule| !rule.is_empty());
-        rules.map(|rule| rule.strip_prefix('-').map_or((true, rule), |glob| (false, glob.trim())))
+    /// Each rule: a glob, with any `-` in front.
+    pub fn rules(self) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.0.split(',').map(str::trim).filter(|rule| !rule.is_empty())
     }
 
     /// Whether no rule lacks its domain or its name, as `-` and `io/` do.
     pub fn is_well_formed(self) -> bool {
-        self.rules()
-            .all(|(_, glob)| !(glob.is_empty() || glob.starts_with('/') || glob.ends_with('/')))
+        let mut globs = self.rules().map(glob_of);
+        globs.all(|glob| !(glob.is_empty() || glob.starts_with('/') || glob.ends_with('/')))
     }
 
-    /// Whether the site is kept.
-    pub fn keeps(self, domain: &str, name: &str) -> bool {
+    /// Whether one rule matches the site.
+    pub fn applies(rule: &str, domain: &str, name: &str) -> bool {
         let covers = |glob: &str| {
             let mut parents = domain.match_indices("::").map(|(at, _)| &domain[..at]);
             matches(glob, domain) || parents.any(|parent| matches(glob, parent))
         };
-        let applies = |glob: &str| {
-            // A domain may itself hold a slash, so any slash may be the one that separates.
-            covers(glob)
-                || glob
-                    .match_indices('/')
-                    .any(|(at, _)| covers(&glob[..at]) && matches(&glob[at + 1..], name))
-        };
-        match self.rules().rfind(|(_, glob)| applies(glob)) {
-            Some((keep, _)) => keep,
-            None => self.rules().next().is_none_or(|(keep, _)| !keep),
+        let glob = glob_of(rule);
+        // A domain may itself hold a slash, so any slash may be the one that separates.
+        covers(glob)
+            || glob
+                .match_indices('/')
+                .any(|(at, _)| covers(&glob[..at]) && matches(&glob[at + 1..], name))
+    }
+
+    /// Whether the site is kept.
+    pub fn keeps(self, domain: &str, name: &str) -> bool {
+        match self.rules().rfind(|rule| Self::applies(rule, domain, name)) {
+            Some(rule) => !rule.starts_with('-'),
+            None => self.rules().next().is_none_or(|first| first.starts_with('-')),
         }
     }
+}
+
+fn glob_of(rule: &str) -> &str {
+    rule.strip_prefix('-').map_or(rule, str::trim)
 }
 
 /// Written here because it runs where allocation is not allowed, such as inside an allocator.

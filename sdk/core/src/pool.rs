@@ -34,6 +34,8 @@ pub mod header {
     pub const ALIVE: usize = 4;
     /// Not zero if the file could not grow, so that some chunks are not in it.
     pub const PARTIAL: usize = 5;
+    /// How many forked children ran profiled code with no session of their own.
+    pub const UNRECORDED_CHILDREN: usize = 6;
     /// [`crate::capture::Losses::dropped`].
     pub const DROPPED: usize = 8;
     /// [`crate::capture::Losses::waited`].
