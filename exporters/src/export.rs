@@ -1,7 +1,6 @@
 //! One pass over the recordings that makes every output. The SDK and the CLI both use it.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Write};
 
 use tickscope_core::value::Number;
 use tickscope_core::{CallId, Nanos};
@@ -14,6 +13,7 @@ use crate::model::{
 };
 use crate::output::Format;
 use crate::write::Appender;
+use crate::write::file::{OutputFile, Sequential};
 use crate::write::graph::{Drawing, Style};
 use crate::write::html::{self, History};
 use crate::write::timeline::{Cut, Timelines};
@@ -23,18 +23,33 @@ use crate::write::{table, tree};
 const JSON_BYTES_PER_CALL: u64 = 160;
 
 /// An open output.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Destination {
     /// What to write.
     pub format: Format,
     /// Where to write it.
-    pub file: File,
-    /// Whether `file` is an empty regular file that nothing else writes to.
-    pub can_rewind: bool,
+    pub file: OutputFile,
     /// Whether to compress.
     pub gzip: bool,
     /// The columns that a text table must fit.
     pub width: Option<usize>,
+}
+
+impl Destination {
+    /// An uncompressed output to a regular file that has just been created.
+    pub fn to_file(format: Format, file: std::fs::File) -> Self {
+        Self {
+            format,
+            file: OutputFile::new(std::sync::Arc::new(file), true),
+            gzip: false,
+            width: None,
+        }
+    }
+
+    /// Whether it is a table that can be rewritten.
+    pub fn is_table_file(&self) -> bool {
+        matches!(self.format, Format::Table(_)) && self.file.is_regular()
+    }
 }
 
 /// Settings for traces and graphs. Tables always cover everything.
@@ -89,7 +104,7 @@ pub struct Export {
     statistics: Statistics,
     timelines: Timelines,
     /// Each with its place among the destinations.
-    captures: Vec<(usize, io::Result<BufWriter<File>>)>,
+    captures: Vec<(usize, io::Result<BufWriter<Sequential>>)>,
     /// Those that are written whole: tables, graphs and reports.
     documents: Vec<(usize, Destination)>,
     /// Present if any is a report.
@@ -107,7 +122,9 @@ impl Export {
         let mut export = Self { timelines: Timelines::new(&options.cut), ..Self::default() };
         for (place, to) in destinations.into_iter().enumerate() {
             match to.format {
-                Format::Capture => export.captures.push((place, Ok(BufWriter::new(to.file)))),
+                Format::Capture => export
+                    .captures
+                    .push((place, Ok(BufWriter::with_capacity(64 << 10, to.file.into())))),
                 Format::Chrome => export.timelines.add_chrome(place, to, options.max_json),
                 Format::Perfetto => export.timelines.add_perfetto(place, to),
                 _ => export.documents.push((place, to)),
@@ -136,6 +153,22 @@ impl Export {
             model.sink.statistics.reset(&model.catalog);
         }
         summary
+    }
+
+    /// Whether any output is a table that can be rewritten.
+    pub fn has_table_files(&self) -> bool {
+        self.documents.iter().any(|(_, to)| to.is_table_file())
+    }
+
+    /// Rewrites those with the figures so far. One that fails is reported at the end, if it still does.
+    pub fn refresh_table_files(model: &mut Model<Self>) {
+        let mut summary = Self::summary(model, false);
+        summary.health.still_running += 1;
+        for (_, to) in model.sink.documents.iter().filter(|(_, to)| to.is_table_file()) {
+            if let Format::Table(format) = to.format {
+                _ = replace(to, table::render(&summary, format, to.width));
+            }
+        }
     }
 
     /// Brings every output up to date, and gives the place of each that fails.
@@ -187,10 +220,10 @@ impl Export {
 
 /// Replaces a file's document, or adds another to a stream.
 fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
-    let mut file = Appender::new(to.file.try_clone()?, to.can_rewind, to.gzip);
+    let mut file = Appender::new(to.file.clone(), to.gzip);
     file.append(&mut bytes, &[], true)?;
     // Only now, so that a process which is killed meanwhile leaves no empty file.
-    if to.can_rewind { to.file.set_len((&to.file).stream_position()?) } else { Ok(()) }
+    file.end_here()
 }
 
 fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {

@@ -39,6 +39,10 @@ pub struct Config {
     pub(crate) wake_delay: bool,
     pub(crate) perf_events: String,
     pub(crate) cupti: bool,
+    pub(crate) memory: Option<u64>,
+    pub(crate) crashes: usize,
+    pub(crate) finish_on_signal: bool,
+    pub(crate) domain_field: bool,
     pub(crate) quiet: bool,
 }
 
@@ -71,6 +75,10 @@ impl Config {
             wake_delay: false,
             perf_events: String::new(),
             cupti: true,
+            memory: Some(128_000_000),
+            crashes: 5,
+            finish_on_signal: false,
+            domain_field: true,
             quiet: false,
         }
     }
@@ -160,7 +168,7 @@ impl Config {
         self
     }
 
-    /// How often a trace is appended to, or in the other [modes](Mode) a table is rewritten; `None`
+    /// How often a trace is appended to, and a table in a file is rewritten; `None`
     /// for only at the end. `TICKSCOPE_PERIOD`; by default, every second.
     pub fn period(mut self, period: impl Into<Option<Duration>>) -> Self {
         self.period = period.into();
@@ -219,6 +227,35 @@ impl Config {
     /// only what is marked. `TICKSCOPE_CUPTI`; by default, it does.
     pub fn cupti(mut self, tries: bool) -> Self {
         self.cupti = tries;
+        self
+    }
+
+    /// How many bytes the profiler may take, at least 32 MB; `None` for no limit. To stay below it,
+    /// percentiles get coarser and new names share a row, and the table says so. `TICKSCOPE_MEMORY`; by
+    /// default, 128 MB.
+    pub fn memory(mut self, bytes: impl Into<Option<u64>>) -> Self {
+        self.memory = bytes.into();
+        self
+    }
+
+    /// How many unfinished recordings of earlier runs are kept. With 0, a restart replaces what a crash
+    /// left. `TICKSCOPE_CRASHES`; by default, 5.
+    pub fn crashes(mut self, count: usize) -> Self {
+        self.crashes = count;
+        self
+    }
+
+    /// Whether `SIGINT` and `SIGTERM` write all outputs before they end the process. A signal that the
+    /// program handles is left alone. `TICKSCOPE_FINISH_ON_SIGNAL`; by default, they do not.
+    pub fn finish_on_signal(mut self, finishes: bool) -> Self {
+        self.finish_on_signal = finishes;
+        self
+    }
+
+    /// Whether a `tracing` field called `domain` gives the domain, in place of the target.
+    /// `TICKSCOPE_DOMAIN_FIELD`; by default, it does.
+    pub fn domain_field(mut self, is_used: bool) -> Self {
+        self.domain_field = is_used;
         self
     }
 

@@ -72,7 +72,7 @@ impl Drop for Session {
 
 /// Starts recording if `TICKSCOPE` says so. Keep the result alive: `let _session = init();`.
 ///
-/// It never panics, and installs no subscriber and no signal handler. A problem gets a line on
+/// It never panics, and installs no subscriber, nor a signal handler unless asked to. A problem gets a line on
 /// stderr, and what can go on does. With profiling off, no thread is started and no file is touched.
 pub fn init() -> Session {
     Session::start(Config::new(), Strictness::Print).unwrap_or(Session { handle: None })

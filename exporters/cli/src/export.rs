@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
 use tickscope_exporters::quantity::Bytes;
 use tickscope_exporters::read::Input;
+use tickscope_exporters::write::file::OutputFile;
 use tickscope_exporters::write::graph::GraphFormat;
 use tickscope_exporters::write::table;
 use tickscope_exporters::write::timeline::Cut;
@@ -99,7 +101,12 @@ impl Job<'_> {
         let width = if can_rewind { None } else { table::width(terminal) };
         Ok((
             Opened { name, staged, target },
-            Destination { format: output.format, file, can_rewind, gzip: output.is_gzip(), width },
+            Destination {
+                format: output.format,
+                file: OutputFile::new(Arc::new(file), can_rewind),
+                gzip: output.is_gzip(),
+                width,
+            },
         ))
     }
 

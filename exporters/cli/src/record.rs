@@ -12,7 +12,8 @@ use tickscope_exporters::ExportOptions;
 use tickscope_exporters::flight::SNAPSHOT_TAG;
 use tickscope_exporters::output::{Output, Target};
 use tickscope_exporters::quantity::{SIZE_FORMS, or_off, parse_size};
-use tickscope_exporters::read::{Input, pool_path};
+use tickscope_exporters::read::Input;
+use tickscope_exporters::read::files::remove_companions;
 use tickscope_exporters::write::shell_word;
 
 use crate::arguments::Record;
@@ -44,8 +45,11 @@ fn make_folder(outputs: &[Output]) -> Result<PathBuf> {
         .chain(env::current_dir())
         .chain([env::temp_dir()])
         .filter(is_plain);
-    let mut made = parents
-        .map(|parent| tempfile::Builder::new().prefix("tickscope-record-").tempdir_in(parent));
+    let mut builder = tempfile::Builder::new();
+    // The captures hold all that the outputs will, and those may be private.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let mut made = parents.map(|parent| builder.prefix("tickscope-record-").tempdir_in(parent));
     let folder = made.find_map(Result::ok).context("cannot make a folder for the captures")?;
     Ok(folder.keep())
 }
@@ -69,6 +73,8 @@ fn captures_in(folder: &Path) -> Result<Vec<Input>> {
         if name.to_string_lossy().contains(&format!(".{SNAPSHOT_TAG}")) {
             // A snapshot repeats part of a capture, and is a result of its own.
             let kept = folder.with_file_name(name);
+            #[cfg(unix)]
+            fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
             fs::rename(&path, &kept).with_context(|| format!("cannot write {}", kept.display()))?;
             say(&format!("kept the snapshot {}", kept.display()));
         } else if path.extension().is_some_and(|ending| ending == "ticks") {
@@ -83,11 +89,7 @@ fn captures_in(folder: &Path) -> Result<Vec<Input>> {
 }
 
 fn remove(folder: &Path, inputs: &[Input]) {
-    for input in inputs {
-        // The pool of a killed process may be a link to shared memory.
-        let linked = fs::read_link(pool_path(input.path())).ok();
-        linked.filter(|target| target.starts_with("/dev/shm")).map(fs::remove_file);
-    }
+    inputs.iter().for_each(|input| remove_companions(input.path()));
     _ = fs::remove_dir_all(folder);
 }
 

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use tempfile::TempPath;
-use tickscope_exporters::read::{Input, pool_path};
+use tickscope_exporters::read::Input;
+use tickscope_exporters::read::files::companions;
+use tickscope_exporters::write::file::{creating, is_private, is_stream};
 
 /// A file that is written beside its path, and takes its place when it is complete.
 pub(crate) struct Staged {
@@ -22,16 +24,17 @@ pub(crate) fn folder_of(path: &Path) -> Result<PathBuf> {
 
 impl Staged {
     pub(crate) fn create(path: &Path, inputs: &[Input]) -> Result<(Self, File)> {
-        let is_alias =
-            ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|alias| path.starts_with(alias));
-        if is_alias || path.metadata().is_ok_and(|found| !found.is_file()) {
+        if is_stream(path) {
             return Ok((Self { moves: None }, File::options().append(true).open(path)?));
         }
         // Through any link, so that the link stays.
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let sources =
             inputs.iter().flat_map(Input::sources).filter_map(|source| source.canonicalize().ok());
-        if sources.flat_map(|source| [pool_path(&source), source]).any(|source| source == target) {
+        if sources
+            .into_iter()
+            .any(|source| source == target || companions(&source).contains(&target))
+        {
             bail!("it is also an input");
         }
         if File::open(&target)
@@ -39,11 +42,12 @@ impl Staged {
         {
             bail!("a running program is recording to it");
         }
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let (file, temporary) =
-            builder.prefix(".tickscope-").tempfile_in(folder_of(&target)?)?.into_parts();
+        let is_private = target.metadata().is_ok_and(|old| is_private(&old));
+        let create = |path: &Path| creating(path, is_private).create_new(true).open(path);
+        let (file, temporary) = tempfile::Builder::new()
+            .prefix(".tickscope-")
+            .make_in(folder_of(&target)?, create)?
+            .into_parts();
         Ok((Self { moves: Some((temporary, target)) }, file))
     }
 

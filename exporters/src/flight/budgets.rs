@@ -47,6 +47,14 @@ impl FromStr for Budgets {
 }
 
 impl Budgets {
+    /// The globs that match no row of `catalog`.
+    pub(super) fn unmatched<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a str> {
+        let globs = self.rules.iter().map(|(glob, _)| glob.as_str());
+        globs.filter(|glob| {
+            !catalog.rows().iter().any(|row| Filter::applies(glob, &row.domain, &row.name))
+        })
+    }
+
     pub(super) fn of(&self, site: &Site, catalog: &Catalog) -> Option<Nanos> {
         let row = &catalog[site.row];
         match self.rules.iter().rfind(|(glob, _)| Filter(glob).keeps(&row.domain, &row.name)) {

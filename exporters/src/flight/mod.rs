@@ -79,6 +79,11 @@ impl Tally {
         self.model.sink.set_budgets(budgets);
     }
 
+    /// The globs of the budget rules that no site has matched so far.
+    pub fn unmatched_budgets(&self) -> Vec<String> {
+        self.model.sink.budgets.unmatched(&self.model.catalog).map(str::to_owned).collect()
+    }
+
     /// Has [`Self::feed`] pass over any overrun before `time`. They are still counted.
     pub fn be_quiet_until(&mut self, time: Nanos) {
         self.model.sink.quiet_until = time;

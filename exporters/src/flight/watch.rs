@@ -29,7 +29,7 @@ pub(super) struct Watch {
     pub(super) statistics: Statistics,
     /// The figures from before the latest reset, if there has been one.
     pub(super) before_reset: Option<Statistics>,
-    budgets: Budgets,
+    pub(super) budgets: Budgets,
     /// The budget of each site, as far as they have been worked out.
     by_site: Vec<Nanos>,
     pub(super) overruns: u64,

@@ -108,6 +108,8 @@ pub struct Catalog {
     sites: Vec<Site>,
     rows: Vec<Row>,
     rows_by_name: HashMap<(Kind, Arc<str>, Arc<str>), RowIndex>,
+    /// The nonce of each process.
+    pub(crate) nonces: HashSet<u64>,
     /// Domains and units, which many rows share.
     shared: HashSet<Arc<str>>,
     /// Time zero, since the Unix epoch: the start of the first recording that was read.

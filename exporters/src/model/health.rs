@@ -112,7 +112,7 @@ impl Health {
             ),
             (
                 Count(self.cut_short, "capture stops", "captures stop"),
-                "early, so the last moments are missing; if a crash left a .pool file, keep it beside its capture",
+                "early, so the last moments are missing; if a crash left a hidden .pool file, keep it beside its capture",
             ),
             (Count(self.still_running, "process is", "processes are"), "still recording"),
             (

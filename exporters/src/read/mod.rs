@@ -3,6 +3,7 @@
 mod capture;
 #[cfg(feature = "foreign")]
 mod chrome;
+pub mod files;
 #[cfg(feature = "foreign")]
 mod firmware;
 #[cfg_attr(not(feature = "foreign"), path = "no_foreign.rs")]
@@ -22,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::{error, fmt};
 
 use tickscope_core::Nanos;
-use tickscope_core::capture::{PART_SUFFIX, PARTS, POOL_SUFFIX, VERSION};
+use tickscope_core::capture::VERSION;
 
 pub(crate) use capture::LiveReader;
 pub use capture::{CaptureReader, Ending};
@@ -80,20 +81,6 @@ impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
-}
-
-/// The pool that belongs to the capture at `path`.
-pub fn pool_path(path: &Path) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(POOL_SUFFIX);
-    name.into()
-}
-
-/// Where the flight recording at `path` keeps the part with this number.
-pub fn part_path(path: &Path, number: u64) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(format!("{PART_SUFFIX}{}", number % PARTS as u64));
-    name.into()
 }
 
 /// What some formats need to be told.
@@ -164,6 +151,11 @@ impl Input {
         };
         let pipe = (!file.metadata()?.is_file()).then_some((file, start));
         Ok(Self { path: path.to_owned(), pipe, foreign, identity })
+    }
+
+    /// Whether it is a capture, and not another tool's file.
+    pub fn is_capture(&self) -> bool {
+        self.foreign.is_none()
     }
 
     /// Whether it can be read more than once, which a pipe cannot.
@@ -241,7 +233,8 @@ impl Input {
                 }
             }
         }
-        let pool = paths().find_map(|capture| File::open(pool_path(&capture)).ok());
-        reader.finish(if is_live { Ending::StillRecording } else { Ending::Over(pool) }, model)
+        let pools = paths().flat_map(|capture| files::possible_pools(&capture));
+        let ending = if is_live { Ending::StillRecording } else { Ending::Over(pools.collect()) };
+        reader.finish(ending, model)
     }
 }

@@ -274,6 +274,6 @@ impl<'m, S: Sink> Transcoder<'m, S> {
         }
         self.block(BlockKind::END, |_| ());
         self.result?;
-        self.reader.finish(Ending::Over(None), self.model)
+        self.reader.finish(Ending::Over(Vec::new()), self.model)
     }
 }

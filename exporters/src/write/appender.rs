@@ -3,11 +3,12 @@
 //! Each write ends with the document's closing bytes, and the next write goes over them. With gzip
 //! that includes the end of the stream, so the file stays one member, which every reader can open.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
+
+use super::file::OutputFile;
 
 /// No name, no time, unknown system.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255];
@@ -18,9 +19,8 @@ struct Gzip {
 }
 
 pub(crate) struct Appender {
-    file: File,
-    /// False for a stream, which gets its closing bytes only at the end.
-    can_rewind: bool,
+    /// A stream gets its closing bytes only at the end.
+    file: OutputFile,
     gzip: Option<Gzip>,
     /// Bytes written, not counting the closing ones.
     len: u64,
@@ -29,13 +29,12 @@ pub(crate) struct Appender {
 }
 
 impl Appender {
-    /// `can_rewind` only for an empty regular file that nothing else writes to.
-    pub(crate) fn new(file: File, can_rewind: bool, gzip: bool) -> Self {
+    pub(crate) fn new(file: OutputFile, gzip: bool) -> Self {
         let gzip = gzip.then(|| Gzip {
             encoder: DeflateEncoder::new(GZIP_HEADER.to_vec(), Compression::fast()),
             checksum: flate2::Crc::new(),
         });
-        Self { file, can_rewind, gzip, len: 0, closing: Vec::new() }
+        Self { file, gzip, len: 0, closing: Vec::new() }
     }
 
     /// Adds `body`, and empties it. `closing` is short. After an error the file is as it was.
@@ -45,7 +44,7 @@ impl Appender {
         closing: &[u8],
         is_last: bool,
     ) -> io::Result<()> {
-        if !self.can_rewind && self.file.is_terminal() {
+        if self.file.is_terminal() {
             super::make_fit_for_terminal(body);
         }
         let (bytes, closing) = match &mut self.gzip {
@@ -60,28 +59,27 @@ impl Appender {
             }
         };
         let added = bytes.len() as u64;
-        if self.can_rewind || is_last {
+        if self.file.is_regular() || is_last {
             bytes.extend_from_slice(&closing);
         }
-        let written = write_from(&self.file, self.can_rewind.then_some(self.len), bytes);
+        let written = self.file.write_at(self.len, bytes);
         bytes.clear();
         match written {
             Ok(()) => (self.len, self.closing) = (self.len + added, closing),
-            Err(_) if self.can_rewind => {
-                _ = self.file.set_len(self.len + self.closing.len() as u64);
-                _ = write_from(&self.file, Some(self.len), &self.closing);
+            Err(_) if self.file.is_regular() => {
+                if self.file.write_at(self.len, &self.closing).is_ok() {
+                    _ = self.end_here();
+                }
             }
             Err(_) => {}
         }
         written
     }
-}
 
-fn write_from(mut file: &File, position: Option<u64>, bytes: &[u8]) -> io::Result<()> {
-    if let Some(position) = position {
-        file.seek(SeekFrom::Start(position))?;
+    /// Drops whatever the file holds past the document.
+    pub(crate) fn end_here(&self) -> io::Result<()> {
+        self.file.truncate(self.len + self.closing.len() as u64)
     }
-    file.write_all(bytes)
 }
 
 /// A final stored block that holds `closing`, and the trailer.

@@ -5,6 +5,7 @@ mod appender;
 mod clock;
 #[cfg(feature = "diff")]
 pub mod diff;
+pub mod file;
 pub mod graph;
 #[cfg_attr(not(feature = "html"), path = "no_html.rs")]
 pub(crate) mod html;

@@ -144,16 +144,13 @@ pub fn written(
 ) -> Result<(Summary, Vec<String>), ReadError> {
     let files: Vec<_> = formats.iter().map(|_| tempfile::tempfile().unwrap()).collect();
     let destination = |(format, file): (&Format, &std::fs::File)| Destination {
-        format: *format,
-        file: file.try_clone().unwrap(),
-        can_rewind: true,
-        gzip: false,
         width: Some(30),
+        ..Destination::to_file(*format, file.try_clone().unwrap())
     };
     let mut model = Export::start(formats.iter().zip(&files).map(destination).collect(), options);
     let mut reader = CaptureReader::default();
     bytes.chunks(piece).try_for_each(|piece| reader.feed(piece, &mut model))?;
-    reader.finish(Ending::Over(None), &mut model)?;
+    reader.finish(Ending::Over(Vec::new()), &mut model)?;
     let summary = Export::finish(model).summary;
     let read = |mut file: std::fs::File| {
         let mut bytes = Vec::new();

@@ -1,30 +1,24 @@
-//! Taking a file for this session without harming another's.
+//! Taking a file for this session, and keeping it, without harming anyone else's.
 //!
 //! A session holds an advisory lock on each of its files. Another process that wants the same path,
 //! such as a child that inherited `TICKSCOPE`, finds the lock and takes a name with its pid.
 
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{self, ErrorKind, Seek};
 use std::path::{self, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use tickscope_exporters::read::{Input, pool_path};
-use tickscope_layers::os::{self, ClosedOnFork};
+use tickscope_exporters::write::file::{Storage, creating, is_private, is_stream};
+use tickscope_layers::os::{self, Descriptor};
 
 use super::prelude::*;
 
-/// Held for as long as the file is being written.
-#[derive(Debug)]
-struct Lock(ClosedOnFork);
+/// Bringing a file back copies it, which on a full disk must not be tried at every write.
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing would not do: a child between its `fork` and `exec` has a copy.
-        _ = self.0.file().unlock();
-    }
-}
-
-/// A file that this session may write. Its old contents are untouched until [`Claim::open`].
+/// A file that this session may write. If it is moved or deleted, it comes back at its next use.
 #[derive(Debug)]
 pub(super) struct Claim {
     /// As the user would write it.
@@ -34,35 +28,121 @@ pub(super) struct Claim {
     /// False for a device or a pipe, which is neither locked nor emptied.
     pub(super) is_regular: bool,
     was_created: bool,
-    lock: Lock,
+    open: Mutex<Open>,
+}
+
+#[derive(Debug)]
+struct Open {
+    descriptor: Descriptor<File>,
+    is_private: bool,
+    failed_to_return: Option<Instant>,
+}
+
+/// Opens a regular file, which keeps its contents. `None` if another session has it, or if it exists
+/// and `must_be_new`.
+fn open_locked(path: &Path, must_be_new: bool, is_private: bool) -> io::Result<Option<File>> {
+    if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
+        fs::create_dir_all(folder)?;
+    }
+    match os::open_without_waiting(creating(path, is_private).create_new(must_be_new), path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+        opened => Ok(Some(opened?).filter(lock)),
+    }
+}
+
+/// False if another session has the lock.
+fn lock(file: &File) -> bool {
+    // Elsewhere a lock would also shut out readers. A file system without locks gives another error,
+    // and is used anyway.
+    !(cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn is_same_file(_one: &Metadata, _other: &Metadata) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        (_one.dev(), _one.ino()) == (_other.dev(), _other.ino())
+    }
+    #[cfg(not(unix))]
+    true
+}
+
+impl Open {
+    /// Makes the descriptor lead to the file at `path` again, with all that was written to it.
+    fn return_to(&mut self, path: &Path) -> io::Result<()> {
+        if self.descriptor.get().is_none()
+            && let Ok(reopened) =
+                os::open_without_waiting(File::options().read(true).write(true), path)
+            && self.descriptor.restore(reopened)
+        {
+            self.descriptor.get().map(lock);
+        }
+        let old = self.descriptor.get();
+        if let Some(ours) = old.map(File::metadata).transpose()? {
+            self.is_private = is_private(&ours);
+            match fs::metadata(path) {
+                Ok(found) if is_same_file(&found, &ours) => return Ok(()),
+                // A program that has dropped its privileges can still write what it cannot look up.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(()),
+                _ => {}
+            }
+        }
+        let is_free = !is_stream(path);
+        let new = is_free.then(|| open_locked(path, false, self.is_private)).transpose()?.flatten();
+        let mut new = new.ok_or_else(|| io::Error::other("something else has taken its name"))?;
+        new.set_len(0)?;
+        if let Some(mut old) = old {
+            // Log rotation leaves an empty file in its place, which may be more readable.
+            _ = old.metadata().and_then(|old| new.set_permissions(old.permissions()));
+            old.rewind()
+                .and_then(|()| io::copy(&mut old, &mut new))
+                .inspect_err(|_| _ = fs::remove_file(path))?;
+        }
+        self.descriptor = Descriptor::new(new);
+        Ok(())
+    }
 }
 
 impl Claim {
-    /// `None` if another session has it, or if it exists and `must_be_new`.
-    fn exactly(path: &Path, must_be_new: bool) -> io::Result<Option<Self>> {
-        let absolute = path::absolute(path)?;
-        if let Some(folder) = absolute.parent().filter(|folder| !folder.exists()) {
-            fs::create_dir_all(folder)?;
-        }
-        let was_created = fs::symlink_metadata(&absolute).is_err();
-        let mut options = File::options();
-        options.append(true).create(true).create_new(must_be_new);
-        let file = match os::open_without_waiting(&mut options, &absolute) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-            opened => opened?,
-        };
-        let is_regular = !is_stream(&absolute);
-        // Elsewhere a lock would also shut out our own other handles. A file system without locks
-        // gives another error, and is used anyway.
-        if cfg!(unix) && is_regular && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Ok(None);
-        }
-        let lock = Lock(ClosedOnFork::new(file));
-        Ok(Some(Self { shown: path.to_owned(), absolute, is_regular, was_created, lock }))
+    fn new(
+        shown: &Path,
+        absolute: PathBuf,
+        file: File,
+        is_regular: bool,
+        was_created: bool,
+    ) -> Self {
+        let is_private = file.metadata().is_ok_and(|file| is_private(&file));
+        let open = Open { descriptor: Descriptor::new(file), is_private, failed_to_return: None };
+        Self { shown: shown.to_owned(), absolute, is_regular, was_created, open: open.into() }
     }
 
-    /// `path`, or the same name with the pid if that is in use.
-    pub(super) fn output(path: &Path) -> io::Result<Self> {
+    /// A copy of stdout or stderr.
+    pub(super) fn stream(name: &str, file: File) -> Self {
+        Self::new(name.as_ref(), name.into(), file, false, false)
+    }
+
+    /// `None` if another session has it, or if it exists and `must_be_new`. Its contents are untouched.
+    pub(super) fn exactly(
+        path: &Path,
+        must_be_new: bool,
+        is_private: bool,
+    ) -> io::Result<Option<Self>> {
+        let absolute = path::absolute(path)?;
+        let was_created = fs::symlink_metadata(&absolute).is_err();
+        let is_regular = must_be_new || !is_stream(&absolute);
+        let file = match is_regular {
+            true => open_locked(&absolute, must_be_new, is_private)?,
+            false => Some(os::open_without_waiting(File::options().append(true), &absolute)?),
+        };
+        Ok(file.map(|file| Self::new(path, absolute, file, is_regular, was_created)))
+    }
+
+    /// `path`, or the same name with the pid if that is in use or `is_reserved`.
+    pub(super) fn output(
+        path: &Path,
+        is_private: bool,
+        is_reserved: impl Fn(&Path) -> bool,
+    ) -> io::Result<Self> {
         if path.to_string_lossy().ends_with(".ticks.pool") {
             return Err(io::Error::other("that name belongs to a capture's pool"));
         }
@@ -70,8 +150,8 @@ impl Claim {
         let tags =
             [pid.to_string()].into_iter().chain((2..100).map(|number| format!("{pid}-{number}")));
         for path in [path.to_owned()].into_iter().chain(tags.map(|tag| tagged(path, &tag))) {
-            if !is_left_by_this_pid(&path)
-                && let Some(claim) = Self::exactly(&path, false)?
+            if !is_reserved(&path)
+                && let Some(claim) = Self::exactly(&path, false, is_private)?
             {
                 return Ok(claim);
             }
@@ -79,48 +159,73 @@ impl Claim {
         Err(ErrorKind::ResourceBusy.into())
     }
 
-    /// A new file `STEM.ticks`. One left by a crash is never replaced, though pids repeat.
+    /// A new, private file `STEM.ticks`. One left by a crash is never replaced, though pids repeat.
     pub(super) fn new_capture(stem: &OsString) -> io::Result<Self> {
         for attempt in 1..10_000 {
             let mut name = stem.clone();
             name.push(if attempt == 1 { ".ticks".to_owned() } else { format!("-{attempt}.ticks") });
-            if let Some(claim) = Self::exactly(Path::new(&name), true)? {
+            if let Some(claim) = Self::exactly(Path::new(&name), true, true)? {
                 return Ok(claim);
             }
         }
         Err(ErrorKind::AlreadyExists.into())
     }
 
-    /// Empties the file, and gives a handle to write with. It is not the one with the lock, which a
-    /// forked child must be able to let go of.
-    pub(super) fn open(&self) -> io::Result<File> {
-        if !self.is_regular {
-            return self.lock.0.file().try_clone();
+    fn lock(&self) -> MutexGuard<'_, Open> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Discards what an earlier run left in it.
+    pub(super) fn empty(&self) -> io::Result<()> {
+        // Through another descriptor: ext4 writes a truncated file out when it is next closed, and now
+        // that costs nothing.
+        if self.is_regular && !self.was_created {
+            File::create(&self.absolute).map(drop)
+        } else {
+            Ok(())
         }
-        // ext4 writes a truncated file out when it is next closed. Now, that costs nothing.
-        drop(File::create(&self.absolute)?);
-        File::options().write(true).open(&self.absolute)
+    }
+
+    /// Whether it is a file that some users may not read.
+    pub(super) fn is_private(&self) -> bool {
+        _ = self.access(&mut |_| Ok(()));
+        self.is_regular && self.lock().is_private
+    }
+
+    /// Brings a regular file back if it has gone, or says why it is not there.
+    pub(super) fn ensure_present(&self) -> io::Result<()> {
+        let gone = |error: io::Error| {
+            io::Error::new(error.kind(), format!("it was moved or deleted: {error}"))
+        };
+        if self.is_regular { self.lock().return_to(&self.absolute).map_err(gone) } else { Ok(()) }
     }
 
     /// Leaves things as they were before the claim.
-    pub(super) fn withdraw(self) {
+    pub(super) fn withdraw(&self) {
         if self.was_created {
             _ = fs::remove_file(&self.absolute);
         }
     }
 }
 
-/// Whether `path` is a device or a pipe. `/dev/stdout` may lead to a regular file, but one that the
-/// program also writes to.
-pub(super) fn is_stream(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|alias| path.starts_with(alias))
-        || path.metadata().is_ok_and(|found| !found.is_file())
+impl Storage for Claim {
+    fn access(&self, use_file: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()> {
+        let mut open = self.lock();
+        // If it cannot come back yet, writing goes on where it is now.
+        if self.is_regular && open.failed_to_return.is_none_or(|at| at.elapsed() >= RETRY_PERIOD) {
+            open.failed_to_return = open.return_to(&self.absolute).err().map(|_| Instant::now());
+        }
+        use_file(
+            open.descriptor.get().ok_or_else(|| io::Error::other("the program has closed it"))?,
+        )
+    }
 }
 
-/// Whether `path` is a capture that this very pid left unfinished, as it does when it calls `exec`.
-fn is_left_by_this_pid(path: &Path) -> bool {
-    pool_path(path).exists()
-        && Input::open(path).is_ok_and(|old| old.identity.pid == std::process::id())
+impl Drop for Claim {
+    fn drop(&mut self) {
+        // Closing would not do: a child between its `fork` and `exec` has a copy.
+        _ = self.lock().descriptor.get().filter(|_| self.is_regular).map(File::unlock);
+    }
 }
 
 /// `trace.json.gz` as `trace.TAG.json.gz`.

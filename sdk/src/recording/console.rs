@@ -1,16 +1,15 @@
 //! Lines for the user.
 
-use std::io::Write;
 use std::path::Path;
 
-use tickscope_exporters::write::{printable, streams};
+use tickscope_exporters::write::printable;
+use tickscope_layers::os;
 
 use super::prelude::*;
 
 /// Writes one line to stderr. If that fails, there is nobody to tell.
 pub(super) fn say(line: &str) {
-    let line = format!("tickscope: {}\n", printable(line));
-    _ = streams::stderr().and_then(|mut stderr| stderr.write_all(line.as_bytes()));
+    os::write_to_stderr(&format!("tickscope: {}\n", printable(line)));
 }
 
 /// The command that prints the table of the capture at `path`.

@@ -9,7 +9,7 @@ use tickscope_layers::{Recording, detach, own_work, refresh_tracing_interest, sa
 
 pub(crate) use super::commands::{command, dump, figures, snapshot, switch};
 use super::console::say;
-use super::plan::{self, Place};
+use super::plan;
 use super::prelude::*;
 use super::running::Running;
 use super::settings;
@@ -54,7 +54,9 @@ fn deliver(causes: Vec<String>, strictness: Strictness) -> Result<(), Error> {
 
 pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option<Handle>, Error> {
     let mut problems = Vec::new();
-    let Some(mut outputs) = settings::outputs(&config, &mut problems) else { return Ok(None) };
+    let outputs = settings::outputs(&config, &mut problems);
+    settings::notes(outputs.as_ref()).iter().for_each(|note| say(note));
+    let Some(mut outputs) = outputs.filter(|outputs| !outputs.off) else { return Ok(None) };
     let has_bad_items = !problems.is_empty();
     settings::apply_environment(&mut config, &mut problems);
     deliver(problems, strictness)?;
@@ -77,11 +79,7 @@ pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option
         let (placed, notes) = plan::place_outputs(&outputs.outputs, number, &mut problems);
         let lacks_outputs = has_bad_items || !problems.is_empty();
         if let Err(error) = deliver(problems, strictness) {
-            for output in placed {
-                if let Place::File(claim) = output.place {
-                    claim.withdraw();
-                }
-            }
+            placed.iter().for_each(|output| output.claim.withdraw());
             return Err(error);
         }
         notes.iter().for_each(|note| say(note));
@@ -94,7 +92,9 @@ pub(crate) fn start(mut config: Config, strictness: Strictness) -> Result<Option
         AT_EXIT.call_once(|| os::call_at_exit(finish_at_exit));
         Ok(Some(Handle(number)))
     });
-    refresh_tracing_interest();
+    if matches!(started, Some(Ok(Some(_)))) {
+        refresh_tracing_interest();
+    }
     sample_heap();
     started.unwrap_or_else(|| {
         refuse("a session cannot start inside the profiler, or below sixteen forks")
@@ -126,6 +126,11 @@ pub(super) fn finish_if(
 }
 
 extern "C" fn finish_at_exit() {
+    finish_now();
+}
+
+/// Ends the session of a process that is itself about to end.
+pub(super) fn finish_now() {
     sample_heap();
     with_current(|current| current.take().map(|(_, running)| running.finish(|cause| say(&cause))));
 }

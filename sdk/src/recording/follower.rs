@@ -1,15 +1,16 @@
 //! The export thread: it reads the capture as it grows, and makes every other output.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use tickscope_exporters::analysis::Summary;
 use tickscope_exporters::read::{CaptureReader, Ending, READ_SIZE, ReadError};
+use tickscope_exporters::write::file::OutputFile;
 use tickscope_exporters::{Destination, Export, ExportOptions, Exported};
 
+use super::pace::Pace;
 use super::prelude::*;
 use super::spool::Spool;
 
@@ -28,11 +29,11 @@ pub(super) enum Request {
 
 pub(super) struct Follower {
     spool: Arc<Spool>,
-    capture: Option<File>,
+    capture: Option<OutputFile>,
 }
 
 impl Follower {
-    pub(super) fn new(spool: Arc<Spool>, capture: Option<File>) -> Self {
+    pub(super) fn new(spool: Arc<Spool>, capture: Option<OutputFile>) -> Self {
         spool.set_followed(true);
         Self { spool, capture }
     }
@@ -46,29 +47,30 @@ impl Follower {
         let has_outputs = !destinations.is_empty();
         let (mut model, mut reader) =
             (Export::start(destinations, options), CaptureReader::default());
-        let (mut buffer, mut position) = (Vec::new(), 0);
+        let (mut buffer, mut position, mut pace) = (Vec::new(), 0, Pace::default());
         loop {
             let available = self.spool.wait(has_outputs);
             if available.is_complete && !has_outputs {
                 return Ok(None);
             }
-            while let Some(mut capture) =
-                self.capture.as_ref().filter(|_| position < available.stored)
+            while let Some(capture) = self.capture.as_ref().filter(|_| position < available.stored)
             {
                 buffer.resize((available.stored - position).min(READ_SIZE as u64) as usize, 0);
-                capture.read_exact(&mut buffer)?;
+                capture.read_at(position, &mut buffer)?;
                 reader.feed(&buffer, &mut model)?;
                 position += buffer.len() as u64;
             }
             available.queued.iter().try_for_each(|bytes| reader.feed(bytes, &mut model))?;
             if available.is_complete {
-                reader.finish(Ending::Over(None), &mut model)?;
+                reader.finish(Ending::Over(Vec::new()), &mut model)?;
                 return Ok(Some(Export::finish(model)));
             }
             if available.request.is_some() {
                 model.count_waiting_operators();
             }
             model.sink.flush();
+            let period = self.spool.period().filter(|_| model.sink.has_table_files());
+            pace.run_if_due(period, || Export::refresh_table_files(&mut model));
             match available.request {
                 Some(Request::Summary { resets, answer }) => {
                     _ = answer.send(Export::summary(&mut model, resets))

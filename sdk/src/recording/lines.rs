@@ -58,6 +58,27 @@ pub(super) fn gpu(timing: GpuTiming, wants_gpu: bool) -> Option<String> {
     }
 }
 
+pub(super) fn collector_failed(capture: Option<&Claim>) -> String {
+    let rest = capture.map_or(String::new(), |capture| {
+        format!("; {} also reads what was still in the buffer", table_command(&capture.shown))
+    });
+    format!("the collector failed, which is a fault in tickscope, so the outputs stop early{rest}")
+}
+
+/// Names the rules of `variable` that matched nothing, which are most likely misspelt.
+pub(super) fn unmatched<'a>(
+    variable: &str,
+    rules: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    let rules: Vec<_> = rules.map(|rule| format!("{rule:?}")).collect();
+    (!rules.is_empty()).then(|| {
+        format!(
+            "{variable}: {} matched nothing that ran; a rule is a glob over domain or domain/name",
+            rules.join(", ")
+        )
+    })
+}
+
 pub(super) fn why_empty(lasted: Duration, was_narrowed: bool) -> String {
     if was_narrowed {
         "nothing was recorded: TICKSCOPE_FILTER, TICKSCOPE_KINDS or a pause may have left it all out".to_owned()

@@ -5,12 +5,15 @@ mod claim;
 mod commands;
 mod console;
 pub(crate) mod control;
+mod crashed;
 mod flight;
 mod follower;
 mod lines;
+mod pace;
 mod plan;
 mod running;
 mod settings;
+mod signals;
 
 #[cfg_attr(not(unix), path = "no_socket.rs")]
 mod socket;

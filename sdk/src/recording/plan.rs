@@ -1,7 +1,7 @@
 //! From the outputs that are asked for to the files that a session has.
 
-use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use std::{env, io};
 
@@ -9,24 +9,19 @@ use tickscope_exporters::Destination;
 use tickscope_exporters::output::{
     Format, Output, Outputs, Placeholders, Target, is_per_process, rank_from_environment,
 };
+use tickscope_exporters::write::file::{OutputFile, is_stream};
 use tickscope_exporters::write::{streams, table};
 use tickscope_layers::os;
 
-use super::claim::{Claim, is_stream, tagged};
+use super::claim::{Claim, tagged};
+use super::crashed;
 use super::prelude::*;
 
-#[derive(Debug)]
-pub(super) enum Place {
-    File(Claim),
-    Stdout,
-    Stderr,
-}
-
-/// An output that has its place.
+/// An output that has its file.
 #[derive(Debug)]
 pub(super) struct Placed {
     pub(super) format: Format,
-    pub(super) place: Place,
+    pub(super) claim: Arc<Claim>,
     gzip: bool,
     /// The session made this capture for itself, and removes it if all goes well.
     pub(super) is_implicit: bool,
@@ -35,31 +30,33 @@ pub(super) struct Placed {
 impl Placed {
     /// What to call it in a message.
     pub(super) fn name(&self) -> String {
-        match &self.place {
-            Place::File(claim) => claim.shown.display().to_string(),
-            Place::Stdout => "stdout".to_owned(),
-            Place::Stderr => "stderr".to_owned(),
-        }
+        self.claim.shown.display().to_string()
     }
 
     /// The claim, if this is a regular file.
-    pub(super) fn regular_file(&self) -> Option<&Claim> {
-        match &self.place {
-            Place::File(claim) if claim.is_regular => Some(claim),
-            _ => None,
-        }
+    pub(super) fn regular_file(&self) -> Option<&Arc<Claim>> {
+        Some(&self.claim).filter(|claim| claim.is_regular)
     }
 
-    /// Empties the file and opens it.
-    pub(super) fn open(&self) -> io::Result<Destination> {
-        let file: File = match &self.place {
-            Place::File(claim) => claim.open(),
-            Place::Stdout => streams::stdout(),
-            Place::Stderr => streams::stderr(),
-        }?;
-        let can_rewind = self.regular_file().is_some();
-        let width = if can_rewind { None } else { table::width(os::terminal_width(&file)) };
-        Ok(Destination { format: self.format, file, can_rewind, gzip: self.gzip, width })
+    /// Empties the file for writing. An unfinished recording in it is moved aside, as one of at most
+    /// `crashes`.
+    pub(super) fn open(&mut self, crashes: usize) -> io::Result<Destination> {
+        let path = &self.claim.shown.clone();
+        if self.claim.is_regular && crashes > 0 && crashed::unfinished(path).is_some() {
+            let is_private = self.claim.is_private();
+            let prefix = crashed::move_aside(path).map_err(|error| {
+                io::Error::other(format!(
+                    "it holds an unfinished recording, which cannot be moved aside: {error}"
+                ))
+            })?;
+            self.claim = Claim::output(path, is_private, |_| false)?.into();
+            crashed::remove_oldest(&prefix, crashes, |_| true);
+        }
+        self.claim.empty()?;
+        let file = OutputFile::new(self.claim.clone(), self.claim.is_regular);
+        let terminal = || file.with_file(|file| Ok(os::terminal_width(file))).ok()?;
+        let width = if file.is_regular() { None } else { table::width(terminal()) };
+        Ok(Destination { format: self.format, file, gzip: self.gzip, width })
     }
 }
 
@@ -104,45 +101,45 @@ pub(super) fn place_outputs(
         Placeholders { pid: std::process::id(), rank, host: &host, exe: &exe, session, started };
     let (mut placed, mut notes) = (Vec::new(), Vec::new());
     for output in outputs {
-        let place = match &output.target {
-            Target::Stdout => Place::Stdout,
-            Target::Console => Place::Stderr,
+        let stream = |name: &str, file: io::Result<_>| {
+            (name.into(), file.map(|file| Claim::stream(name, file)))
+        };
+        let (path, claim): (PathBuf, _) = match &output.target {
+            Target::Stdout => stream("stdout", streams::stdout()),
+            Target::Console => stream("stderr", streams::stderr()),
             Target::File(template) => {
                 let mut path = placeholders.fill(template);
                 // Locks cannot keep ranks apart: one may end before another starts, or be on another host.
                 if has_peers && !is_per_process(template) && !is_stream(&path) {
                     path = tagged(&path, &format!("rank{rank}"));
                 }
-                match Claim::output(&path) {
-                    Ok(claim) => {
-                        if claim.shown != path {
-                            let (wanted, taken) = (path.display(), claim.shown.display());
-                            notes.push(format!(
-                                "{wanted} belongs to another recording; using {taken}"
-                            ));
-                        }
-                        Place::File(claim)
-                    }
-                    Err(error) => {
-                        problems.push(cannot_write(&path.display().to_string(), &error));
-                        continue;
-                    }
-                }
+                let claim = Claim::output(&path, false, crashed::is_from_before_exec);
+                (path, claim)
             }
         };
-        placed.push(Placed {
-            format: output.format,
-            place,
-            gzip: output.is_gzip(),
-            is_implicit: false,
-        });
+        match claim {
+            Ok(claim) => {
+                if claim.shown != path {
+                    let (wanted, taken) = (path.display(), claim.shown.display());
+                    notes.push(format!("{wanted} belongs to another recording; using {taken}"));
+                }
+                let (format, gzip) = (output.format, output.is_gzip());
+                placed.push(Placed { format, claim: claim.into(), gzip, is_implicit: false });
+            }
+            Err(error) => problems.push(cannot_write(&path.display().to_string(), &error)),
+        }
     }
     (placed, notes)
 }
 
 /// Puts first a capture that is a regular file: one that was asked for, or else, if `is_needed`, one
-/// beside the first output, in the current folder or in the temporary one.
-pub(super) fn put_capture_first(placed: &mut Vec<Placed>, is_needed: bool) -> io::Result<()> {
+/// beside the first output, in the current folder or in the temporary one. Of those that crashes
+/// left there, at most `crashes` stay.
+pub(super) fn put_capture_first(
+    placed: &mut Vec<Placed>,
+    is_needed: bool,
+    crashes: usize,
+) -> io::Result<()> {
     let is_capture =
         |output: &Placed| output.format == Format::Capture && output.regular_file().is_some();
     if let Some(index) = placed.iter().position(is_capture) {
@@ -152,23 +149,24 @@ pub(super) fn put_capture_first(placed: &mut Vec<Placed>, is_needed: bool) -> io
     if !is_needed {
         return Ok(());
     }
-    let pid = std::process::id();
     let beside = placed.iter().find_map(Placed::regular_file).map(|first| {
-        let mut stem = first.shown.clone().into_os_string();
-        stem.push(format!(".{pid}"));
-        stem
+        let mut prefix = first.shown.clone().into_os_string();
+        prefix.push(".");
+        prefix
     });
-    let own = format!("tickscope-{pid}");
-    let stems = [Path::new(&own).into(), env::temp_dir().join(&own).into_os_string()];
+    let prefixes = ["tickscope-".into(), env::temp_dir().join("tickscope-").into_os_string()];
+    let (program, rank) = (program(), rank_from_environment().map(|(rank, _)| rank));
     let mut result = Ok(());
-    for stem in beside.into_iter().chain(stems) {
+    for prefix in beside.into_iter().chain(prefixes) {
+        let mut stem = prefix.clone();
+        stem.push(std::process::id().to_string());
+        crashed::remove_oldest(Path::new(&prefix), crashes, |old| {
+            old.program == program && old.rank == rank
+        });
         match Claim::new_capture(&stem) {
             Ok(claim) => {
-                let place = Place::File(claim);
-                placed.insert(
-                    0,
-                    Placed { format: Format::Capture, place, gzip: false, is_implicit: true },
-                );
+                let (format, claim) = (Format::Capture, claim.into());
+                placed.insert(0, Placed { format, claim, gzip: false, is_implicit: true });
                 return Ok(());
             }
             Err(error) => result = Err(error),

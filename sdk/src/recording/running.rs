@@ -1,27 +1,32 @@
 //! A session between its start and its end.
 
-use std::fs::{self, File};
+use std::fs;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use tickscope_core::choices::TableFormat;
 use tickscope_exporters::output::{Format, rank_from_environment};
-use tickscope_exporters::read::{ReadError, pool_path};
+use tickscope_exporters::read::ReadError;
+use tickscope_exporters::read::files::{
+    pool_note_path, pool_path, remove_companions, write_pool_note,
+};
 use tickscope_exporters::write::shell_word;
 use tickscope_exporters::{ExportOptions, Exported, Status, report};
-use tickscope_layers::{CaptureSink, Options, Recording, select_perf_events, spawn_own_thread};
+use tickscope_layers::{
+    CaptureSink, Options, PoolPlace, Recording, Selection, select_perf_events, spawn_own_thread,
+};
 
 use super::claim::Claim;
 use super::console::{say, table_command};
-use super::flight::{Flight, remove_parts};
+use super::flight::Flight;
 use super::follower::Follower;
 use super::lines;
 use super::plan::{self, Placed, cannot_write};
 use super::prelude::*;
+use super::signals::SignalWatch;
 use super::socket::Socket;
 use super::spool::{CaptureFile, Spool, SpoolWriter};
-use super::steering::selection;
 use crate::{Config, Mode};
 
 const EXPORT_THREAD: &str = "tickscope-out";
@@ -33,6 +38,8 @@ pub(super) struct Running {
     pub(super) flight: Option<Arc<Flight>>,
     follower: Option<JoinHandle<Result<Option<Exported>, ReadError>>>,
     socket: Option<Socket>,
+    signals: Option<SignalWatch>,
+    pub(super) selection: Selection,
     /// The main capture comes first, if there is one.
     pub(super) outputs: Vec<Placed>,
     pub(super) config: Config,
@@ -45,7 +52,7 @@ pub(super) struct Running {
 }
 
 fn main_capture(outputs: &[Placed]) -> Option<&Claim> {
-    outputs.first().filter(|first| first.format == Format::Capture)?.regular_file()
+    outputs.first().filter(|first| first.format == Format::Capture)?.regular_file().map(Arc::as_ref)
 }
 
 impl Running {
@@ -58,14 +65,13 @@ impl Running {
         // Without a capture a crash would leave nothing, which is what these two ask for.
         let needs_capture =
             config.mode == Mode::Timeline || config.mode == Mode::Flight && config.durable;
-        let no_capture = plan::put_capture_first(&mut outputs, needs_capture).err();
+        let no_capture = plan::put_capture_first(&mut outputs, needs_capture, config.crashes).err();
         let (mut captures, mut destinations) = (Vec::new(), Vec::new());
         let mut place = 0;
-        outputs.retain(|output| {
-            match output.open() {
+        outputs.retain_mut(|output| {
+            match output.open(config.crashes) {
                 Ok(opened) if output.format == Format::Capture => {
-                    let (file, is_regular) = (opened.file, opened.can_rewind);
-                    captures.push(CaptureFile { place, file, is_regular, is_followed: false });
+                    captures.push(CaptureFile { place, file: opened.file });
                 }
                 Ok(opened) => destinations.push(opened),
                 Err(error) => {
@@ -80,10 +86,10 @@ impl Running {
 
         let capture = main_capture(&outputs);
         let spool = Arc::new(Spool::default());
-        let to_follow = capture.and_then(|capture| File::open(&capture.absolute).ok());
-        captures.iter_mut().take(1).for_each(|first| first.is_followed = to_follow.is_some());
+        let to_follow =
+            captures.first().filter(|first| first.is_main()).map(|main| main.file.clone());
         spool.set_period(config.period);
-        capture.inspect(|capture| remove_parts(&capture.absolute));
+        capture.inspect(|capture| remove_companions(&capture.absolute));
         let (mut flight, has_outputs) = (None, !destinations.is_empty());
         let (sink, follower): (Box<dyn CaptureSink>, _) = if config.mode == Mode::Timeline {
             let follower = Follower::new(Arc::clone(&spool), to_follow);
@@ -109,11 +115,21 @@ impl Running {
         };
         let socket = config.control.then(open_socket).flatten();
 
+        let watch_signals = || {
+            SignalWatch::start(super::control::finish_now)
+                .inspect_err(|error| say(&format!("cannot watch for signals: {error}")))
+                .ok()
+        };
+        let signals = config.finish_on_signal.then(watch_signals).flatten();
+
         select_perf_events(&config.perf_events).iter().for_each(|problem| say(problem));
         let pool = capture.map(|capture| pool_path(&capture.absolute));
-        pool.iter().for_each(|stale| _ = fs::remove_file(stale));
+        let selection = Selection::new(&config.filter, &config.kinds, config.paused);
         let options = Options {
-            selection: selection(&config, false),
+            selection: selection.clone(),
+            domain_field: config.domain_field,
+            name_bytes: 32_000_000,
+            name_quota: usize::MAX,
             rank: rank_from_environment().map(|(rank, _)| rank),
             buffer: config.buffer,
             when_full: config.when_full,
@@ -127,6 +143,9 @@ impl Running {
         let (recording, pool, gpu_timing) =
             Recording::start(options, sink).map_err(|error| format!("cannot record: {error}"))?;
 
+        if let (Some(capture), PoolPlace::File | PoolPlace::SharedMemory) = (capture, &pool) {
+            _ = write_pool_note(&capture.absolute);
+        }
         match no_capture {
             Some(error) => say(&format!(
                 "recording, but a crash will lose it all: cannot create a capture: {error}"
@@ -146,6 +165,8 @@ impl Running {
             flight,
             follower,
             socket,
+            signals,
+            selection,
             outputs,
             config,
             is_stopped: false,
@@ -163,6 +184,8 @@ impl Running {
             flight,
             follower,
             socket,
+            signals,
+            selection,
             outputs,
             config,
             was_narrowed,
@@ -181,7 +204,12 @@ impl Running {
 
         let capture = main_capture(&outputs);
         let mut statuses = exported.iter().flat_map(|exported| &exported.statuses);
-        let (mut written, mut keeps_capture) = (Vec::new(), lacks_outputs);
+        let (mut written, mut keeps_capture) = (Vec::new(), lacks_outputs || outcome.has_failed);
+        if outcome.has_failed {
+            fail(lines::collector_failed(capture));
+        } else {
+            capture.inspect(|capture| _ = fs::remove_file(pool_note_path(&capture.absolute)));
+        }
         for (place, output) in outputs.iter().enumerate() {
             let status = match spool.failure(place) {
                 // Our own capture is only a means, and the other outputs have gone on without it.
@@ -201,6 +229,10 @@ impl Running {
                     }
                 },
             };
+            let is_present = || output.claim.ensure_present().map_err(|error| error.to_string());
+            let status = status.and_then(|status| {
+                if output.is_implicit { Ok(()) } else { is_present() }.map(|()| status)
+            });
             keeps_capture |= matches!(status, Err(_) | Ok(Status::Capped));
             match (status, &exported) {
                 (Err(cause), _) => fail(format!("cannot write {}: {cause}", output.name())),
@@ -222,7 +254,7 @@ impl Running {
 
         let mut line = report::written(&written);
         if let Some(capture) = capture.filter(|_| outputs[0].is_implicit) {
-            if keeps_capture {
+            if keeps_capture && capture.ensure_present().is_ok() {
                 line.push(format!(
                     "kept the capture, which {} reads",
                     table_command(&capture.shown)
@@ -231,9 +263,19 @@ impl Running {
                 _ = fs::remove_file(&capture.absolute);
             }
         }
-        if !outcome.has_events {
-            say(&lines::why_empty(lasted, was_narrowed));
+        // Under a pause no site is matched against anything.
+        let has_matched = outcome.has_events || !selection.is_paused;
+        let filter = lines::unmatched("TICKSCOPE_FILTER", selection.unmatched_rules())
+            .filter(|_| has_matched);
+        match (outcome.has_events, filter) {
+            (true, filter) => _ = filter.inspect(|line| say(line)),
+            (false, Some(filter)) => say(&format!("nothing was recorded; {filter}")),
+            (false, None) => say(&lines::why_empty(lasted, was_narrowed)),
         }
+        let budgets = flight.as_ref().map(|flight| flight.unmatched_budgets()).unwrap_or_default();
+        lines::unmatched("TICKSCOPE_BUDGET", budgets.iter().map(String::as_str))
+            .filter(|_| outcome.has_events)
+            .inspect(|line| say(line));
         line.extend(flight.iter().flat_map(|flight| flight.report()));
         let losses = lines::losses(&outcome, exported.as_ref().ok());
         if !config.quiet || keeps_capture || outcome.losses.dropped > 0 {
@@ -242,5 +284,7 @@ impl Running {
                 say(&line.join("; "));
             }
         }
+        // Last, since a signal that was held back now ends the process.
+        drop(signals);
     }
 }

@@ -17,8 +17,10 @@ use crate::{Config, Mode, WhenFull};
 
 /// Shorter periods would only keep the export thread spinning.
 const MIN_PERIOD: Duration = Duration::from_millis(1);
+/// The buffer, the history and the program code take most of this.
+const MIN_MEMORY: u64 = 32_000_000;
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 23] = [
     "FILTER",
     "KINDS",
     "PERIOD",
@@ -37,6 +39,10 @@ const KEYS: [&str; 19] = [
     "CONTROL",
     "PERF",
     "CUPTI",
+    "MEMORY",
+    "CRASHES",
+    "FINISH_ON_SIGNAL",
+    "DOMAIN_FIELD",
     "QUIET",
 ];
 const CHANGEABLE: usize = 4;
@@ -45,7 +51,7 @@ fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
 }
 
-/// The outputs that are asked for; `None` if profiling is off.
+/// The outputs that are asked for; `None` if nothing says whether to profile.
 pub(super) fn outputs(config: &Config, problems: &mut Vec<String>) -> Option<Outputs> {
     let (source, lists) = match variable("TICKSCOPE") {
         Some(list) => ("TICKSCOPE", vec![list]),
@@ -59,11 +65,49 @@ pub(super) fn outputs(config: &Config, problems: &mut Vec<String>) -> Option<Out
         }
     }
     found.extend(outputs.errors.iter().map(|error| format!("{source}: {error}")));
-    let is_on = !(outputs.off || outputs.outputs.is_empty() && found.is_empty());
-    is_on.then(|| {
-        problems.extend(found);
-        outputs
-    })
+    let is_asked = outputs.off || !outputs.outputs.is_empty() || !found.is_empty();
+    problems.extend(found);
+    is_asked.then_some(outputs)
+}
+
+/// The key that has the most pairs of letters in common with `word`, if they are at all alike.
+fn nearest_key(word: &str) -> Option<&'static str> {
+    let pairs = |text: &str| {
+        format!(" {text} ").as_bytes().windows(2).map(|pair| [pair[0], pair[1]]).collect::<Vec<_>>()
+    };
+    let own = pairs(word);
+    let percent_shared = |key: &&str| {
+        let other = pairs(key);
+        200 * own.iter().filter(|pair| other.contains(pair)).count() / (own.len() + other.len())
+    };
+    KEYS.into_iter().max_by_key(percent_shared).filter(|key| percent_shared(key) >= 40)
+}
+
+/// A line for each variable that will not do what its user expects. None is an error, so that a
+/// program still runs with the settings of a later release.
+pub(super) fn notes(outputs: Option<&Outputs>) -> Vec<String> {
+    if outputs.is_some_and(|outputs| outputs.off) {
+        return Vec::new();
+    }
+    let unknown = |(name, _): (OsString, _)| {
+        let (name, upper) = (name.to_str()?, name.to_str()?.to_ascii_uppercase());
+        let word = upper.strip_prefix("TICKSCOPE_")?;
+        let hint = match nearest_key(word) {
+            Some(key) if key == word && (upper == name || cfg!(windows)) => return None,
+            Some(key) => format!("; did you mean TICKSCOPE_{key}?"),
+            None if outputs.is_none() => "; outputs go in TICKSCOPE itself".to_owned(),
+            None => String::new(),
+        };
+        Some(format!("{name} is no setting, and is ignored{hint}"))
+    };
+    let mut notes: Vec<_> = env::vars_os().filter_map(unknown).collect();
+    if let (None, Some(mode)) = (outputs, variable("TICKSCOPE_MODE")) {
+        notes.push(format!(
+            "TICKSCOPE_MODE={} records nothing without an output; set TICKSCOPE too, such as TICKSCOPE=run.ticks",
+            mode.display()
+        ));
+    }
+    notes
 }
 
 fn choose<T, const N: usize>(word: &str, choices: [(&str, T); N]) -> Option<T> {
@@ -135,6 +179,16 @@ fn set(config: &mut Config, key: &str, text: &str) -> Result<(), String> {
             let policy = choose(&word, [("wait", WhenFull::Wait), ("drop", WhenFull::Drop)]);
             assign(&mut config.when_full, policy, "wait or drop")
         }
+        "MEMORY" => {
+            let bytes = or_off(text, |text| parse_size(text).filter(|size| *size >= MIN_MEMORY));
+            assign(&mut config.memory, bytes, "off, or a size of at least 32MB")
+        }
+        "CRASHES" => {
+            let count = or_off(text, |text| text.parse().ok()).map(Option::unwrap_or_default);
+            assign(&mut config.crashes, count, "off, or how many to keep")
+        }
+        "FINISH_ON_SIGNAL" => switch(&mut config.finish_on_signal),
+        "DOMAIN_FIELD" => switch(&mut config.domain_field),
         "DURABLE" => switch(&mut config.durable),
         "EMIT_SPANS" => switch(&mut config.emit_spans),
         "WAKE_DELAY" => switch(&mut config.wake_delay),
@@ -165,6 +219,7 @@ pub(super) fn apply_environment(config: &mut Config, problems: &mut Vec<String>)
         );
     }
     config.period = config.period.map(|period| period.max(MIN_PERIOD));
+    config.memory = config.memory.map(|bytes| bytes.max(MIN_MEMORY));
     for key in KEYS {
         let name = format!("TICKSCOPE_{key}");
         if let Some(value) = variable(&name).as_deref().map(|value| value.to_string_lossy()) {

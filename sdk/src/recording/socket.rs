@@ -4,13 +4,14 @@ use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tickscope_exporters::command::{ANSWER_ERROR, ANSWER_OK, MAX_COMMAND, socket_path};
-use tickscope_layers::{os, spawn_own_thread};
+use tickscope_layers::os::{self, Descriptor};
+use tickscope_layers::spawn_own_thread;
 
 use super::prelude::*;
 
@@ -37,24 +38,42 @@ impl Socket {
                 folder.display()
             )));
         }
-        // One that answers belongs to a process with our pid in another container.
-        if UnixStream::connect(&path).is_err() {
-            _ = fs::remove_file(&path);
-        }
-        let listener = UnixListener::bind(&path)?;
-        let socket = Self { path, is_closed: Arc::default() };
-        fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
+        let listener = listen(&path)?;
+        let socket = Self { path: path.clone(), is_closed: Arc::default() };
         let is_closed = Arc::clone(&socket.is_closed);
-        spawn_own_thread("tickscope-ctl", move || {
-            for client in listener.incoming().take_while(|_| !is_closed.load(Ordering::Relaxed)) {
-                match client {
-                    Ok(client) => _ = serve(&client),
-                    // Out of descriptors, most likely; do not spin until that passes.
-                    Err(_) => std::thread::sleep(Duration::from_millis(100)),
-                }
-            }
-        })?;
+        spawn_own_thread("tickscope-ctl", move || accept_clients(listener, &path, &is_closed))?;
         Ok(socket)
+    }
+}
+
+fn listen(path: &Path) -> io::Result<Descriptor<UnixListener>> {
+    // One that answers belongs to a process with our pid in another container.
+    if UnixStream::connect(path).is_err() {
+        _ = fs::remove_file(path);
+    }
+    let listener = Descriptor::new(UnixListener::bind(path)?);
+    fs::set_permissions(path, Permissions::from_mode(0o600))
+        .inspect_err(|_| _ = fs::remove_file(path))?;
+    Ok(listener)
+}
+
+fn accept_clients(mut listener: Descriptor<UnixListener>, path: &Path, is_closed: &AtomicBool) {
+    loop {
+        let client = listener.get().map(UnixListener::accept);
+        if is_closed.load(Ordering::Relaxed) {
+            return;
+        }
+        // The program has closed our descriptor, as a daemon does.
+        if listener.get().is_none()
+            && let Ok(again) = listen(path)
+        {
+            listener = again;
+        }
+        match client {
+            Some(Ok((client, _))) => _ = serve(&client),
+            // Out of descriptors, most likely; do not spin until that passes.
+            _ => std::thread::sleep(Duration::from_millis(100)),
+        }
     }
 }
 

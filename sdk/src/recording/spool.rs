@@ -5,11 +5,11 @@
 //! the other outputs stay exact.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tickscope_exporters::write::file::OutputFile;
 use tickscope_layers::{CaptureSink, os};
 
 use super::follower::Request;
@@ -138,13 +138,18 @@ impl Spool {
 }
 
 /// A capture output.
+#[derive(Clone, Debug)]
 pub(super) struct CaptureFile {
     /// Its place among the outputs.
     pub(super) place: usize,
-    pub(super) file: File,
-    pub(super) is_regular: bool,
-    /// Whether it is the main one, which can be read back.
-    pub(super) is_followed: bool,
+    pub(super) file: OutputFile,
+}
+
+impl CaptureFile {
+    /// Whether it is the session's main capture, which can be read back.
+    pub(super) fn is_main(&self) -> bool {
+        self.place == 0 && self.file.is_regular()
+    }
 }
 
 /// The collector's end of a [`Spool`]. Dropping it completes the capture.
@@ -167,16 +172,16 @@ impl CaptureSink for SpoolWriter {
         // The first write is made by the program's own thread, which `SIGXFSZ` would end.
         let is_first = self.len == 0;
         let is_too_large = is_first && bytes.len() as u64 > os::file_size_limit();
-        self.files.retain_mut(|CaptureFile { place, file, .. }| {
+        self.files.retain(|CaptureFile { place, file }| {
             let written = if is_too_large {
                 Err(io::ErrorKind::FileTooLarge.into())
             } else {
-                file.write_all(bytes)
+                file.write_at(self.len, bytes)
             };
             written.map_err(|error| self.spool.set_failure(*place, Some(error))).is_ok()
         });
         self.len += bytes.len() as u64;
-        let is_in_file = self.files.iter().any(|file| file.is_followed);
+        let is_in_file = self.files.iter().any(CaptureFile::is_main);
         if is_in_file {
             self.spool.lock().stored = self.len;
         }

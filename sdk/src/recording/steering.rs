@@ -16,17 +16,11 @@ use super::settings;
 use crate::control::Switch;
 use crate::{Config, Mode};
 
-pub(super) fn selection(config: &Config, is_stopped: bool) -> Selection {
-    Selection {
-        filter: config.filter.clone(),
-        kinds: config.kinds.clone(),
-        is_paused: config.paused || is_stopped,
-    }
-}
-
 impl Running {
-    fn select(&self) {
-        self.recording.select(selection(&self.config, self.is_stopped));
+    fn select(&mut self) {
+        self.selection.is_paused = self.config.paused || self.is_stopped;
+        self.selection.kinds.clone_from(&self.config.kinds);
+        self.recording.select(self.selection.clone());
     }
 
     pub(super) fn switch(&mut self, switch: Switch) {
@@ -43,6 +37,9 @@ impl Running {
     pub(super) fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         settings::change(&mut self.config, key, value)?;
         self.was_narrowed = true;
+        if key == "FILTER" {
+            self.selection = Selection::new(&self.config.filter, "", false);
+        }
         self.spool.set_period(self.config.period);
         self.spool.nudge();
         self.flight.iter().for_each(|flight| flight.set_budgets(&self.config));

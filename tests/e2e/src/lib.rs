@@ -1,9 +1,11 @@
 //! Runs part of a test as a program of its own, and reads what it leaves behind.
 
+mod instruments;
 mod outputs;
 mod subject;
 pub mod tools;
 
+pub use instruments::use_every_instrument;
 pub use outputs::{Graph, Row, Table, Trace};
 pub use subject::{Run, Subject, case};
 

@@ -60,6 +60,15 @@ impl Table {
         names.map(|name| self.row(name).get("count"))
     }
 
+    /// The counter of this name.
+    #[track_caller]
+    pub fn counter(&self, name: &str) -> Row<'_> {
+        let mut counters = self.0["counters"].as_array().unwrap().iter();
+        Row(counters
+            .find(|counter| counter["name"] == name)
+            .unwrap_or_else(|| panic!("no counter {name}")))
+    }
+
     /// A figure of the health.
     #[track_caller]
     pub fn health(&self, key: &str) -> u64 {

@@ -163,6 +163,17 @@ impl Run {
         self
     }
 
+    /// Sends it a signal, such as `INT`.
+    pub fn signal(&self, name: &str) {
+        let command = format!("kill -s {name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+
+    /// Waits until it has made a file of this name.
+    pub fn wait_for(&self, name: &str) -> &Self {
+        crate::eventually(name, || self.path(name).exists().then_some(self))
+    }
+
     /// Ends the program with `SIGKILL`.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();

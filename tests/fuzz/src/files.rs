@@ -35,7 +35,7 @@ pub(crate) fn export(path: &Path, options: &ReadOptions) -> bool {
     let path_of = |place: usize| path.with_extension(place.to_string());
     let open = |(place, output): (usize, &tickscope_exporters::output::Output)| {
         let file = File::create(path_of(place)).unwrap();
-        Destination { format: output.format, file, can_rewind: true, gzip: false, width: Some(80) }
+        Destination { width: Some(80), ..Destination::to_file(output.format, file) }
     };
     let mut model = Export::start(
         outputs.outputs.iter().enumerate().map(open).collect(),

@@ -23,13 +23,15 @@ use process::ProcessReader;
 pub enum Ending {
     /// Its process is alive, and may add to it.
     StillRecording,
-    /// That is all. The file beside it that may be its pool, if there is one.
-    Over(Option<File>),
+    /// That is all. These files may be its pool.
+    Over(Vec<File>),
 }
 
 /// What bytes that are no capture look like.
 fn guess(start: &[u8]) -> Option<&'static str> {
-    if start.starts_with(&tickscope_core::pool::MAGIC.to_le_bytes()) {
+    if start.starts_with(&tickscope_core::pool::MAGIC.to_le_bytes())
+        || start.starts_with(super::files::NOTE_START.as_bytes())
+    {
         Some("its pool; name the capture, without `.pool`, and the pool is found beside it")
     } else if start.starts_with(&SIGNATURE[..6]) {
         Some("one whose line endings were changed; copy it again in binary mode")
@@ -171,8 +173,7 @@ impl CaptureReader {
             if let Some(earlier) = self.process.take() {
                 earlier.finish(false, model);
             }
-            self.is_repeat =
-                model.catalog.processes().iter().any(|known| known.nonce == start.nonce);
+            self.is_repeat = !model.catalog.nonces.insert(start.nonce);
             model.health.repeated += u64::from(self.is_repeat);
             self.process = (!self.is_repeat).then(|| ProcessReader::new(&start, model));
         } else if !self.is_repeat
@@ -196,8 +197,9 @@ impl CaptureReader {
         let mut torn = std::mem::take(&mut self.partial).len();
         let process = self.process.as_ref().ok_or(ReadError::NoStart)?;
         let is_live = matches!(ending, Ending::StillRecording);
-        if let (Ending::Over(Some(file)), false) = (ending, process.has_ended())
-            && let Some(mut recovery) = pool::Recovery::open(file, process)
+        if let (Ending::Over(pools), false) = (ending, process.has_ended())
+            && let Some(mut recovery) =
+                pools.into_iter().find_map(|file| pool::Recovery::open(file, process))
         {
             while let Some(block) = recovery.next_block() {
                 self.feed(block, model)?;

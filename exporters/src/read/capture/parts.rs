@@ -8,7 +8,8 @@ use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::{self, BlockKind, Front};
 use tickscope_core::capture::{PARTS, PREAMBLE_LEN};
 
-use crate::read::{START_LEN, part_path};
+use crate::read::START_LEN;
+use crate::read::files::{is_finished, part_path};
 
 /// The signature and the first block.
 fn header_of(start: &[u8]) -> Option<&[u8]> {
@@ -19,14 +20,6 @@ fn header_of(start: &[u8]) -> Option<&[u8]> {
 fn start_of(file: &File) -> Option<Vec<u8>> {
     let mut start = Vec::new();
     file.take(START_LEN).read_to_end(&mut start).ok().map(|_| start)
-}
-
-fn is_finished(mut capture: &File) -> bool {
-    let (end, mut last) = (block::header(BlockKind::END, &[]), [0; block::HEADER_LEN]);
-    let read = capture
-        .seek(SeekFrom::End(-(last.len() as i64)))
-        .and_then(|_| capture.read_exact(&mut last));
-    read.is_ok() && last == end
 }
 
 /// The files to read one after another in place of the capture at `path`, each placed past what the

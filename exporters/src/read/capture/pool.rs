@@ -19,6 +19,7 @@ enum Step {
     /// The part of a chunk that the capture lacks, starting at this word of the file.
     Events(RunHeader, usize),
     Losses,
+    UnrecordedChildren,
     Recovered,
 }
 
@@ -69,6 +70,7 @@ impl Recovery {
         let mut steps = vec![Step::Definitions];
         steps.extend(runs.into_iter().map(|(header, start)| Step::Events(header, start)));
         steps.push(Step::Losses);
+        steps.extend((front[header::UNRECORDED_CHILDREN] > 0).then_some(Step::UnrecordedChildren));
         steps.extend((front[header::PARTIAL] == 0).then_some(Step::Recovered));
         let buffer = vec![0; block::HEADER_LEN + (8 * RING_WORDS).max(run::MAX_RUN_LEN)];
         Some(Self { file, front, steps: steps.into_iter(), buffer })
@@ -96,6 +98,12 @@ impl Recovery {
                     cut_fields: front[header::CUT_FIELDS],
                 };
                 block::frame(buffer, BlockKind::LOSSES, |out| losses.encode(out))
+            }
+            Step::UnrecordedChildren => {
+                block::frame(buffer, BlockKind::SKIPPED, |out| {
+                    out.varint(front[header::UNRECORDED_CHILDREN]);
+                    out.text("forked children, which record only if they call tickscope::init() themselves");
+                })
             }
             Step::Recovered => {
                 block::frame(buffer, BlockKind::RECOVERED, |out| out.varint(front[header::ALIVE]))

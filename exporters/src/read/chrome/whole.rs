@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::read::{Input, pool_path};
+use crate::read::Input;
+use crate::read::files::pool_note_path;
 use crate::write::shell_word;
 
 /// The process that a trace is of, if it starts as ours do.
@@ -38,7 +39,7 @@ pub(in crate::read) fn pointer(path: &Path, pid: u32) -> Option<String> {
         // A pool shows that the program died, and a capture is named after an output only while that lacks something.
         let lacks_some = || {
             is_cut
-                || pool_path(other).exists()
+                || pool_note_path(other).exists()
                 || other.file_name().is_some_and(|own| own.to_string_lossy().starts_with(&*name))
         };
         other.extension().is_some_and(|ending| ending == "ticks")

@@ -20,9 +20,12 @@ use tickscope_core::{Kind, SiteId, Ticks, TrackId};
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, ReadOptions, text};
 use crate::model::{Model, Sink};
+use crate::quantity::Bytes;
 use event::{Class, Event, Tensor};
 use pair::{Paired, Stretch};
 
+/// An event takes a few hundred bytes.
+const MAX_LINE: usize = 1 << 20;
 const DOMAIN: &str = "ggml";
 const BACKENDS: [(&str, &str); 3] = [
     ("aa67c743-96e6-a38a-e3af-ea9236bcfc89", "cpu"),
@@ -193,6 +196,29 @@ impl<S: Sink> Converter<'_, S> {
     }
 }
 
+/// Reads all of `text`, and stops at the first line that is too long. Blank lines count towards the
+/// line that follows them.
+fn read_lines(mut text: impl Read) -> Result<Vec<u8>, ReadError> {
+    let (mut content, mut line_start, mut has_text) = (Vec::new(), 0, false);
+    loop {
+        let checked = content.len();
+        if text.by_ref().take(MAX_LINE as u64).read_to_end(&mut content)? == 0 {
+            return Ok(content);
+        }
+        for (at, byte) in content.iter().enumerate().skip(checked) {
+            if matches!(byte, b'\n' | b'\r') && std::mem::take(&mut has_text) {
+                line_start = at;
+            } else if at - line_start > MAX_LINE {
+                let count =
+                    |end| content[..=line_start].iter().filter(|byte| **byte == end).count();
+                let cause = format!("it is longer than {}", Bytes(MAX_LINE as u64));
+                return Err(event::invalid(1 + count(b'\n').max(count(b'\r')) as u64, cause));
+            }
+            has_text |= !byte.is_ascii_whitespace();
+        }
+    }
+}
+
 pub(super) fn read(
     bytes: impl Read,
     name: &str,
@@ -200,8 +226,7 @@ pub(super) fn read(
     model: &mut Model<impl Sink>,
 ) -> Result<(), ReadError> {
     let names = names::load(options.ops.as_deref())?;
-    let mut content = Vec::new();
-    text::decoded(bytes).read_to_end(&mut content)?;
+    let content = read_lines(text::decoded(bytes))?;
     // The tracer cuts names at 16 bytes, which may be inside a character.
     let content = String::from_utf8_lossy(&content);
     let mut trace = match csv::find_header(&content) {

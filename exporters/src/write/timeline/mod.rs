@@ -45,15 +45,11 @@ impl Timelines {
     }
 
     pub(crate) fn add_chrome(&mut self, place: usize, to: Destination, max_len: Option<u64>) {
-        self.chrome.push((
-            place,
-            ChromeWriter::new(Appender::new(to.file, to.can_rewind, to.gzip), max_len),
-        ));
+        self.chrome.push((place, ChromeWriter::new(Appender::new(to.file, to.gzip), max_len)));
     }
 
     pub(crate) fn add_perfetto(&mut self, place: usize, to: Destination) {
-        self.perfetto
-            .push((place, PerfettoWriter::new(Appender::new(to.file, to.can_rewind, to.gzip))));
+        self.perfetto.push((place, PerfettoWriter::new(Appender::new(to.file, to.gzip))));
     }
 
     #[inline]

@@ -4,30 +4,28 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use tickscope_core::capture::PARTS;
 use tickscope_exporters::flight::{Excerpt, Figures};
+use tickscope_exporters::write::file::Sequential;
 
 use super::Flight;
 use crate::backend::prelude::*;
 use crate::backend::spool::CaptureFile;
 
-pub(super) fn overwrite(
-    CaptureFile { file, is_regular, .. }: &mut CaptureFile,
-    capture: &Excerpt,
-) -> io::Result<()> {
-    if *is_regular {
-        file.rewind()?;
-    }
+pub(super) fn overwrite(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
+    let mut file = Sequential::from(to.file.clone());
     capture.pieces().try_for_each(|piece| file.write_all(piece))?;
-    if *is_regular { file.stream_position().and_then(|len| file.set_len(len)) } else { Ok(()) }
+    file.end_here()
 }
 
 /// Leaves the file as it was if it cannot grow enough.
-pub(super) fn overwrite_if_room(to: &mut CaptureFile, capture: &Excerpt) -> io::Result<()> {
-    if to.is_regular {
+pub(super) fn overwrite_if_room(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
+    if to.file.is_regular() {
         let wanted: u64 = capture.pieces().map(|piece| piece.len() as u64).sum();
-        let len = to.file.seek(SeekFrom::End(0))?;
-        // Zeros are written, since a hole takes no room.
-        io::copy(&mut io::repeat(0).take(wanted.saturating_sub(len)), &mut to.file)
-            .inspect_err(|_| _ = to.file.set_len(len))?;
+        to.file.with_file(|mut file| {
+            let len = file.seek(SeekFrom::End(0))?;
+            // Zeros are written, since a hole takes no room.
+            io::copy(&mut io::repeat(0).take(wanted.saturating_sub(len)), &mut file)
+                .inspect_err(|_| _ = file.set_len(len))
+        })?;
     }
     overwrite(to, capture)
 }
@@ -35,7 +33,7 @@ pub(super) fn overwrite_if_room(to: &mut CaptureFile, capture: &Excerpt) -> io::
 /// After `error` in writing the whole history, writes as much of its end as fits. Gives the error
 /// to report.
 pub(super) fn overwrite_with_less(
-    to: &mut CaptureFile,
+    to: &CaptureFile,
     flight: &Flight,
     error: io::Error,
 ) -> io::Error {
@@ -47,7 +45,7 @@ pub(super) fn overwrite_with_less(
         }
     };
     let fits = |count: &usize| {
-        to.is_regular && with_parts(*count).is_some_and(|less| overwrite(to, &less).is_ok())
+        to.file.is_regular() && with_parts(*count).is_some_and(|less| overwrite(to, &less).is_ok())
     };
     let past = match (0..PARTS).rev().find(fits) {
         Some(0) => "none",

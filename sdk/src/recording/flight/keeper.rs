@@ -69,6 +69,7 @@ impl CaptureSink for Keeper {
         let state = &mut *flight.lock();
         let State { tally: Some(tally), history, parts, due, .. } = state else {
             self.start(state, blocks);
+            self.spool.nudge();
             return true;
         };
         let Some(history) = history else {

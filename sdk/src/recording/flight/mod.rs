@@ -17,7 +17,6 @@ use tickscope_exporters::quantity::Count;
 
 pub(super) use keeper::Keeper;
 use parts::Parts;
-pub(super) use parts::remove_parts;
 use snapshots::Snapshots;
 pub(super) use writer::Writer;
 
@@ -54,10 +53,9 @@ impl Flight {
         destinations: Vec<Destination>,
     ) -> (Arc<Self>, Keeper, Writer) {
         let is_durable = config.mode == Mode::Flight && config.durable;
-        let main = captures.first().filter(|first| is_durable && first.is_followed);
-        let parts = main
-            .zip(outputs.first().and_then(Placed::regular_file))
-            .and_then(|(main, claim)| Some(Parts::new(main.file.try_clone().ok()?, claim)));
+        let has_parts = is_durable && captures.first().is_some_and(CaptureFile::is_main);
+        let parts =
+            outputs.first().filter(|_| has_parts).map(|main| Parts::new(Arc::clone(&main.claim)));
         let flight = Arc::new(Self(Mutex::new(State { parts, ..State::default() })));
         let keeper = Keeper::new(Arc::clone(&flight), Arc::clone(spool), config);
         let snapshots = Snapshots::new(config, outputs);
@@ -78,6 +76,11 @@ impl Flight {
 
     pub(super) fn set_budgets(&self, config: &Config) {
         self.lock().tally.iter_mut().for_each(|tally| tally.set_budgets(budgets(config)));
+    }
+
+    /// The globs of the budget rules that no site has matched so far.
+    pub(super) fn unmatched_budgets(&self) -> Vec<String> {
+        self.lock().tally.as_ref().map(Tally::unmatched_budgets).unwrap_or_default()
     }
 
     /// The calls that ran over their budget, the snapshots saved, and those of them removed.

@@ -1,13 +1,13 @@
 //! The history on disk, where a crash leaves it.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
 use tickscope_core::capture::PARTS;
 use tickscope_exporters::Nanos;
 use tickscope_exporters::flight::History;
-use tickscope_exporters::read::part_path;
+use tickscope_exporters::read::files::part_path;
+use tickscope_exporters::write::file::OutputFile;
 use tickscope_layers::os;
 
 use crate::backend::claim::Claim;
@@ -15,27 +15,19 @@ use crate::backend::console::say;
 
 const RETRY_PERIOD: Nanos = Nanos(1_000_000_000);
 
-/// Removes the parts beside the capture at `path`.
-pub(in crate::backend) fn remove_parts(path: &Path) {
-    (0..PARTS as u64).for_each(|number| _ = fs::remove_file(part_path(path, number)));
-}
-
 #[derive(Debug)]
 pub(super) struct Parts {
-    capture: File,
-    shown: PathBuf,
-    absolute: PathBuf,
+    capture: Arc<Claim>,
     /// The number of the latest part, its file, and how much of it is written.
-    latest: Option<(u64, File, usize)>,
+    latest: Option<(u64, OutputFile, usize)>,
     /// When writing last failed, if it has not succeeded since.
     failed_at: Option<Nanos>,
     has_complained: bool,
 }
 
 impl Parts {
-    pub(super) fn new(capture: File, claim: &Claim) -> Self {
-        let (shown, absolute) = (claim.shown.clone(), claim.absolute.clone());
-        Self { capture, shown, absolute, latest: None, failed_at: None, has_complained: false }
+    pub(super) fn new(capture: Arc<Claim>) -> Self {
+        Self { capture, latest: None, failed_at: None, has_complained: false }
     }
 
     /// `header` is the capture's signature and first block, by which a reader knows its parts.
@@ -44,7 +36,9 @@ impl Parts {
         let written = if history.latest().1.len() as u64 > os::file_size_limit() {
             Err(io::ErrorKind::FileTooLarge.into())
         } else {
-            self.capture.write_all(header).and_then(|()| self.write(history))
+            OutputFile::new(self.capture.clone(), true)
+                .write_at(0, header)
+                .and_then(|()| self.write(history))
         };
         self.note(written, Nanos::ZERO);
     }
@@ -62,17 +56,22 @@ impl Parts {
     }
 
     fn write(&mut self, history: &History) -> io::Result<()> {
+        // Asking also brings the capture back if it has gone, and no part can be read without it.
+        let is_private = self.capture.is_private();
         let (number, bytes) = history.latest();
         let (_, file, len) = match &mut self.latest {
             Some(latest) if latest.0 == number => latest,
             other => {
                 // A reader may have the oldest part open, so it is replaced and not emptied.
-                let path = part_path(&self.absolute, number);
+                let path = part_path(&self.capture.absolute, number);
                 _ = fs::remove_file(&path);
-                other.insert((number, File::create_new(path)?, 0))
+                let part =
+                    Claim::exactly(&path, true, is_private)?.ok_or(io::ErrorKind::AlreadyExists)?;
+                other.insert((number, OutputFile::new(Arc::new(part), true), 0))
             }
         };
-        file.write_all(&bytes[std::mem::replace(len, bytes.len())..])
+        let start = std::mem::replace(len, bytes.len());
+        file.write_at(start as u64, &bytes[start..])
     }
 
     fn note(&mut self, written: io::Result<()>, now: Nanos) {
@@ -82,13 +81,14 @@ impl Parts {
             say(&std::format!(
                 "cannot write beside {}: {error}; recording goes on in memory, and until that is \
                  mended a crash would lose it",
-                self.shown.display()
+                self.capture.shown.display()
             ));
         }
     }
 
     pub(super) fn remove(&mut self) {
         self.latest = None;
-        remove_parts(&self.absolute);
+        (0..PARTS as u64)
+            .for_each(|number| _ = fs::remove_file(part_path(&self.capture.absolute, number)));
     }
 }

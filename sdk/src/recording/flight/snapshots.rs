@@ -1,14 +1,16 @@
 //! Snapshots on disk: their names, and their number.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::{self, PathBuf};
+use std::sync::Arc;
 
 use tickscope_exporters::flight::{Excerpt, SNAPSHOT_TAG};
+use tickscope_exporters::write::file::{OutputFile, Sequential};
 
 use crate::Config;
-use crate::backend::claim::tagged;
+use crate::backend::claim::{Claim, tagged};
 use crate::backend::plan::{Placed, cannot_write};
 use crate::backend::prelude::*;
 
@@ -16,6 +18,8 @@ use crate::backend::prelude::*;
 pub(super) struct Snapshots {
     /// What they are named after, as the user would write it and as an absolute path.
     names: [PathBuf; 2],
+    /// If any of these is private, so are the snapshots.
+    outputs: Vec<Arc<Claim>>,
     limit: usize,
     last_number: u64,
     /// This session's, oldest first.
@@ -34,7 +38,8 @@ impl Snapshots {
             }
         };
         let names = names.map(|name| name.with_extension("ticks"));
-        Self { names, limit: config.snapshots, last_number: 0, kept: VecDeque::new() }
+        let outputs = outputs.iter().filter_map(Placed::regular_file).cloned().collect();
+        Self { names, outputs, limit: config.snapshots, last_number: 0, kept: VecDeque::new() }
     }
 
     /// Gives the snapshot's path in both forms, and whether the oldest was removed for it.
@@ -42,17 +47,18 @@ impl Snapshots {
         if self.limit == 0 {
             return Err("no snapshot was saved: TICKSCOPE_SNAPSHOTS is 0".to_owned());
         }
+        let is_private = self.outputs.iter().any(|output| output.is_private());
         // Those of earlier runs are never replaced.
         let (shown, absolute, created) = loop {
             self.last_number += 1;
             let tag = format!("{SNAPSHOT_TAG}{}", self.last_number);
             let [shown, absolute] = self.names.each_ref().map(|name| tagged(name, &tag));
-            match File::create_new(&absolute) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                created => break (shown, absolute, created),
+            if let Some(created) = Claim::exactly(&absolute, true, is_private).transpose() {
+                break (shown, absolute, created);
             }
         };
-        let write = |mut file: File| -> io::Result<()> {
+        let write = |claim: Claim| -> io::Result<()> {
+            let mut file = Sequential::from(OutputFile::new(Arc::new(claim), true));
             let written = snapshot.pieces().try_for_each(|piece| file.write_all(piece));
             written.inspect_err(|_| _ = fs::remove_file(&absolute))
         };

@@ -18,14 +18,10 @@ use super::snapshots::Snapshots;
 
 use crate::backend::console::say;
 use crate::backend::follower::Request;
+use crate::backend::pace::Pace;
 use crate::backend::prelude::*;
 use crate::backend::spool::{CaptureFile, Spool};
 use crate::{Config, Mode};
-
-/// Rewriting large tables takes at most one part in this many of a core.
-const REST_PER_WORK: u32 = 20;
-/// A write that stalls must not hold up the next ones for long.
-const MAX_REST: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
@@ -57,10 +53,10 @@ fn is_trace(to: &Destination) -> bool {
 
 /// Another handle to `to`, ready for the next time that it is written.
 fn reopen(to: &Destination) -> io::Result<Destination> {
-    if to.can_rewind && is_trace(to) {
-        to.file.set_len(0)?;
+    if is_trace(to) {
+        to.file.truncate(0)?;
     }
-    Ok(Destination { file: to.file.try_clone()?, ..*to })
+    Ok(to.clone())
 }
 
 impl Writer {
@@ -89,9 +85,9 @@ impl Writer {
     }
 
     pub(in crate::backend) fn run(mut self) -> Result<Option<Exported>, ReadError> {
-        let has_periodic_outputs = self.destinations.iter().any(|to| to.can_rewind && is_table(to))
-            || self.is_summary && self.captures.iter().any(|capture| capture.is_regular);
-        let (mut refreshed, mut rest) = (Instant::now(), Duration::ZERO);
+        let has_periodic_outputs = self.destinations.iter().any(Destination::is_table_file)
+            || self.is_summary && self.captures.iter().any(|capture| capture.file.is_regular());
+        let mut pace = Pace::default();
         loop {
             let available = self.spool.wait(true);
             let due = self.flight.lock().due.take();
@@ -100,14 +96,9 @@ impl Writer {
                 return self.write(Occasion::End).map(Some);
             }
             available.request.into_iter().for_each(|request| self.answer(request));
-            if has_periodic_outputs
-                && self.spool.period().is_some_and(|period| refreshed.elapsed() >= period.max(rest))
-            {
-                refreshed = Instant::now();
-                // An output that fails is reported at the end, if it still does.
-                _ = self.write(Occasion::Period);
-                rest = (refreshed.elapsed() * REST_PER_WORK).min(MAX_REST);
-            }
+            // An output that fails is reported at the end, if it still does.
+            let period = self.spool.period().filter(|_| has_periodic_outputs);
+            pace.run_if_due(period, || _ = self.write(Occasion::Period));
         }
     }
 
@@ -175,7 +166,9 @@ impl Writer {
     fn write(&mut self, occasion: Occasion) -> Result<Exported, ReadError> {
         let state = self.flight.lock();
         let tally = state.tally.as_ref().ok_or(ReadError::NoStart)?;
-        let is_in_parts = state.parts.is_some();
+        // After a failure of the collector, the parts and the pool hold more than the history does.
+        let stays_in_parts =
+            state.parts.is_some() && !(occasion == Occasion::End && tally.has_ended());
         let figures = tally.capture(Figures::SinceReset);
         let whole = match state.history.as_ref().filter(|_| occasion != Occasion::Period) {
             Some(history) => history.capture(),
@@ -183,17 +176,14 @@ impl Writer {
             None => figures.clone(),
         };
         drop(state);
-        if self.is_summary
-            || occasion == Occasion::End
-            || occasion == Occasion::Dump && !is_in_parts
-        {
+        if self.is_summary || occasion != Occasion::Period && !stays_in_parts {
             self.write_captures(&whole, occasion);
         }
 
         // Only what a later one can replace is written early, or a table that was asked for.
         let is_due = |to: &Destination| match occasion {
-            Occasion::Period => to.can_rewind && is_table(to),
-            Occasion::Dump => to.can_rewind || !is_trace(to),
+            Occasion::Period => to.is_table_file(),
+            Occasion::Dump => to.file.is_regular() || !is_trace(to),
             Occasion::End => true,
         };
         let mut statuses: Vec<_> = self.destinations.iter().map(|_| Status::Written).collect();
@@ -211,8 +201,8 @@ impl Writer {
         let mut parts = self.flight.lock().parts.take_if(|_| occasion == Occasion::End);
         for capture in self
             .captures
-            .iter_mut()
-            .filter(|capture| capture.is_regular || occasion == Occasion::End)
+            .iter()
+            .filter(|capture| capture.file.is_regular() || occasion == Occasion::End)
         {
             if self.is_summary {
                 self.spool.set_failure(capture.place, overwrite_if_room(capture, whole).err());
@@ -253,8 +243,11 @@ impl Writer {
         for bytes in capture.pieces().flat_map(|piece| piece.chunks(READ_SIZE)) {
             reader.feed(bytes, &mut model)?;
         }
-        let ending =
-            if occasion == Occasion::End { Ending::Over(None) } else { Ending::StillRecording };
+        let ending = if occasion == Occasion::End {
+            Ending::Over(Vec::new())
+        } else {
+            Ending::StillRecording
+        };
         reader.finish(ending, &mut model)?;
         let mut exported = Export::finish(model);
         places

@@ -170,7 +170,7 @@ fn a_crash_without_its_own_pool_says_that_the_end_is_missing() {
     assert_eq!([first.status().signal(), second.status().signal()], [Some(libc::SIGKILL); 2]);
     second.said("a crash loses the last moments");
     assert_eq!(second.files(), ["run.ticks"]);
-    fs::copy(first.path("run.ticks.pool"), second.path("run.ticks.pool")).unwrap();
+    fs::copy(first.path(".run.ticks.pool"), second.path("run.ticks.pool")).unwrap();
     let table = second.table();
     assert_eq!((table.health("cut_short"), table.health("recovered")), (1, 0));
 }

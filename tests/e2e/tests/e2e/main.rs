@@ -14,8 +14,10 @@ mod failures;
 mod flight;
 mod futures;
 mod graphs;
+mod host;
 mod instruments;
 mod layer;
+mod logs;
 mod operators;
 mod outputs;
 mod perfetto;
@@ -23,6 +25,7 @@ mod profinfer;
 mod protobuf;
 mod ranks;
 mod report;
+mod restarts;
 mod scopes;
 #[cfg(feature = "server")]
 mod server;

@@ -295,3 +295,18 @@ fn dag_says_what_it_cannot_use() {
     assert!(run.cli(&["dag", "trace.json"]).stdout().contains(hint));
     fails(&run, &["dag", "trace.json", "--frame", "0"], hint);
 }
+
+#[test]
+fn an_endless_line_is_refused_at_its_limit() {
+    let run = tickscope_e2e::subject!(|| ()).run();
+    for filler in [b'x', b'\n'] {
+        let file = std::fs::File::create(run.path("long.csv.gz")).unwrap();
+        let mut file = flate2::write::GzEncoder::new(file, flate2::Compression::fast());
+        let text = [&b"ts,type,pid,op\n"[..], &vec![filler; 3 << 20]].concat();
+        std::io::Write::write_all(&mut file, &text).unwrap();
+        file.finish().unwrap();
+        let mut refused = run.cli_with(&["table", "long.csv.gz"], &[]);
+        assert!(!refused.status().success());
+        assert!(refused.said("longer than 1.00 MiB").contains("line 2"));
+    }
+}

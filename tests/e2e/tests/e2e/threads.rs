@@ -48,7 +48,7 @@ fn two_thousand_idle_threads_do_not_starve_a_busy_one() {
 fn ten_thousand_short_threads_reuse_their_chunks_and_keep_their_lanes() {
     let run = profiled!(|| {
         (0..10_000).for_each(|_| small_stack().spawn(|| leaves(2)).unwrap().join().unwrap());
-        println!("{}", std::fs::metadata("run.ticks.pool").map_or(0, |pool| pool.len()));
+        println!("{}", std::fs::metadata(".run.ticks.pool").map_or(0, |pool| pool.len()));
     })
     .env("TICKSCOPE_BUFFER", "1MiB")
     .run();
@@ -202,8 +202,13 @@ fn a_signal_handler_may_record_while_it_interrupts_the_recorder() {
     .run();
     let table = run.table();
     assert_eq!(table.counts(["leaf"]), [printed_number(&run)]);
-    let handled = if table.names().contains(&"handler") { table.counts(["handler"])[0] } else { 0 };
-    assert_eq!(handled + table.health("dropped"), 300, "{}", table.0);
+    let ([handled], dropped) = (table.counts(["handler"]), table.health("dropped"));
+    assert!(
+        handled > 0 && dropped > 0,
+        "some came inside the recorder, and some outside: {}",
+        table.0
+    );
+    assert_eq!(handled + dropped, 300);
     assert_eq!(["unfinished", "misnested", "gaps"].map(|key| table.health(key)), [0; 3]);
 }
 

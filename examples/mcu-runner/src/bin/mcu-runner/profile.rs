@@ -28,13 +28,7 @@ fn export(path: &Path, read: impl FnOnce(&mut Model<Export>) -> Result<()>) -> R
         let mut outputs = Outputs::default();
         outputs.add(&path.file_name().unwrap_or_default().to_string_lossy());
         let format = outputs.outputs.first().context("its format is unknown")?.format;
-        let destination = Destination {
-            format,
-            file: File::create(path)?,
-            can_rewind: true,
-            gzip: false,
-            width: None,
-        };
+        let destination = Destination::to_file(format, File::create(path)?);
         let mut model = Export::start(vec![destination], ExportOptions::default());
         read(&mut model)?;
         let mut exported = Export::finish(model);

@@ -62,6 +62,8 @@ pub(crate) struct PerfettoWriter {
     processes: Vec<u64>,
     threads: BTreeMap<Lane, (u64, Sequence)>,
     held: usize,
+    /// The lanes that hold those slices.
+    holding: BTreeSet<Lane>,
     /// Whether the process was converted from another format. Its times may then tie, so that all its
     /// slices must be sorted together.
     has_ties: bool,
@@ -87,6 +89,7 @@ impl PerfettoWriter {
             processes: Vec::new(),
             threads: BTreeMap::new(),
             held: 0,
+            holding: BTreeSet::new(),
             has_ties: false,
             unnested: FxHashMap::default(),
             counters: FxHashMap::default(),
@@ -125,10 +128,11 @@ impl PerfettoWriter {
 
     /// Brings the file up to date.
     pub(crate) fn flush(&mut self) {
-        if std::mem::take(&mut self.held) > 0 {
+        self.held = 0;
+        for lane in std::mem::take(&mut self.holding) {
             self.threads
-                .values_mut()
-                .for_each(|(_, sequence)| sequence.release(&mut self.tracks.out));
+                .entry(lane)
+                .and_modify(|(_, sequence)| sequence.release(&mut self.tracks.out));
         }
         if !self.tracks.out.is_empty() {
             self.write(false);
@@ -222,6 +226,7 @@ impl Sink for PerfettoWriter {
         let (place, mut body) = (self.lanes.place(catalog, slice), std::mem::take(&mut self.body));
         let (sequence, out) = match place {
             Some((lane, _)) => {
+                self.holding.insert(lane);
                 let ((_, sequence), out) = self.thread(catalog, lane);
                 (sequence, out)
             }
