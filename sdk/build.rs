@@ -1,11 +1,17 @@
-//! Picks the firmware back end by the target, and hands its linker script to the linker.
+//! Picks the back end by the target and the features, and hands the firmware's linker script to the linker.
 
 use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(tickscope_firmware, tickscope_cortex_m, tickscope_riscv)");
+    println!(
+        "cargo::rustc-check-cfg=cfg(tickscope_host, tickscope_firmware, tickscope_cortex_m, tickscope_riscv)"
+    );
     let variable = |name| env::var(name).unwrap_or_default();
+    let has = |name| env::var_os(name).is_some();
+    if has("CARGO_FEATURE_CAPTURE") && (has("CARGO_CFG_UNIX") || has("CARGO_CFG_WINDOWS")) {
+        println!("cargo::rustc-cfg=tickscope_host");
+    }
     // On stable Rust, only the target's name tells Cortex-M from other Arm cores.
     let cores = ["thumbv6m-", "thumbv7m-", "thumbv7em-", "thumbv8m."];
     if variable("CARGO_CFG_TARGET_OS") != "none" {
@@ -17,7 +23,7 @@ fn main() {
     } else {
         return;
     }
-    if env::var_os("CARGO_FEATURE_FIRMWARE").is_some() {
+    if has("CARGO_FEATURE_FIRMWARE") {
         println!("cargo::rustc-cfg=tickscope_firmware");
         // A dependency cannot add `-T`, but it can name a library, and a linker reads one that is
         // text as a script. So the firmware's own build needs no change.

@@ -160,7 +160,7 @@ def source(layers: dict[str, Quantised], images: Array, labels: Array) -> str:
         " correctly.\n//!\n"
         '//! The images are from "Optical Recognition of Handwritten Digits", by E. Alpaydin and\n'
         "//! C. Kaynak (UCI Machine Learning Repository, CC BY 4.0).\n\n"
-        "use crate::kernels::Layer;\nuse crate::network::Sample;\n"
+        "use crate::kernels::{Layer, Sample};\n"
     )
     for name, layer in layers.items():
         inputs, outputs = LAYERS[name]

@@ -5,7 +5,19 @@ use std::str::FromStr;
 
 use tickscope_core::choices::{Order, SortKey, TableFormat};
 
-use crate::output::{SORT_KEYS, table_format};
+use crate::output::table_format;
+
+/// The word for each way to order a table.
+pub const SORT_KEYS: [(&str, SortKey); 8] = [
+    ("total", SortKey::Total),
+    ("self", SortKey::SelfTime),
+    ("avg", SortKey::Mean),
+    ("min", SortKey::Min),
+    ("max", SortKey::Max),
+    ("count", SortKey::Count),
+    ("p99", SortKey::P99),
+    ("name", SortKey::Name),
+];
 
 /// The longest command, in bytes.
 pub const MAX_COMMAND: usize = 4096;

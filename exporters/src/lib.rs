@@ -1,21 +1,31 @@
-//! The reading side of tickscope: [`read`] turns files into the events of [`model`], which
-//! [`analysis`] sums up and [`write`](mod@write) writes out. [`Export`] joins them.
+//! The reading side of tickscope. [`read`] and [`replay`] turn files into the events of [`model`],
+//! [`analysis`] sums them up, and [`write`](mod@write) writes them out. [`output`] joins these.
 //!
 //! This crate is an internal part of `tickscope` and its command-line program.
 
+#[cfg(feature = "outputs")]
 pub mod analysis;
-mod checkpoint;
+#[cfg(feature = "outputs")]
+pub mod checkpoint;
 pub mod command;
-mod export;
-pub mod flight;
+pub mod files;
+#[cfg(feature = "outputs")]
 pub mod model;
 pub mod output;
-pub mod quantity;
+#[cfg(feature = "outputs")]
 pub mod read;
-pub mod report;
+#[cfg(feature = "outputs")]
+pub mod replay;
+#[cfg(feature = "outputs")]
+mod sort;
+pub mod text;
+#[cfg(feature = "outputs")]
 pub mod write;
 
-pub use export::{Destination, Export, ExportOptions, Exported, Status};
+pub use files::Status;
+pub use output::Destination;
+#[cfg(feature = "outputs")]
+pub use output::{Export, ExportOptions, Exported};
 pub use tickscope_core::Nanos;
 pub use tickscope_core::choices::{Order, SortKey, TableFormat};
 pub use tickscope_core::filter::Filter;

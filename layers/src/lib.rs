@@ -1,65 +1,37 @@
-//! The recording side of tickscope: sites, the chunk pool, the collector and the `tracing` layer.
+//! The recording side of tickscope. An event passes through the folders in this order:
+//!
+//! 1. `bridge` and `instrument` take it from `tracing`, CUDA, a macro or a handle.
+//! 2. `record` decides whether its site is on, and encodes it on its thread.
+//! 3. `buffer` holds it in the pool, which survives a crash.
+//! 4. `collect` writes it to the capture.
 //!
 //! This crate is an internal part of `tickscope`, which is the crate to depend on.
 
 // Loom has no thread-local statics or static atomics, so under it only the pool is built.
 #![cfg_attr(tickscope_loom, allow(dead_code, unused_imports))]
 
-mod clock;
-pub mod os;
-mod pool;
-mod sync;
-
 #[cfg(not(tickscope_loom))]
-mod collector;
+mod bridge;
+mod buffer;
 #[cfg(not(tickscope_loom))]
-#[cfg_attr(feature = "cuda", path = "cuda/mod.rs")]
-#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
-pub mod cuda;
-#[cfg(not(tickscope_loom))]
-mod emit;
-#[cfg(not(tickscope_loom))]
-mod front;
-#[cfg(not(tickscope_loom))]
-pub mod future;
-#[cfg(not(tickscope_loom))]
-pub mod handles;
+mod collect;
 #[cfg(not(tickscope_loom))]
 pub mod instrument;
+mod platform;
 #[cfg(not(tickscope_loom))]
-mod layer;
-#[cfg(not(tickscope_loom))]
-#[cfg_attr(feature = "itt", path = "mirror/itt.rs")]
-#[cfg_attr(not(feature = "itt"), path = "mirror/absent.rs")]
-mod mirror;
-#[cfg(not(tickscope_loom))]
-mod names;
-#[cfg(not(tickscope_loom))]
-pub mod operator;
-#[cfg(not(tickscope_loom))]
-#[cfg_attr(all(feature = "perf-events", target_os = "linux"), path = "perf/linux.rs")]
-#[cfg_attr(not(all(feature = "perf-events", target_os = "linux")), path = "perf/absent.rs")]
-mod perf;
+mod record;
 #[cfg(not(tickscope_loom))]
 mod recording;
-#[cfg(not(tickscope_loom))]
-mod registry;
-#[cfg(not(tickscope_loom))]
-mod selection;
-#[cfg(not(tickscope_loom))]
-mod site;
-#[cfg(not(tickscope_loom))]
-mod thread;
 
+pub use platform::os;
 #[cfg(not(tickscope_loom))]
 pub use {
-    collector::CaptureSink,
-    layer::{ProfileLayer, refresh_tracing_interest},
-    recording::{
-        GpuTiming, Options, Outcome, PoolPlace, Recording, select_perf_events, spawn_own_thread,
-    },
-    registry::NAME_WEIGHT,
-    selection::Selection,
-    site::Site,
-    thread::{Ignore, count_heap, detach, own_work, sample_heap},
+    bridge::tracing::{ProfileLayer, refresh_tracing_interest},
+    bridge::{GpuTiming, cuda},
+    collect::{CaptureSink, spawn_own_thread},
+    record::registry::NAME_WEIGHT,
+    record::selection::Selection,
+    record::site::Site,
+    record::{Ignore, count_heap, detach, own_work, sample_heap},
+    recording::{Options, Outcome, PoolPlace, Recording, select_perf_events},
 };

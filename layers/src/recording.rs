@@ -14,13 +14,18 @@ use tickscope_core::capture::block::BlockKind;
 use tickscope_core::capture::{self, Losses, Process};
 use tickscope_core::pool::{CHUNK_WORDS, WhenFull};
 
-use crate::collector::{CaptureSink, Collector, push_block};
-use crate::front::Front;
-use crate::os::{self, Memory, PerProcess};
-use crate::pool::Pool;
-use crate::registry::{self, Recorder, SessionId};
-use crate::selection::Selection;
-use crate::{clock, cuda, mirror, names, thread};
+use crate::bridge::GpuTiming;
+use crate::bridge::cuda;
+use crate::buffer::Pool;
+use crate::buffer::PoolHeader;
+use crate::collect::{CaptureSink, Collector, push_block, spawn_own_thread};
+use crate::platform::clock;
+use crate::platform::os::{self, Memory, PerProcess};
+use crate::record;
+use crate::record::mirror::vtune;
+use crate::record::names;
+use crate::record::registry::{self, Recorder, SessionId};
+use crate::record::selection::Selection;
 
 /// How to record.
 #[derive(Clone, Debug)]
@@ -62,17 +67,6 @@ pub enum PoolPlace {
     Memory(Option<io::Error>),
 }
 
-/// How GPU work is timed.
-#[derive(Debug)]
-pub enum GpuTiming {
-    /// It is not, for this reason.
-    None(String),
-    /// All of it, by CUPTI.
-    Cupti,
-    /// Only marked scopes, by events: by choice, or because CUPTI cannot be had for this reason.
-    Events(Option<String>),
-}
-
 /// How a recording went.
 #[derive(Debug)]
 pub struct Outcome {
@@ -109,7 +103,7 @@ impl Recording {
                 Some(Ok((memory, true))) => (memory, PoolPlace::SharedMemory),
                 other => (Memory::default(), PoolPlace::Memory(other.and_then(Result::err))),
             };
-        let front = Front::new(&mut memory, nonce).ok_or(io::ErrorKind::OutOfMemory)?;
+        let header = PoolHeader::new(&mut memory, nonce).ok_or(io::ErrorKind::OutOfMemory)?;
         let budget =
             usize::try_from(options.buffer / (8 * CHUNK_WORDS as u64)).unwrap_or(usize::MAX);
         let recorder = Arc::new(Recorder {
@@ -117,12 +111,13 @@ impl Recording {
                 NonZero::<u64>::MIN.saturating_add(SESSIONS.fetch_add(1, Ordering::Relaxed)),
             ),
             pool: Pool::new(memory, budget, options.when_full),
-            front,
+            header,
             highest_site: AtomicU32::new(0),
             emit_spans: options.emit_spans,
             wake_delay: options.wake_delay,
             domain_field: options.domain_field,
-            is_mirrored: mirror::attach(),
+            is_mirrored: vtune::attach(),
+            on_thread_exit: record::on_thread_exit,
             round: AtomicU64::new(0),
         });
         keep_allocation(&recorder);
@@ -137,7 +132,7 @@ impl Recording {
             pid: std::process::id(),
             started,
             origin: origin.ticks,
-            scope_cost: thread::measure_scope_cost(),
+            scope_cost: record::measure_scope_cost(),
             first_pair: clock::pair(origin.time),
             program: &options.program,
             host: &host,
@@ -151,10 +146,17 @@ impl Recording {
         push_block(&mut start, BlockKind::PROCESS, max_len, |out| process.encode(out));
         sink.append(&start);
 
-        thread::take_stray_losses();
+        record::take_stray_losses();
         let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
-        if !thread::own_work(|| {
+        if !record::own_work(|| {
+            if options.selection.is_paused {
+                vtune::set_paused(true);
+            }
+            os::call_in_forked_child(|| {
+                registry::on_fork();
+                record::on_fork();
+            });
             registry::install(&recorder, options.selection.clone(), options.name_quota)
         }) {
             recorder.pool.close();
@@ -162,50 +164,53 @@ impl Recording {
             return Err(io::Error::other("a recording is already running"));
         }
         let (gpus, timing) =
-            thread::own_work(|| cuda::Watch::start(options.selection, options.cupti));
+            record::own_work(|| cuda::Watch::start(options.selection, options.cupti));
         Ok((Self { recorder, collector, gpus }, place, timing))
     }
 
     /// Whether this thread can stop a recording now. It cannot from a signal handler or an allocator
     /// that interrupted the recorder.
     pub fn can_stop_here() -> bool {
-        !thread::is_interrupted()
+        !record::is_interrupted()
     }
 
     /// Changes which sites record.
     pub fn select(&self, selection: Selection) {
-        thread::own_work(|| {
+        record::own_work(|| {
             self.gpus.select(&selection);
+            if selection.is_paused != registry::is_paused() {
+                vtune::set_paused(selection.is_paused);
+            }
             registry::select(selection);
         });
     }
 
     /// Waits until everything recorded so far has gone to the sink; false if the collector stalls.
     pub fn flush(&self) -> bool {
-        thread::own_work(|| self.gpus.flush());
+        record::own_work(|| self.gpus.flush());
         let round = || self.recorder.round.load(Ordering::SeqCst);
         // The end of the first round that starts from now.
         let wanted = round().next_multiple_of(2) + 2;
-        thread::own_work(|| self.recorder.pool.wait_for_collector(|| round() >= wanted))
+        record::own_work(|| self.recorder.pool.wait_for_collector(|| round() >= wanted))
     }
 
     /// What has been lost so far.
     pub fn losses(&self) -> Losses {
-        self.recorder.front.losses()
+        self.recorder.header.losses()
     }
 
     /// Turns the sites off, completes the capture and removes the pool's file. Follow it with
     /// [`crate::detach`], outside any [`crate::own_work`].
     pub fn stop(self) -> Outcome {
-        thread::own_work(|| {
+        record::own_work(|| {
             self.gpus.stop();
             registry::uninstall();
             self.recorder.pool.close();
         });
         let has_events = self.collector.join().ok().flatten();
         let dispose = if has_events.is_some() { Memory::remove_files } else { Memory::keep_files };
-        thread::own_work(|| self.recorder.pool.with_memory(dispose));
-        let losses = self.recorder.front.losses();
+        record::own_work(|| self.recorder.pool.with_memory(dispose));
+        let losses = self.recorder.header.losses();
         Outcome { losses, has_events: has_events != Some(false), has_failed: has_events.is_none() }
     }
 }
@@ -223,24 +228,5 @@ fn keep_allocation(recorder: &Arc<Recorder>) {
 
 /// Chooses the `perf_event` counters that operators read, and gives a line for each that cannot be.
 pub fn select_perf_events(list: &str) -> Vec<String> {
-    crate::perf::select(list)
-}
-
-/// Starts a thread that takes no signals and is never profiled. Call it before a recording starts.
-pub fn spawn_own_thread<R: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> R + Send + 'static,
-) -> io::Result<JoinHandle<R>> {
-    let builder = std::thread::Builder::new().name(name.to_owned());
-    // Until it says so, what `std` does on it could reach a profiled allocator and be recorded.
-    let (started, has_started) = std::sync::mpsc::sync_channel(0);
-    let handle = os::with_signals_blocked(|| {
-        builder.spawn(move || {
-            thread::never_record();
-            _ = started.send(());
-            work()
-        })
-    })?;
-    _ = has_started.recv();
-    Ok(handle)
+    crate::instrument::perf::select(list)
 }

@@ -4,7 +4,7 @@
 
 use tickscope_core::Kind;
 use tickscope_core::pool::WhenFull;
-use tickscope_layers::handles::Domain;
+use tickscope_layers::instrument::handles::Domain;
 use tickscope_layers::{CaptureSink, Options, Recording, Selection};
 
 /// Takes the capture's start, and panics at the collector's first round.

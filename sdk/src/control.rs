@@ -4,17 +4,10 @@
 use std::path::PathBuf;
 use std::string::String;
 
-use crate::backend::control;
-use crate::{Error, Stats};
+use tickscope_core::session::Switch;
 
-/// A change of whether sites record.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Switch {
-    Pause,
-    Resume,
-    Stop,
-    Run,
-}
+use crate::backend::{Figures, control};
+use crate::{Error, Stats};
 
 /// Has every thread begin nothing more until [`resume`]. What is open still ends, and is recorded
 /// whole. Pauses do not nest.
@@ -44,7 +37,7 @@ pub fn run() {
 ///
 /// If an output could not be written.
 pub fn dump() -> Result<(), Error> {
-    control::dump(false)
+    control::dump(false).map_err(Error::new)
 }
 
 /// Ends the session as [`Session::finish`](crate::Session::finish) does, from wherever it is called.
@@ -53,7 +46,7 @@ pub fn dump() -> Result<(), Error> {
 ///
 /// If an output could not be written.
 pub fn dump_final() -> Result<(), Error> {
-    control::dump(true)
+    control::dump(true).map_err(Error::new)
 }
 
 /// The figures of every call that has finished so far.
@@ -61,13 +54,13 @@ pub fn dump_final() -> Result<(), Error> {
 /// It waits for what has been recorded to be read, which for a capture with no other output starts
 /// at the first call.
 pub fn stats() -> Stats {
-    Stats::new(control::figures(false))
+    Stats::new(Figures::take(false))
 }
 
 /// Like [`stats`], and then starts them again from nothing, in tables too. The capture and the trace
 /// keep everything.
 pub fn reset_stats() -> Stats {
-    Stats::new(control::figures(true))
+    Stats::new(Figures::take(true))
 }
 
 /// Saves the recent past of all threads, with the statistics so far, and gives the file's absolute path.
@@ -78,7 +71,7 @@ pub fn reset_stats() -> Stats {
 /// If it could not be written, or another was asked for within
 /// [`snapshot_gap`](crate::Config::snapshot_gap).
 pub fn snapshot() -> Result<Option<PathBuf>, Error> {
-    control::snapshot()
+    control::snapshot().map_err(Error::new)
 }
 
 /// Carries out a command in text form, and gives its answer. A program can pass such text to its
@@ -98,5 +91,5 @@ pub fn snapshot() -> Result<Option<PathBuf>, Error> {
 ///
 /// If the text is no command, or a dump fails. Nothing is changed by a bad command.
 pub fn command(text: &str) -> Result<String, Error> {
-    control::command(text)
+    control::command(text).map_err(Error::new)
 }

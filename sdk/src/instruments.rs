@@ -20,9 +20,9 @@ use crate::{CounterValue, Guard, MarkerScope};
 /// io.marker("checkpoint").mark(MarkerScope::Process);
 /// ```
 ///
-/// Making a handle looks its name up under a lock; using one does not. Handles are `Copy`, work
-/// across sessions, and may be made before one starts. Names are kept for the life of the process, so
-/// past 100,000 of them, new ones share one row.
+/// Making a handle looks its name up; using one does not. Handles are `Copy`, work across sessions,
+/// and may be made before one starts. Names are kept for the life of the process, so past 100,000 of
+/// them, or past [`Config::memory`](crate::Config::memory), new ones share one row.
 #[derive(Clone, Copy, Debug)]
 pub struct Domain(handles::Domain);
 
@@ -107,7 +107,7 @@ impl Event {
 /// A number that is sampled whenever it changes. It keeps changing while nothing records.
 ///
 /// It is exact as long as it has been given only integers and stays within 64 bits, however many
-/// threads change it. Do not change it from a signal handler.
+/// threads change it.
 #[derive(Clone, Copy, Debug)]
 pub struct Counter(handles::Counter);
 

@@ -23,7 +23,7 @@
 //! # In a library
 //!
 //! Depend on this crate with `default-features = false`. All instrumentation then compiles to
-//! nothing, unless the program turns on the `record` feature, or [`firmware`] on a microcontroller.
+//! nothing, unless the program turns on the feature `record` or `capture`, or [`firmware`] on a microcontroller.
 
 #![no_std]
 
@@ -31,16 +31,9 @@
 extern crate std;
 
 #[doc(hidden)]
-#[path = "private.rs"]
 pub mod __private;
 #[cfg(any(unix, windows))]
 mod allocator;
-#[cfg_attr(all(feature = "record", any(unix, windows)), path = "recording/mod.rs")]
-#[cfg_attr(tickscope_firmware, path = "firmware/backend.rs")]
-#[cfg_attr(
-    not(any(all(feature = "record", any(unix, windows)), tickscope_firmware)),
-    path = "disabled/mod.rs"
-)]
 mod backend;
 #[cfg(any(unix, windows))]
 mod config;
@@ -55,6 +48,8 @@ mod instruments;
 mod macros;
 mod memory;
 mod operator;
+#[cfg(any(unix, windows))]
+mod rows;
 #[cfg(any(unix, windows))]
 mod session;
 #[cfg(any(unix, windows))]
@@ -75,8 +70,9 @@ pub use {
     allocator::Allocator,
     config::Config,
     control::{command, dump, dump_final, pause, reset_stats, resume, run, snapshot, stats, stop},
+    rows::{CounterStats, RowStats},
     session::{Error, Session, init, try_init},
-    stats::{CounterStats, RowStats, Stats},
+    stats::Stats,
     tickscope_core::choices::{Mode, Order, SortKey, TableFormat},
     tickscope_core::pool::WhenFull,
 };

@@ -4,22 +4,20 @@ use std::fmt;
 use std::string::String;
 use std::vec::Vec;
 
-use crate::Config;
-use crate::backend::control;
+use tickscope_core::session::{Settings, Strictness};
 
-/// What becomes of a problem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Strictness {
-    /// It is printed, and as much as possible goes on.
-    Print,
-    /// It is returned.
-    Return,
-}
+use crate::backend::control;
 
 /// Why a session could not start, or an output could not be written. It shows each cause on a line.
 #[derive(Clone)]
 pub struct Error {
-    pub(crate) causes: Vec<String>,
+    causes: Vec<String>,
+}
+
+impl Error {
+    pub(crate) fn new(causes: Vec<String>) -> Self {
+        Self { causes }
+    }
 }
 
 impl fmt::Display for Error {
@@ -48,8 +46,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn start(config: Config, strictness: Strictness) -> Result<Self, Error> {
-        control::start(config, strictness).map(|handle| Self { handle })
+    pub(crate) fn start(settings: Settings, strictness: Strictness) -> Result<Self, Error> {
+        control::start(settings, strictness).map(|handle| Self { handle }).map_err(Error::new)
     }
 
     /// Ends the recording and writes its outputs.
@@ -58,7 +56,10 @@ impl Session {
     ///
     /// If an output could not be written. The others are complete, and the capture is kept.
     pub fn finish(mut self) -> Result<(), Error> {
-        self.handle.take().map_or(Ok(()), |handle| control::finish(handle, Strictness::Return))
+        self.handle
+            .take()
+            .map_or(Ok(()), |handle| control::finish(handle, Strictness::Return))
+            .map_err(Error::new)
     }
 }
 
@@ -75,14 +76,14 @@ impl Drop for Session {
 /// It never panics, and installs no subscriber, nor a signal handler unless asked to. A problem gets a line on
 /// stderr, and what can go on does. With profiling off, no thread is started and no file is touched.
 pub fn init() -> Session {
-    Session::start(Config::new(), Strictness::Print).unwrap_or(Session { handle: None })
+    Session::start(Settings::default(), Strictness::Print).unwrap_or(Session { handle: None })
 }
 
 /// Like [`init`], but returns a problem instead of printing it.
 ///
 /// # Errors
 ///
-/// As for [`Config::start`].
+/// As for [`Config::start`](crate::Config::start).
 pub fn try_init() -> Result<Session, Error> {
-    Config::new().start()
+    Session::start(Settings::default(), Strictness::Return)
 }

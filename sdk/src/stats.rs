@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::string::String;
-use std::time::Duration;
 use std::vec::Vec;
 
-use crate::backend::control::Figures;
-use crate::{Order, SortKey, TableFormat};
+use crate::backend::Figures;
+use crate::{CounterStats, Order, RowStats, SortKey, TableFormat};
 
 /// The figures at one moment. [`stats`](crate::stats) gives them, and they display as the table.
 ///
@@ -24,66 +23,6 @@ pub struct Stats {
     figures: Figures,
     rows: Vec<RowStats>,
     counters: Vec<CounterStats>,
-}
-
-/// A row of the table. Times are over its finished calls.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct RowStats {
-    /// The group that it is listed under.
-    pub domain: String,
-    /// Its name.
-    pub name: String,
-    /// `scope`, `async`, `task`, `frame`, `op`, `api`, `gpu` or `marker`; later versions may add more.
-    pub kind: &'static str,
-    /// Finished calls.
-    pub count: u64,
-    /// Summed duration, where a call inside another of the row counts once.
-    pub total: Duration,
-    /// Summed time outside children.
-    pub self_time: Duration,
-    /// The shortest call.
-    pub min: Duration,
-    /// The mean call.
-    pub mean: Duration,
-    /// The median, within 1%.
-    pub p50: Duration,
-    /// The 90th percentile, within 1%.
-    pub p90: Duration,
-    /// The 99th percentile, within 1%.
-    pub p99: Duration,
-    /// The longest call.
-    pub max: Duration,
-    /// In an async row, the time inside polls.
-    pub busy: Option<Duration>,
-    /// In an async row, the number of polls.
-    pub polls: Option<u64>,
-    /// Allocations outside its children, as an [`Allocator`](crate::Allocator) counts them.
-    pub allocations: u64,
-    /// Their summed size.
-    pub allocated_bytes: u64,
-}
-
-/// A counter's figures.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct CounterStats {
-    /// The group that it is listed under.
-    pub domain: String,
-    /// Its name.
-    pub name: String,
-    /// Its unit, if it has one.
-    pub unit: Option<String>,
-    /// How often it changed.
-    pub samples: u64,
-    /// Its lowest value.
-    pub min: f64,
-    /// The mean of its samples.
-    pub mean: f64,
-    /// Its highest value.
-    pub max: f64,
-    /// Its latest value.
-    pub last: f64,
 }
 
 impl Stats {

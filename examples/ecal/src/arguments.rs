@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, ValueEnum, value_parser};
 
-use crate::command::compare::QUANTITIES;
 use crate::digi::CHANNELS;
+use crate::quantity::QUANTITIES;
 
 /// The CMS ECAL multifit, on CPU threads or CUDA streams. Set TICKSCOPE=1 to profile it.
 #[derive(Parser)]
@@ -237,7 +237,7 @@ fn range(text: &str) -> Result<Range<f64>, String> {
     let range = number(min)?..number(max)?;
     match range.end - range.start {
         ..=0.0 => Err("MIN must be less than MAX".into()),
-        _ if crate::command::compare::is_drawable(&range) => Ok(range),
+        _ if crate::quantity::is_drawable(&range) => Ok(range),
         _ => Err("it is too wide or too narrow to draw".into()),
     }
 }

@@ -10,6 +10,7 @@ mod digi;
 mod fit;
 mod generate;
 mod pipeline;
+mod quantity;
 mod report;
 mod table;
 

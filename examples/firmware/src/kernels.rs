@@ -97,3 +97,10 @@ pub fn max_pool<const SIDE: usize, const HALF: usize, const CHANNELS: usize>(
         }
     }
 }
+
+/// An image that the network was not trained on, and what it must make of it.
+pub struct Sample {
+    pub scores: [i8; 10],
+    pub image: [i8; 64],
+}
+

@@ -9,7 +9,8 @@ mod network;
 use core::hint::black_box;
 
 use board::{METRICS, println};
-use network::{Network, Sample};
+use kernels::Sample;
+use network::Network;
 use tickscope::{counter, frame, marker, profile};
 
 tickscope::firmware::install!(clock = board::Clock, buffer = 1024);

@@ -3,8 +3,7 @@
 //! The images are from "Optical Recognition of Handwritten Digits", by E. Alpaydin and
 //! C. Kaynak (UCI Machine Learning Repository, CC BY 4.0).
 
-use crate::kernels::Layer;
-use crate::network::Sample;
+use crate::kernels::{Layer, Sample};
 
 #[rustfmt::skip]
 pub static CONV1: Layer<9, 8> = Layer {

@@ -5,11 +5,6 @@ use tickscope::{op, profile};
 use crate::kernels::{Tensor, add, convolve, max_pool};
 use crate::model::{CONV1, CONV2, CONV3, DENSE};
 
-/// An image that the network was not trained on, and what it must make of it.
-pub struct Sample {
-    pub scores: [i8; 10],
-    pub image: [i8; 64],
-}
 
 /// Room for every tensor.
 pub struct Network {

@@ -17,6 +17,7 @@ mod benchmark;
 pub mod elf;
 pub mod example;
 mod failure;
+mod launch;
 mod log;
 mod metrics;
 mod process;
@@ -26,8 +27,9 @@ pub mod target;
 
 pub use benchmark::{Aggregate, Benchmark};
 pub use failure::Failure;
+pub use launch::Launch;
 pub use log::Log;
 pub use metrics::{Metric, Metrics, Value, csv};
 pub use process::stop_on_signals;
-pub use runner::{Artifact, Launch, Run, Runner};
+pub use runner::{Artifact, Run, Runner};
 pub use settings::{Hertz, Setting, Settings};

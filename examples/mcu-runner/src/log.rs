@@ -9,7 +9,7 @@
 //!
 //! Any of these may come after other text on its line, and other lines may come between them.
 
-use tickscope_core::firmware::wire::{self, Front};
+use tickscope_core::firmware::wire::{self, Scanned};
 
 use crate::failure::{Failure, MISMATCH};
 use crate::{Hertz, Metrics, Value};
@@ -48,9 +48,9 @@ pub(crate) fn split_off_frames(mut output: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let (mut text, mut stream) = (Vec::new(), Vec::new());
     while !output.is_empty() {
         let (part, len) = match wire::parse(output) {
-            Front::Frame(len, ..) => (&mut stream, len),
-            Front::Other(len) => (&mut text, len),
-            Front::OtherVersion(_) => (&mut text, 1),
+            Scanned::Frame(len, ..) => (&mut stream, len),
+            Scanned::Other(len) => (&mut text, len),
+            Scanned::OtherVersion(_) => (&mut text, 1),
         };
         part.extend(&output[..len]);
         output = &output[len..];

@@ -13,20 +13,7 @@ use crate::failure::MISMATCH;
 use crate::log::split_off_frames;
 use crate::process::{self, Ending};
 use crate::target::{STREAM, Target};
-use crate::{Benchmark, Failure, Hertz, Log, Metrics, Setting, Settings, Value, elf};
-
-/// One start of the firmware.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    /// Counted from 0, warm-up included.
-    pub number: usize,
-    /// The firmware, as an absolute path.
-    pub elf: PathBuf,
-    /// Its working folder, which is empty and its alone.
-    pub folder: PathBuf,
-    /// The firmware's arguments.
-    pub arguments: Vec<String>,
-}
+use crate::{Benchmark, Failure, Hertz, Launch, Log, Metrics, Setting, Settings, Value, elf};
 
 /// A file that a run left.
 #[derive(Clone, Debug)]
@@ -91,12 +78,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// What it reads of a target's settings.
-    pub const SETTINGS: &'static [Setting] = &[
-        Setting::new("fclk", "", "The clock's rate, if it is not the target's own"),
-        Setting::new("temp_dir_base", "", "Where scratch folders are made"),
-        Setting::new("validate", "", "Whether exit code 0 means that the outputs were checked"),
-        Setting::new("fail_on_error", "true", "Whether wrong outputs fail the run"),
-    ];
+    pub const SETTINGS: &'static [Setting] = crate::launch::SETTINGS;
 
     /// A runner that launches once, for up to a minute.
     ///

@@ -81,7 +81,7 @@ impl Settings {
     /// If it is neither on nor off.
     pub fn is_on(&self, key: &str) -> Result<bool> {
         let text = self.text(key).unwrap_or("false");
-        tickscope_exporters::quantity::parse_switch(text)
+        tickscope_exporters::text::quantity::parse_switch(text)
             .with_context(|| format!("`{key}={text}`: expected true or false"))
     }
 
@@ -111,7 +111,7 @@ impl FromStr for Hertz {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let rate = tickscope_exporters::quantity::parse_rate(text).and_then(NonZeroU64::new);
+        let rate = tickscope_exporters::text::quantity::parse_rate(text).and_then(NonZeroU64::new);
         rate.map(Self).ok_or("expected a rate such as 100e6 or 64MHz")
     }
 }

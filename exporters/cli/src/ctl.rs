@@ -32,7 +32,7 @@ pub(crate) fn run(arguments: &Ctl) -> Result<()> {
     command.parse::<Command>().map_err(|cause| anyhow!(cause))?;
     let answer = ask(arguments.pid, &command.replace('\n', " "))?;
     match (answer.strip_prefix(ANSWER_OK), answer.strip_prefix(ANSWER_ERROR)) {
-        (Some(result), _) => crate::print(result.as_bytes()),
+        (Some(result), _) => crate::console::print(result.as_bytes()),
         (_, Some(cause)) => bail!("{}", cause.trim_end()),
         _ => bail!("process {} ended without an answer", arguments.pid),
     }

@@ -7,8 +7,8 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tickscope_exporters::ExportOptions;
 use tickscope_exporters::analysis::graph::{METRIC_FORMS, Metric, Query};
-use tickscope_exporters::output::{Format, Output, Target};
-use tickscope_exporters::write::graph::{GraphFormat, PALETTES, Palette, Style};
+use tickscope_exporters::output::{Output, Target};
+use tickscope_exporters::write::graph::{PALETTES, Palette, Style};
 
 use crate::arguments::{Inputs, Merging};
 use crate::export::{export, parse_outputs};
@@ -129,7 +129,7 @@ pub(crate) fn run(arguments: Dag) -> Result<()> {
         .iter()
         .all(|output| matches!(&output.target, Target::File(path) if !path.starts_with("/dev/")))
     {
-        outputs.push(Output { format: Format::Graph(GraphFormat::Text), target: Target::Stdout });
+        outputs.extend(parse_outputs(&["dag-text:-".to_owned()])?);
     }
     let options = ExportOptions {
         query: Query { frame, nodes, what_if, event_bytes },

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use tickscope_exporters::analysis::diff::{Comparison, Run, SelfTimes};
-use tickscope_exporters::model::Model;
 use tickscope_exporters::read::Input;
+use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::diff;
 
 use crate::arguments::Reading;
+use crate::console::{print, say};
 use crate::inputs::{Progress, open_each};
-use crate::{print, say};
 
 /// The exit status when there is a regression.
 const REGRESSED: u8 = 1;
@@ -58,7 +58,7 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
     let progress = Progress::new(&inputs);
     let read = |input: &Input| {
         let mut model = Model::<SelfTimes>::default();
-        progress.read(input, &mut model).map(|()| Run::from(model))
+        progress.read(input, &mut model).map(|()| Run::new(&model.sink, model.profile()))
     };
     let runs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     drop(progress);

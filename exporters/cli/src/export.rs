@@ -1,25 +1,22 @@
 //! `tickscope export`, whose work `record` shares.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use tickscope_exporters::output::{Format, Output, Outputs, Placeholders, Target};
-use tickscope_exporters::quantity::Bytes;
+use tickscope_exporters::files::output::OutputFile;
+use tickscope_exporters::output::{Class, Output, Outputs, Place, Placeholders, report};
 use tickscope_exporters::read::Input;
-use tickscope_exporters::write::file::OutputFile;
-use tickscope_exporters::write::graph::GraphFormat;
-use tickscope_exporters::write::table;
+use tickscope_exporters::text::escape::shell_word;
+use tickscope_exporters::text::quantity::Bytes;
 use tickscope_exporters::write::timeline::Cut;
-use tickscope_exporters::write::{shell_word, streams};
-use tickscope_exporters::{Destination, Export, ExportOptions, Status, TableFormat, report};
+use tickscope_exporters::{Destination, Export, ExportOptions, Status};
 
 use crate::arguments::{Cutting, Inputs, Merging};
+use crate::console::say;
 use crate::inputs::{open_inputs, read_inputs};
-use crate::say;
 use crate::staged::{Staged, folder_of};
 
 /// Viewers are reported to fail from about this size of JSON.
@@ -66,22 +63,19 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 
 impl Job<'_> {
     fn open(&self, output: &Output, opened: &[Opened]) -> Result<(Opened, Destination)> {
-        let stream =
-            |name: &str, file: io::Result<File>| anyhow::Ok((name.to_owned(), None, file?));
+        let identity = self.inputs.first().map(|input| input.identity.clone()).unwrap_or_default();
+        let placeholders = Placeholders {
+            pid: identity.pid,
+            rank: identity.rank.unwrap_or(0),
+            host: &identity.host,
+            exe: &identity.program,
+            session: 1,
+            started: identity.started,
+        };
         let mut target = None;
-        let (name, staged, file) = match (&output.target, self.inputs.first()) {
-            (Target::Console, _) if self.console_is_stderr => stream("stderr", streams::stderr())?,
-            (Target::File(template), Some(Input { identity, .. })) => {
-                let (pid, host, exe) = (identity.pid, &identity.host, &identity.program);
-                let path = Placeholders {
-                    pid,
-                    rank: identity.rank.unwrap_or(0),
-                    host,
-                    exe,
-                    session: 1,
-                    started: identity.started,
-                }
-                .fill(template);
+        let (name, staged, file) = match output.place(&placeholders, self.console_is_stderr) {
+            Place::Stream(name, file) => (name.to_owned(), None, file?),
+            Place::Path(path) => {
                 let name = path.display().to_string();
                 let (staged, file) = Staged::create(&path, self.inputs)
                     .with_context(|| format!("cannot write {name}"))?;
@@ -94,19 +88,12 @@ impl Job<'_> {
                 }
                 (name, Some(staged), file)
             }
-            _ => stream("stdout", streams::stdout())?,
         };
         let can_rewind = staged.as_ref().is_some_and(Staged::is_regular);
         let terminal = terminal_size::terminal_size_of(&file).map(|(width, _)| width.0.into());
-        let width = if can_rewind { None } else { table::width(terminal) };
         Ok((
             Opened { name, staged, target },
-            Destination {
-                format: output.format,
-                file: OutputFile::new(Arc::new(file), can_rewind),
-                gzip: output.is_gzip(),
-                width,
-            },
+            output.opened(OutputFile::new(Arc::new(file), can_rewind), terminal),
         ))
     }
 
@@ -149,15 +136,19 @@ impl Job<'_> {
                 }
                 Status::Capped => {
                     is_whole = false;
+                    let max_json = self.options.max_json.unwrap_or(0);
                     say(&report::capped(
                         &name,
                         &self.sources,
-                        self.options.max_json.unwrap_or(0),
-                        &exported,
+                        max_json,
+                        &exported.min_duration_for(max_json),
                     ));
                 }
                 Status::Trace(len) if *len > VIEWER_LIMIT => {
-                    let command = report::thinning_command(&self.sources, VIEWER_LIMIT, &exported);
+                    let command = report::thinning_command(
+                        &self.sources,
+                        &exported.min_duration_for(VIEWER_LIMIT),
+                    );
                     say(&format!(
                         "{name} holds {} of JSON, which viewers may not open; try a .pftrace, --from and --to, \
                          --filter, or {command}",
@@ -166,13 +157,7 @@ impl Job<'_> {
                 }
                 Status::Trace(_) | Status::Written => {}
             }
-            shows_table |= staged.is_none()
-                && matches!(
-                    format,
-                    Format::Table(TableFormat::Text)
-                        | Format::Graph(GraphFormat::Text)
-                        | Format::Tree
-                );
+            shows_table |= staged.is_none() && format.default_path.is_none();
             match staged.map(Staged::commit) {
                 Some(Err(error)) => failures.push(format!("cannot write {name}: {error}")),
                 Some(Ok(())) => written.push((format, name)),
@@ -182,7 +167,7 @@ impl Job<'_> {
         if !shows_table {
             exported.summary.health.recording_notes().iter().for_each(|note| say(note));
         }
-        if written.iter().any(|(format, _)| matches!(format, Format::Chrome | Format::Perfetto)) {
+        if written.iter().any(|(format, _)| format.class == Class::Trace) {
             exported.summary.health.note_on_events().inspect(|note| say(note));
         }
         if !written.is_empty() {
@@ -216,9 +201,7 @@ pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
     if to.is_some_and(|to| to < from) {
         bail!("--to is before --from");
     }
-    if cut != Cut::default()
-        && !outputs.iter().any(|output| matches!(output.format, Format::Chrome | Format::Perfetto))
-    {
+    if cut != Cut::default() && !outputs.iter().any(|output| output.format.class == Class::Trace) {
         say(
             "--from, --to, --min-duration and --filter cut only traces, and these outputs keep everything",
         );

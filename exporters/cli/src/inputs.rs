@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tickscope_exporters::analysis::{Alignment, align};
-use tickscope_exporters::model::{Model, Sink};
+use tickscope_exporters::read::{Alignment, align};
 use tickscope_exporters::read::{Input, ReadOptions};
+use tickscope_exporters::replay::Replay;
 
 use crate::arguments::{Inputs, Merging, Reading};
-use crate::say;
+use crate::console::say;
 
 /// Work that is over sooner shows no progress.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -67,7 +67,7 @@ impl Progress {
         )
     }
 
-    pub(crate) fn read(&self, input: &Input, model: &mut Model<impl Sink>) -> Result<()> {
+    pub(crate) fn read(&self, input: &Input, model: &mut dyn Replay) -> Result<()> {
         let advance = |len: usize| {
             if self.0.is_hidden() && self.0.elapsed() > PATIENCE {
                 self.0.set_draw_target(ProgressDrawTarget::stderr());
@@ -81,7 +81,7 @@ impl Progress {
 pub(crate) fn read_inputs(
     inputs: &[Input],
     merging: &Merging,
-    model: &mut Model<impl Sink>,
+    model: &mut dyn Replay,
 ) -> Result<()> {
     if let Some(name) = &merging.align {
         if !inputs.iter().all(Input::is_file) {
@@ -95,7 +95,7 @@ pub(crate) fn read_inputs(
                 "{unaligned} of the processes never recorded {name:?}, and keep their own clocks"
             ));
         }
-        model.align(starts);
+        model.model().align(starts);
     }
     let progress = Progress::new(inputs);
     inputs.iter().try_for_each(|input| progress.read(input, model))

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod child;
+mod command;
+mod console;
 mod ctl;
 mod dag;
 mod diff;
@@ -11,29 +13,12 @@ mod record;
 mod staged;
 mod table;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use tickscope_exporters::write::printable;
 
-use arguments::Command;
-
-/// The exit status for bad usage or input.
-const BAD_INPUT: u8 = 2;
-
-/// Writes a line to stderr, where `eprintln!` would panic if it is closed.
-fn say(line: &str) {
-    _ = writeln!(io::stderr(), "tickscope: {}", printable(line));
-}
-
-/// Writes a result to stdout. A reader that has gone away wanted no more.
-fn print(bytes: &[u8]) -> anyhow::Result<()> {
-    match io::stdout().write_all(bytes) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => anyhow::Context::context(written, "cannot write to stdout"),
-    }
-}
+use command::Command;
+use console::{BAD_INPUT, print, say};
 
 /// Runs the command that the process's arguments give.
 #[doc(hidden)]

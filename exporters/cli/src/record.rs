@@ -9,17 +9,18 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use tickscope_exporters::ExportOptions;
-use tickscope_exporters::flight::SNAPSHOT_TAG;
+use tickscope_exporters::files::capture::SNAPSHOT_TAG;
+use tickscope_exporters::files::capture::remove_companions;
 use tickscope_exporters::output::{Output, Target};
-use tickscope_exporters::quantity::{SIZE_FORMS, or_off, parse_size};
 use tickscope_exporters::read::Input;
-use tickscope_exporters::read::files::remove_companions;
-use tickscope_exporters::write::shell_word;
+use tickscope_exporters::text::escape::shell_word;
+use tickscope_exporters::text::quantity::{SIZE_FORMS, or_off, parse_size};
 
 use crate::arguments::Record;
+use crate::child;
+use crate::console::{BAD_INPUT, say};
 use crate::export::{Job, VIEWER_LIMIT, parse_outputs};
 use crate::staged::folder_of;
-use crate::{BAD_INPUT, child, say};
 
 /// A new folder beside the first output, whose disk the user has chosen.
 fn make_folder(outputs: &[Output]) -> Result<PathBuf> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use tempfile::TempPath;
+use tickscope_exporters::files::capture::companions;
+use tickscope_exporters::files::output::{creating, is_private, is_stream};
 use tickscope_exporters::read::Input;
-use tickscope_exporters::read::files::companions;
-use tickscope_exporters::write::file::{creating, is_private, is_stream};
 
 /// A file that is written beside its path, and takes its place when it is complete.
 pub(crate) struct Staged {

@@ -4,9 +4,11 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
-use tickscope_exporters::model::{CallTree, Model};
+use tickscope_exporters::model::CallTree;
+use tickscope_exporters::output::{render_table, table_width};
+use tickscope_exporters::replay::Model;
+use tickscope_exporters::text::escape::make_fit_for_terminal;
 use tickscope_exporters::write::tree::{self, Side};
-use tickscope_exporters::write::{make_fit_for_terminal, table};
 use tickscope_exporters::{Order, TableFormat};
 
 use crate::arguments::Table;
@@ -17,15 +19,19 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
     let sides = [(&arguments.callers, Side::Callers), (&arguments.callees, Side::Callees)];
     let sides: Vec<_> =
         sides.into_iter().filter_map(|(name, side)| Some((name.as_ref()?, side))).collect();
-    model.tree = (arguments.tree || !sides.is_empty()).then(CallTree::default);
+    model.tree = (arguments.tree || !sides.is_empty()).then(|| CallTree::new(model.limits));
     read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
     if arguments.tree {
-        return crate::print(tree::text(&model).as_bytes());
+        return crate::console::print(tree::text(model.profile()).as_bytes());
     }
     if !sides.is_empty() {
-        let listings: Result<Vec<_>, _> =
-            sides.into_iter().map(|(name, side)| tree::neighbours(&model, name, side)).collect();
-        return crate::print(listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes());
+        let listings: Result<Vec<_>, _> = sides
+            .into_iter()
+            .map(|(name, side)| tree::neighbours(model.profile(), name, side))
+            .collect();
+        return crate::console::print(
+            listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes(),
+        );
     }
 
     let mut summary = model.sink.summary(&model.catalog, &model.health);
@@ -36,12 +42,12 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
     let format = arguments.format;
     // What a program reads is seldom looked at, so its notes also go where a person will see them.
     if format != TableFormat::Text {
-        summary.health.recording_notes().iter().for_each(|note| crate::say(note));
+        summary.health.recording_notes().iter().for_each(|note| crate::console::say(note));
     }
     let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-    let mut output = table::render(&summary, format, table::width(terminal));
+    let mut output = render_table(&summary, format, table_width(terminal));
     if io::stdout().is_terminal() {
         make_fit_for_terminal(&mut output);
     }
-    crate::print(&output)
+    crate::console::print(&output)
 }

@@ -1,66 +1,84 @@
-//! The durations of one row, kept well enough for percentiles within 1%.
+//! The durations of one row, kept well enough for percentiles within 1% while memory allows.
+//!
+//! A bucket holds the durations that share their leading bits. With `bits` of those, its middle is
+//! within `2^-bits` of anything in it.
 
-use hdrhistogram::Histogram;
 use tickscope_core::Nanos;
 
-use crate::checkpoint::{Loader, MAX_COUNT, Saved, Saver};
+use crate::checkpoint::schema;
+use crate::model::{Limits, pairs};
 
-/// Up to this many durations are kept as they are.
-const MAX_RAW: usize = 64;
-/// Leading bits that a bucket keeps. Its middle is then within 0.8% of anything in it.
-const BUCKET_BITS: u32 = 7;
+/// The fewest leading bits that keep percentiles within 1%.
+pub(super) const FULL_BITS: u32 = 7;
+const DENSE_BITS: u32 = 8;
+/// Up to this many durations are kept as they are; the second once memory is short.
+const MAX_RAW: [usize; 2] = [64, 8];
+/// A sparse bucket is one word: its number, and then this many bits of count.
+const COUNT_BITS: u32 = 50;
+const MAX_COUNT: u64 = (1 << COUNT_BITS) - 1;
 
-/// How many more rows may have a histogram. One takes 14 KB or more, and is the fastest to add to.
+/// The memory that all rows' distributions share.
 #[derive(Debug)]
-pub(super) struct Budget(usize);
+pub(super) struct Budget {
+    /// How many more rows may be dense, which takes up to 60 kB and is the fastest to add to.
+    dense_rows: usize,
+    /// What raw and sparse rows take, and may take.
+    bytes: usize,
+    max_bytes: usize,
+    /// The leading bits of new sparse rows.
+    bits: u32,
+}
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self(256)
+impl Budget {
+    pub(super) fn new(Limits { distribution_bytes: max_bytes, .. }: Limits) -> Self {
+        Self { dense_rows: (max_bytes / 60_000).min(256), bytes: 0, max_bytes, bits: FULL_BITS }
+    }
+
+    #[inline]
+    pub(super) fn is_overspent(&self) -> bool {
+        self.bytes > self.max_bytes
+    }
+
+    /// Drops one bit of precision from `rows`, and from rows to come.
+    pub(super) fn coarsen(&mut self, rows: &mut dyn Iterator<Item = &mut Distribution>) {
+        self.bits -= 1;
+        for row in rows {
+            match row {
+                Distribution::Raw(values) if values.len() <= MAX_RAW[1] => {}
+                Distribution::Dense(_) => {}
+                _ => row.make_sparse(self.bits.min(row.bits()), self),
+            }
+        }
+        // With one bucket for each power of two there is nothing more to give.
+        if self.bits == 1 {
+            self.max_bytes = usize::MAX;
+        }
+    }
+
+    fn insert(&mut self, list: &mut Vec<u64>, index: usize, item: u64) {
+        let before = list.capacity();
+        if list.len() == before {
+            list.reserve_exact(before / 2 + 3);
+            self.bytes += 8 * (list.capacity() - before);
+        }
+        list.insert(index, item);
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Dense {
-    /// The count of each duration that is so short that adding it to a histogram would take longer.
-    short: [u64; 256],
-    long: Histogram<u64>,
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(Limits::default())
+    }
 }
 
 #[derive(Debug)]
 pub(super) enum Distribution {
-    Raw(Vec<Nanos>),
-    Dense(Box<Dense>),
-    /// Only the buckets in use, in order, each by its middle and with its count.
-    Sparse(Vec<(Nanos, u64)>),
-    /// A histogram's buckets, as they come from a checkpoint.
-    Listed(Vec<(Nanos, u64)>),
-}
-
-/// 0 and a list of durations; or a list of middles with their counts, after 1 for a histogram's
-/// buckets and 2 for sparse ones.
-impl Saved for Distribution {
-    fn save(&self, out: &mut Saver) {
-        match self {
-            Self::Raw(values) => {
-                out.put(&0u8);
-                out.put(values);
-            }
-            Self::Dense(_) | Self::Listed(_) => out.put(&(1u8, self.buckets())),
-            Self::Sparse(_) => out.put(&(2u8, self.buckets())),
-        }
-    }
-
-    fn load(input: &mut Loader<'_>) -> Option<Self> {
-        let form = match input.take()? {
-            0u8 => return input.take().map(Self::Raw),
-            1 => Self::Listed,
-            _ => Self::Sparse,
-        };
-        let buckets: Vec<(Nanos, u64)> = input.take()?;
-        let count = buckets.iter().fold(0, |sum, (_, count)| count.saturating_add(sum));
-        (count <= MAX_COUNT).then(|| form(buckets))
-    }
+    /// Each duration.
+    Raw(Vec<u64>),
+    /// The count of every bucket.
+    Dense(Vec<u64>),
+    /// The leading bits, and the buckets that are in use, in order.
+    Sparse(u32, Vec<u64>),
 }
 
 impl Default for Distribution {
@@ -69,92 +87,148 @@ impl Default for Distribution {
     }
 }
 
-fn bucket_middle(value: Nanos) -> Nanos {
-    let dropped_bits = (u64::BITS - value.0.leading_zeros()).saturating_sub(BUCKET_BITS);
-    Nanos(value.0 >> dropped_bits << dropped_bits | (1 << dropped_bits) >> 1)
+#[inline(always)]
+fn bucket_of(value: u64, bits: u32) -> u64 {
+    let dropped = (u64::BITS - value.leading_zeros()).saturating_sub(bits);
+    (u64::from(dropped) << (bits - 1)) + (value >> dropped)
+}
+
+fn middle_of(bucket: u64, bits: u32) -> Nanos {
+    let dropped = (bucket >> (bits - 1)).saturating_sub(1);
+    Nanos((bucket - (dropped << (bits - 1))) << dropped | (1 << dropped) >> 1)
 }
 
 impl Distribution {
-    #[inline(always)]
-    pub(super) fn add(&mut self, value: Nanos, budget: &mut Budget) {
-        match (&mut *self, u8::try_from(value.0)) {
-            (Self::Dense(dense), Ok(short)) => dense.short[usize::from(short)] += 1,
-            _ => self.add_slowly(value, budget),
+    /// How many leading bits of each duration it keeps, at least.
+    pub(super) fn bits(&self) -> u32 {
+        match self {
+            Self::Raw(_) | Self::Dense(_) => DENSE_BITS,
+            Self::Sparse(bits, _) => *bits,
         }
     }
 
-    fn add_slowly(&mut self, value: Nanos, budget: &mut Budget) {
+    #[inline(always)]
+    pub(super) fn add(&mut self, Nanos(value): Nanos, budget: &mut Budget) {
+        if let Self::Dense(counts) = self
+            && let Some(count) = counts.get_mut(bucket_of(value, DENSE_BITS) as usize)
+        {
+            *count += 1;
+        } else {
+            self.add_slowly(value, budget);
+        }
+    }
+
+    fn add_slowly(&mut self, value: u64, budget: &mut Budget) {
         match self {
-            Self::Raw(values) if values.len() < MAX_RAW => values.push(value),
+            Self::Raw(values) if values.len() < MAX_RAW[usize::from(budget.bits < FULL_BITS)] => {
+                budget.insert(values, values.len(), value)
+            }
             _ => self.add_to_bucket(value, 1, budget),
         }
     }
 
-    #[inline]
-    fn add_to_bucket(&mut self, value: Nanos, count: u64, budget: &mut Budget) {
+    fn add_to_bucket(&mut self, value: u64, count: u64, budget: &mut Budget) {
+        let with_count = |old: u64| old.saturating_add(count).min(MAX_COUNT);
         match self {
-            Self::Raw(values) => {
-                let values = std::mem::take(values);
-                let histogram = (budget.0 > 0).then(|| Histogram::new(2).ok()).flatten();
-                budget.0 = budget.0.saturating_sub(1);
-                *self = histogram.map_or(Self::Sparse(Vec::new()), |long| {
-                    Self::Dense(Dense { short: [0; 256], long }.into())
-                });
-                values.into_iter().for_each(|value| self.add_to_bucket(value, 1, budget));
+            Self::Raw(_) => {
+                let empty = match budget.dense_rows.checked_sub(1) {
+                    Some(_) => Self::Dense(Vec::new()),
+                    None => Self::Sparse(budget.bits, Vec::new()),
+                };
+                budget.dense_rows = budget.dense_rows.saturating_sub(1);
+                self.move_into(empty, budget);
                 self.add_to_bucket(value, count, budget);
             }
-            Self::Sparse(buckets) => {
-                let middle = bucket_middle(value);
-                match buckets.binary_search_by_key(&middle, |(middle, _)| *middle) {
-                    Ok(index) => buckets[index].1 = buckets[index].1.saturating_add(count),
-                    Err(index) => buckets.insert(index, (middle, count)),
+            Self::Dense(counts) => {
+                let bucket = bucket_of(value, DENSE_BITS) as usize;
+                if counts.len() <= bucket {
+                    let len = (bucket + 1).next_multiple_of(256);
+                    counts.reserve_exact(len - counts.len());
+                    counts.resize(len, 0);
                 }
+                counts[bucket] = with_count(counts[bucket]);
             }
-            Self::Listed(buckets) => buckets.push((value, count)),
-            Self::Dense(dense) => {
-                if let Ok(short) = u8::try_from(value.0) {
-                    let sum = &mut dense.short[usize::from(short)];
-                    *sum = sum.saturating_add(count);
-                } else if dense.long.record_n(value.0, count).is_err() {
-                    dense.long.saturating_record_n(value.0, count);
+            Self::Sparse(bits, words) => {
+                let empty = bucket_of(value, *bits) << COUNT_BITS;
+                let index = words.partition_point(|word| *word < empty);
+                match words.get_mut(index).filter(|word| **word & !MAX_COUNT == empty) {
+                    Some(word) => *word = empty | with_count(*word & MAX_COUNT),
+                    None => budget.insert(words, index, empty | with_count(0)),
                 }
             }
         }
     }
 
+    fn move_into(&mut self, empty: Self, budget: &mut Budget) {
+        let old = std::mem::replace(self, empty);
+        if let Self::Raw(list) | Self::Sparse(_, list) = &old {
+            budget.bytes = budget.bytes.saturating_sub(8 * list.capacity());
+        }
+        old.buckets()
+            .into_iter()
+            .for_each(|(value, count)| self.add_to_bucket(value.0, count, budget));
+    }
+
+    fn make_sparse(&mut self, bits: u32, budget: &mut Budget) {
+        self.move_into(Self::Sparse(bits, Vec::new()), budget);
+    }
+
+    /// Adds buckets of `bits` leading bits. Finer ones would round their middles a second time.
+    fn add_buckets(&mut self, bits: u32, buckets: &[(Nanos, u64)], budget: &mut Budget) {
+        if bits < self.bits() {
+            self.make_sparse(bits, budget);
+        }
+        buckets.iter().for_each(|(value, count)| self.add_to_bucket(value.0, *count, budget));
+    }
+
     /// Adds all of `other`.
     pub(super) fn absorb(&mut self, other: &Self, budget: &mut Budget) {
-        let mut buckets = other.buckets();
         match other {
-            Self::Raw(values) => return values.iter().for_each(|value| self.add(*value, budget)),
-            // A histogram's buckets are finer, and would round these middles a second time.
-            Self::Sparse(_) => {
-                buckets.extend(std::mem::replace(self, Self::Sparse(Vec::new())).buckets())
-            }
-            Self::Dense(_) | Self::Listed(_) => {}
+            Self::Raw(values) => values.iter().for_each(|value| self.add_slowly(*value, budget)),
+            _ => self.add_buckets(other.bits(), &other.buckets(), budget),
         }
-        buckets.into_iter().for_each(|(value, count)| self.add_to_bucket(value, count, budget));
+    }
+
+    pub(super) fn save(&self, out: &mut schema::Row) {
+        if let Self::Raw(values) = self {
+            out.durations.clone_from(values);
+        } else {
+            out.buckets =
+                self.buckets().into_iter().flat_map(|(middle, count)| [middle.0, count]).collect();
+            out.bucket_bits = self.bits().into();
+        }
+    }
+
+    /// Adds the durations of a checkpoint's row.
+    pub(super) fn restore(&mut self, saved: &schema::Row, budget: &mut Budget) {
+        saved.durations.iter().for_each(|value| self.add_slowly(*value, budget));
+        let buckets: Vec<_> =
+            pairs(&saved.buckets).iter().map(|&[middle, count]| (Nanos(middle), count)).collect();
+        if !buckets.is_empty() {
+            self.add_buckets(
+                saved.bucket_bits.clamp(1, DENSE_BITS.into()) as u32,
+                &buckets,
+                budget,
+            );
+        }
     }
 
     /// Each duration, or the middle of its bucket, with how often it occurred; shortest first.
     pub(super) fn buckets(&self) -> Vec<(Nanos, u64)> {
         match self {
             Self::Raw(values) => {
-                let mut buckets: Vec<_> = values.iter().map(|value| (*value, 1)).collect();
-                buckets.sort_unstable();
-                buckets
+                let mut values = values.clone();
+                values.sort_unstable();
+                values.into_iter().map(|value| (Nanos(value), 1)).collect()
             }
-            Self::Dense(dense) => {
-                let short = (0..).map(Nanos).zip(dense.short).filter(|(_, count)| *count > 0);
-                let long = dense.long.iter_recorded().map(|step| {
-                    (
-                        Nanos(dense.long.median_equivalent(step.value_iterated_to())),
-                        step.count_at_value(),
-                    )
-                });
-                short.chain(long).collect()
+            Self::Dense(counts) => {
+                let used = (0..).zip(counts).filter(|(_, count)| **count > 0);
+                used.map(|(bucket, count)| (middle_of(bucket, DENSE_BITS), *count)).collect()
             }
-            Self::Sparse(buckets) | Self::Listed(buckets) => buckets.clone(),
+            Self::Sparse(bits, words) => words
+                .iter()
+                .map(|word| (middle_of(word >> COUNT_BITS, *bits), word & MAX_COUNT))
+                .collect(),
         }
     }
 
@@ -186,7 +260,7 @@ mod tests {
             histograms in 0..4usize,
             part_len in 1..400usize,
         ) {
-            let (mut distribution, mut budget) = (Distribution::default(), Budget(histograms));
+            let (mut distribution, mut budget) = (Distribution::default(), Budget { dense_rows: histograms, ..Budget::default() });
             for part in values.chunks(part_len) {
                 let mut other = Distribution::default();
                 part.iter().for_each(|value| other.add(Nanos(*value), &mut budget));
@@ -197,6 +271,14 @@ mod tests {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];
                 prop_assert!(found.0.abs_diff(exact) <= exact / 100, "p{percent}: {found:?} for {exact}");
             }
+        }
+
+        #[test]
+        fn a_buckets_middle_is_within_the_stated_error(value: u64, shift in 0..64, bits in 1..=DENSE_BITS) {
+            let value = value >> shift;
+            let middle = middle_of(bucket_of(value, bits), bits).0;
+            prop_assert!(middle.abs_diff(value) <= value >> bits);
+            prop_assert_eq!(bucket_of(middle, bits), bucket_of(value, bits));
         }
     }
 }

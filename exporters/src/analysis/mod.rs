@@ -1,18 +1,17 @@
 //! Answers computed from the model.
 
-mod align;
-mod calls;
 #[cfg(feature = "diff")]
 pub mod diff;
 mod distribution;
 pub mod graph;
+mod moments;
+mod row;
 mod statistics;
 mod summary;
 pub(crate) mod tree;
 
-pub use align::{Alignment, align};
+pub use moments::CounterSummary;
+pub use row::{FrameRate, RowSummary, Spread};
 pub(crate) use statistics::Magnitudes;
 pub use statistics::Statistics;
-pub use summary::{CounterSummary, Frames, RowSummary, Spread, Summary};
-
-use crate::model::Heap;
+pub use summary::Summary;

@@ -1,91 +1,52 @@
 //! Running totals for every row.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
-use tickscope_core::value::Number;
 use tickscope_core::{CallId, Nanos};
 
-use super::calls::Calls;
 use super::distribution::Budget;
-use super::{CounterSummary, Heap, RowSummary, Summary};
-use crate::checkpoint::{Loader, Saved, Saver, saved};
+use super::moments::{Markers, Samples};
+use super::row::RowTotals;
+use super::{RowSummary, Summary};
+use crate::checkpoint::schema;
 use crate::model::{
-    Allocation, Call, Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sink, SiteIndex,
+    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Health, Limits,
+    ProcessIndex, Restoring, RowIndex, Saving, checked_count,
 };
+use crate::sort::OrderBy;
 
-#[derive(Clone, Debug)]
-struct Markers {
-    count: u64,
-    /// The message that all have had, if they have.
-    message: Option<Arc<str>>,
-}
+/// This many of the rows with the most time keep their precision when memory is short.
+const PRECISE_ROWS: usize = 256;
 
-#[derive(Clone, Copy, Debug)]
-struct Samples {
-    count: u64,
-    sum: f64,
-    min: Number,
-    max: Number,
-    last: Number,
-    last_time: Nanos,
-}
-
-saved!(Markers { count as count, message });
-saved!(Samples { count as count, sum, min, max, last, last_time as moment });
-
-impl Samples {
-    fn absorb(&mut self, other: Self) {
-        self.count = self.count.saturating_add(other.count);
-        self.sum = (self.sum + other.sum).clamp(f64::MIN, f64::MAX);
-        self.min = std::cmp::min_by(self.min, other.min, |left, right| compare(*left, *right));
-        self.max = std::cmp::max_by(self.max, other.max, |left, right| compare(*left, *right));
-        if other.last_time >= self.last_time {
-            (self.last, self.last_time) = (other.last, other.last_time);
-        }
-    }
-}
-
-/// The [`Sink`] behind every table.
+/// The sink behind every table.
 #[derive(Debug, Default)]
 pub struct Statistics {
-    calls: Vec<Calls>,
+    calls: Vec<RowTotals>,
     markers: FxHashMap<RowIndex, Markers>,
     samples: FxHashMap<RowIndex, Samples>,
+    limits: Limits,
     budget: Budget,
     /// The one being read.
     process: Option<ProcessIndex>,
     allocations: FxHashMap<(Option<ProcessIndex>, CallId), Allocation>,
+    /// Named allocations that came past their limit.
+    unlisted: u64,
     /// When they were last reset.
     since: Nanos,
 }
 
-fn compare(left: Number, right: Number) -> Ordering {
-    match left.to_integer().zip(right.to_integer()) {
-        Some((left, right)) => left.cmp(&right),
-        None => left.to_f64().total_cmp(&right.to_f64()),
-    }
-}
+impl DrawsNothing for Statistics {}
+impl CopiesNothing for Statistics {}
 
-impl Sink for Statistics {
-    fn process(&mut self, _: &Catalog, process: ProcessIndex) {
-        if let Some(ended) = self.process.replace(process) {
-            self.calls.iter_mut().for_each(|calls| calls.end_process(ended));
-        }
-    }
-
+impl CountSink for Statistics {
     #[inline(always)]
     fn call(&mut self, call: &Call) {
         self.make_room(call.row);
         self.calls[call.row.position()].add(call, &mut self.budget);
-    }
-
-    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
-        Some(Nanos(u64::MAX))
     }
 
     fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
@@ -93,113 +54,153 @@ impl Sink for Statistics {
         self.calls[row.position()].add_streak(durations, &mut self.budget);
     }
 
-    fn heap(&mut self, row: RowIndex, heap: Heap) {
-        self.make_room(row);
-        self.calls[row.position()].add_heap(heap);
-    }
-
-    fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
-        let first = || Markers { count: 0, message: marker.message.map(Arc::from) };
-        let row = self.markers.entry(catalog[marker.site].row).or_insert_with(first);
-        row.count += u64::from(marker.is_counted);
-        row.message.take_if(|message| Some(&**message) != marker.message);
-    }
-
-    fn sample(&mut self, _: &Catalog, row: RowIndex, at: Point, value: Number) {
-        let sum = value.to_f64();
-        self.add_samples(
-            row,
-            Samples { count: 1, sum, min: value, max: value, last: value, last_time: at.time },
-        );
-    }
-
-    fn earlier(&mut self, totals: &Self, _: Nanos) {
-        self.absorb(totals);
-        self.allocations.extend(totals.allocations.iter().map(|(key, live)| (*key, live.clone())));
-        self.since = self.since.max(totals.since);
-    }
-
-    fn allocation(&mut self, id: CallId, allocation: Option<Allocation>) {
-        match allocation {
-            Some(allocation) => self.allocations.insert((self.process, id), allocation),
-            None => self.allocations.remove(&(self.process, id)),
-        };
-    }
-}
-
-/// When they were reset if they were, a list of rows with their calls, the markers, the samples, and
-/// the live allocations.
-impl Saved for Statistics {
-    fn save(&self, out: &mut Saver) {
-        out.put(&(self.since > Nanos::ZERO).then_some(self.since));
-        out.put(&self.calls.len());
-        for (position, calls) in self.calls.iter().enumerate() {
-            out.put_row(position);
-            out.put(calls);
-        }
-        out.put(&self.markers);
-        out.put(&self.samples);
-        out.put(&self.allocations);
-    }
-
-    fn load(input: &mut Loader<'_>) -> Option<Self> {
-        let since =
-            input.take::<Option<Nanos>>()?.map_or(Nanos::ZERO, |since| since + input.offset);
-        let mut loaded = Self { since, ..Self::default() };
-        for _ in 0..input.take::<usize>()? {
-            let (row, calls): (RowIndex, _) = input.take()?;
-            loaded.make_room(row);
-            match &mut loaded.calls[row.position()] {
-                // Two of its rows may be one among other processes' rows.
-                taken if taken.finished().0 > 0 => taken.absorb(&calls, &mut loaded.budget),
-                free => *free = calls,
+    fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
+        match event {
+            Counted::Process(process) => {
+                if let Some(ended) = self.process.replace(process) {
+                    self.calls.iter_mut().for_each(|calls| calls.end_process(ended));
+                }
             }
+            Counted::Checkpoint(saved, restoring, _) => self.restore(saved, restoring),
+            Counted::Heap(row, heap) => {
+                self.make_room(row);
+                self.calls[row.position()].add_heap(heap);
+            }
+            Counted::Allocation(id, Some(allocation)) => self.add_allocation(id, allocation),
+            Counted::Allocation(id, None) => _ = self.allocations.remove(&(self.process, id)),
+            Counted::Marker(marker) => {
+                self.add_markers(catalog[marker.site].row, marker.is_counted.into(), marker.message)
+            }
+            Counted::Sample(sample) => self.add_samples(sample.row, Samples::of(sample)),
+            Counted::Operator(_) => {}
         }
-        (loaded.markers, loaded.samples, loaded.allocations) = input.take()?;
-        Some(loaded)
     }
 }
 
 impl Statistics {
+    /// Statistics that stay within `limits`.
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, budget: Budget::new(limits), ..Self::default() }
+    }
+
     fn add_samples(&mut self, row: RowIndex, samples: Samples) {
         self.samples.entry(row).and_modify(|sum| sum.absorb(samples)).or_insert(samples);
     }
 
+    fn add_markers(&mut self, row: RowIndex, count: u64, message: Option<&str>) {
+        let first = || Markers { count: 0, message: message.map(Arc::from) };
+        self.markers.entry(row).or_insert_with(first).absorb(count, message);
+    }
+
+    fn add_allocation(&mut self, id: CallId, allocation: Allocation) {
+        let key = (self.process, id);
+        if self.allocations.len() < self.limits.allocations || self.allocations.contains_key(&key) {
+            self.allocations.insert(key, allocation);
+        } else {
+            self.unlisted += 1;
+        }
+    }
+
+    pub(crate) fn saved(&self, saving: &Saving) -> schema::Statistics {
+        let since = (self.since > Nanos::ZERO).then_some(self.since);
+        let mut out = schema::Statistics { since, unlisted: self.unlisted, ..Default::default() };
+        for (position, calls) in self.calls.iter().enumerate() {
+            out.rows.push(calls.saved(saving.row_at(position)));
+        }
+        for (row, Markers { count, message }) in &self.markers {
+            out.markers.push(schema::Markers {
+                row: saving.row(*row),
+                count: *count,
+                message: message.as_deref().map(str::to_owned),
+            });
+        }
+        self.samples
+            .iter()
+            .for_each(|(row, samples)| out.counters.push(samples.saved(saving.row(*row))));
+        for ((_, id), live) in &self.allocations {
+            let Allocation { device, name, requested, actual, is_reused } = live.clone();
+            out.allocations.push(schema::Allocation {
+                id: id.0,
+                device: saving.row(device),
+                name,
+                requested,
+                actual,
+                is_reused,
+            });
+        }
+        out
+    }
+
+    /// Adds a checkpoint's figures, which have passed [`Restoring::check`].
+    fn restore(&mut self, saved: &schema::Statistics, restoring: &Restoring) {
+        self.since =
+            self.since.max(saved.since.map_or(Nanos::ZERO, |since| restoring.moment(since)));
+        self.unlisted = self.unlisted.saturating_add(checked_count(saved.unlisted));
+        for calls in saved.rows.items().flatten() {
+            let Some(row) = restoring.row(calls.row) else { continue };
+            self.make_room(row);
+            self.calls[row.position()].restore(&calls, restoring.offset, &mut self.budget);
+        }
+        for schema::Markers { row, count, message } in saved.markers.items().flatten() {
+            let Some(row) = restoring.row(row) else { continue };
+            self.add_markers(row, checked_count(count), message.as_deref());
+        }
+        for counter in saved.counters.items().flatten() {
+            let Some(row) = restoring.row(counter.row) else { continue };
+            self.add_samples(row, Samples::restored(&counter, restoring.offset));
+        }
+        for schema::Allocation { id, device, name, requested, actual, is_reused } in
+            saved.allocations.items().flatten()
+        {
+            let Some(device) = restoring.row(device) else { continue };
+            self.add_allocation(
+                CallId(id),
+                Allocation { device, name, requested, actual, is_reused },
+            );
+        }
+    }
+
     /// Adds the figures of `other`, whose rows are of the same catalog.
-    pub(crate) fn absorb(&mut self, other: &Self) {
-        if self.calls.len() < other.calls.len() {
-            self.calls.resize_with(other.calls.len(), Calls::default);
+    pub fn absorb(&mut self, other: &Self) {
+        for (position, added) in other.calls.iter().enumerate() {
+            self.grow_or_coarsen(position);
+            self.calls[position].absorb(added, &mut self.budget);
         }
-        for (calls, added) in self.calls.iter_mut().zip(&other.calls) {
-            calls.absorb(added, &mut self.budget);
-        }
-        for (row, added) in &other.markers {
-            let sum =
-                self.markers.entry(*row).or_insert_with(|| Markers { count: 0, ..added.clone() });
-            sum.count = sum.count.saturating_add(added.count);
-            sum.message.take_if(|message| Some(&*message) != added.message.as_ref());
-        }
+        other
+            .markers
+            .iter()
+            .for_each(|(row, added)| self.add_markers(*row, added.count, added.message.as_deref()));
         other.samples.iter().for_each(|(row, samples)| self.add_samples(*row, *samples));
     }
 
     /// These and `later` together, as if they had never been reset.
-    pub(crate) fn followed_by(&self, later: &Self) -> Self {
-        let mut whole = Self { allocations: later.allocations.clone(), ..Self::default() };
+    pub fn followed_by(&self, later: &Self) -> Self {
+        let mut whole = Self {
+            allocations: later.allocations.clone(),
+            unlisted: later.unlisted,
+            ..Self::new(later.limits)
+        };
         whole.absorb(self);
         whole.absorb(later);
         whole
     }
 
-    /// The number and the summed self time of each row's finished calls, in the catalog's order.
-    #[cfg(feature = "diff")]
-    pub(super) fn self_times(&self) -> impl Iterator<Item = (u64, Nanos)> {
-        self.calls.iter().map(Calls::finished)
+    #[inline(always)]
+    fn make_room(&mut self, row: RowIndex) {
+        if self.calls.len() <= row.position() || self.budget.is_overspent() {
+            self.grow_or_coarsen(row.position());
+        }
     }
 
-    #[inline]
-    fn make_room(&mut self, row: RowIndex) {
-        if self.calls.len() <= row.position() {
-            self.calls.resize_with(row.position() + 1, Calls::default);
+    #[cold]
+    fn grow_or_coarsen(&mut self, position: usize) {
+        self.calls.resize_with(self.calls.len().max(position + 1), RowTotals::default);
+        if self.budget.is_overspent() {
+            let mut by_time: Vec<_> = self.calls.iter_mut().collect();
+            by_time.order_by_key(|calls| Reverse(calls.total()));
+            self.budget.coarsen(
+                &mut by_time.into_iter().skip(PRECISE_ROWS).map(|calls| &mut calls.durations),
+            );
         }
     }
 
@@ -207,21 +208,33 @@ impl Statistics {
     pub fn reset(&mut self, catalog: &Catalog) {
         let since = self.process.map_or(Nanos::ZERO, |process| catalog[process].end);
         let allocations = std::mem::take(&mut self.allocations);
-        *self = Self { process: self.process, allocations, since, ..Self::default() };
+        *self = Self {
+            process: self.process,
+            allocations,
+            unlisted: self.unlisted,
+            since,
+            ..Self::new(self.limits)
+        };
     }
 
     /// The figures so far, by total time.
     pub fn summary(&self, catalog: &Catalog, health: &Health) -> Summary {
+        let mut processes = catalog.processes().to_vec();
+        processes.iter_mut().for_each(|process| process.start = process.start.max(self.since));
+        let run: f64 =
+            processes.iter().map(|process| process.end.minus(process.start).0 as f64).sum();
+
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
         let called = self.calls.iter().zip(catalog.rows());
         rows.extend(called.enumerate().filter_map(|(position, (calls, row))| {
             Some(RowSummary {
                 position: Some(position),
+                share: calls.total().0 as f64 / run.max(1.0),
                 ..calls.summarise(row, self.process, health.scope_cost)?
             })
         }));
 
-        let mut markers = BTreeMap::new();
+        let mut markers = FxHashMap::default();
         for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {
             let name = seen.message.as_ref().unwrap_or(&catalog[*row].name);
             *markers.entry((&catalog[*row].domain, name)).or_default() += seen.count;
@@ -230,23 +243,13 @@ impl Statistics {
             RowSummary::marker(domain.clone(), name.clone(), count)
         }));
 
-        let counter = |(row, samples): (&RowIndex, &Samples)| CounterSummary {
-            domain: catalog[*row].domain.clone(),
-            name: catalog[*row].name.clone(),
-            kind: catalog[*row].kind,
-            unit: catalog[*row].unit.clone(),
-            samples: samples.count,
-            min: samples.min,
-            max: samples.max,
-            mean: samples.sum / samples.count as f64,
-            last: samples.last,
-        };
-        let mut counters: Vec<_> = self.samples.iter().map(counter).collect();
+        let mut counters: Vec<_> =
+            self.samples.iter().map(|(row, samples)| samples.summarise(&catalog[*row])).collect();
         counters
-            .sort_by(|left, right| (&left.domain, &left.name).cmp(&(&right.domain, &right.name)));
+            .order_by(|left, right| (&left.domain, &left.name).cmp(&(&right.domain, &right.name)));
 
         let mut live: Vec<_> = self.allocations.iter().collect();
-        live.sort_by_key(|((process, id), allocation)| (&allocation.name, *process, id.0));
+        live.order_by_key(|&((process, id), allocation)| (&allocation.name, *process, id.0));
         let allocations = live
             .into_iter()
             .map(|(_, live)| (catalog[live.device].name.clone(), live.clone()))
@@ -260,15 +263,20 @@ impl Statistics {
         let folded = uses
             .filter(|(domain, name, _)| (&***domain, &***name) == (FOLDED_DOMAIN, FOLDED_NAME))
             .fold(0, |sum, (.., count)| count.saturating_add(sum));
-        let mut processes = catalog.processes().to_vec();
-        processes.iter_mut().for_each(|process| process.start = process.start.max(self.since));
+        let coarsened = rows.iter().filter(|row| row.percentile_error.is_some()).count() as u64;
         let mut summary = Summary {
             processes,
             threads: catalog.tracks().len().saturating_add(catalog.gone_threads),
             rows,
             counters,
             allocations,
-            health: Health { too_short, folded, ..health.clone() },
+            health: Health {
+                too_short,
+                folded,
+                coarsened,
+                unlisted: self.unlisted,
+                ..health.clone()
+            },
             order: Default::default(),
         };
         summary.sort(SortKey::Total, Order::Descending);

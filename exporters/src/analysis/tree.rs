@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use tickscope_core::{Kind, Nanos};
 
-use crate::model::{Model, RowIndex};
-use crate::quantity::Count;
+use crate::model::{Profile, RowIndex};
+use crate::sort::OrderBy;
+use crate::text::quantity::Count;
 
 /// A row under one chain of callers.
 #[derive(Clone, Copy, Debug)]
@@ -36,15 +37,15 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub(crate) fn of<S>(model: &Model<S>) -> Self {
+    pub(crate) fn of(profile: Profile<'_>) -> Self {
         let (paths, left_out) =
-            model.tree.as_ref().map_or((&[][..], 0), |tree| (tree.paths(), tree.left_out));
+            profile.tree.map_or((&[][..], 0), |tree| (tree.paths(), tree.left_out));
         // The last list is that of the roots. A caller that is still running has no time of its own yet.
         let mut children = vec![Vec::new(); paths.len() + 1];
         let (mut inside, mut totals) =
             (vec![Nanos::ZERO; paths.len() + 1], vec![Nanos::ZERO; paths.len()]);
         for (place, path) in paths.iter().enumerate().rev() {
-            if model.catalog[path.row].kind == Kind::Echo {
+            if profile.catalog[path.row].kind == Kind::Echo {
                 continue;
             }
             let parent = path.parent.unwrap_or(paths.len());
@@ -54,7 +55,7 @@ impl Tree {
         }
         children
             .iter_mut()
-            .for_each(|list| list.sort_by_key(|place| (totals[*place], Reverse(*place))));
+            .for_each(|list| list.order_by_key(|place| (totals[*place], Reverse(*place))));
 
         let (mut branches, mut chain, mut open) =
             (Vec::new(), Vec::new(), FxHashMap::<_, usize>::default());

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use tickscope_core::capture::{SiteDefinition, Timebase};
 use tickscope_core::{Kind, Nanos};
 
+/// The arguments of an operator's slice.
+const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", "events"];
+
 /// A recorded process.
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -172,7 +175,7 @@ impl Catalog {
     pub(crate) fn define_site(&mut self, definition: &SiteDefinition<'_>) -> SiteIndex {
         let SiteDefinition { kind, domain, name, origin, file, line, .. } = *definition;
         let mut keys: Vec<String> = match kind {
-            Kind::Op => super::operators::SLICE_KEYS.map(str::to_owned).into(),
+            Kind::Op => OPERATOR_KEYS.map(str::to_owned).into(),
             _ => definition.keys.map(str::to_owned).collect(),
         };
         let unit = keys

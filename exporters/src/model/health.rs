@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use tickscope_core::Nanos;
 
-use crate::quantity::{Bytes, Count, Time};
-use crate::write::printable;
+use crate::text::escape::printable;
+use crate::text::quantity::{Bytes, Count, Time};
 
 /// Everything that makes a recording less than the whole truth, summed over its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,6 +40,12 @@ pub struct Health {
     pub repeated: u64,
     /// Uses of names that were made at run time past their limit.
     pub folded: u64,
+    /// Rows whose percentiles were made coarser than 1% to save memory.
+    pub coarsened: u64,
+    /// Open calls that were given up as unfinished to save memory.
+    pub abandoned: u64,
+    /// Named allocations that were left off their list to save memory.
+    pub unlisted: u64,
     /// GPU work that was launched, and could not be timed.
     pub untimed: u64,
     /// Readings of an operator's counters that could not be taken or trusted.
@@ -56,7 +62,7 @@ pub struct Health {
 
 impl Health {
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 19] {
+    pub fn figures(&self) -> [(&'static str, u64); 22] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -72,6 +78,9 @@ impl Health {
             ("misplaced", self.misplaced),
             ("repeated", self.repeated),
             ("folded", self.folded),
+            ("coarsened", self.coarsened),
+            ("abandoned", self.abandoned),
+            ("unlisted", self.unlisted),
             ("untimed", self.untimed),
             ("unread_counters", self.unread_counters),
             ("skipped", self.skipped.values().fold(0, |sum, count| sum.saturating_add(*count))),
@@ -148,7 +157,20 @@ impl Health {
             ),
             (
                 Count(self.folded, "use", "uses"),
-                "of names made at run time came past their limit, and went into one row",
+                "of names made at run time came past their limit or TICKSCOPE_MEMORY, and went into one row; if they \
+                 come from a `tracing` field called `domain`, set TICKSCOPE_DOMAIN_FIELD=off",
+            ),
+            (
+                Count(self.coarsened, "row has", "rows have"),
+                "percentiles that are coarser than 1%, to stay within TICKSCOPE_MEMORY; counts and totals are exact",
+            ),
+            (
+                Count(self.abandoned, "open call was", "open calls were"),
+                "given up as unfinished, to stay within TICKSCOPE_MEMORY; guards, spans or futures may be leaking",
+            ),
+            (
+                Count(self.unlisted, "named allocation is", "named allocations are"),
+                "not listed, to stay within TICKSCOPE_MEMORY; their devices' counters are exact",
             ),
             (
                 Count(self.untimed, "GPU scope was", "GPU scopes were"),

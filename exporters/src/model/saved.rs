@@ -1,75 +1,189 @@
-//! The model's events in a checkpoint.
+//! The model's values to and from a checkpoint.
 
+use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
-use super::{Allocation, Call, Ending, Health, Heap, Point, Polling, Shape};
-use crate::checkpoint::{Loader, Saved, Saver, saved};
+use super::{
+    CallTree, Catalog, Health, PathId, Point, Polling, ProcessIndex, RowIndex, SiteIndex,
+    TrackIndex,
+};
+use crate::checkpoint::schema::{self, Checkpoint};
 
-saved!(Point { track, time as moment });
-saved!(Polling { busy, polls as count, wake_delay, max_wake_delay });
-saved!(Heap { allocations, bytes });
-saved!(Allocation { device, name, requested, actual, is_reused });
+/// A stored count, lowered to one that no run reaches so that counting on cannot overflow.
+pub(crate) fn checked_count(count: u64) -> u64 {
+    count.min(1 << 56)
+}
 
-/// Only an operator's is saved, which has finished and is not async.
-impl Saved for Call {
-    fn save(&self, out: &mut Saver) {
-        out.put(&(self.row, self.frame));
-        out.put(&(self.duration, self.own, self.total));
+/// The pairs in a list of numbers.
+pub(crate) fn pairs(numbers: &[u64]) -> &[[u64; 2]] {
+    numbers.as_chunks().0
+}
+
+/// Numbers the rows and tracks of a model that holds one process, as a checkpoint does.
+#[derive(Debug)]
+pub struct Saving {
+    /// Each row's first site.
+    first_sites: Vec<u32>,
+    /// The tracks that have been mentioned, in that order.
+    pub(crate) tracks: Vec<TrackIndex>,
+    track_numbers: FxHashMap<TrackIndex, u64>,
+}
+
+impl Saving {
+    pub(crate) fn new(catalog: &Catalog) -> Self {
+        let mut first_sites = vec![0; catalog.rows().len()];
+        for (index, site) in catalog.sites().iter().enumerate().rev() {
+            first_sites[site.row.position()] = index as u32;
+        }
+        Self { first_sites, tracks: Vec::new(), track_numbers: FxHashMap::default() }
     }
 
-    fn load(input: &mut Loader<'_>) -> Option<Self> {
-        let (row, frame): (_, Option<(u64, Nanos)>) = input.take()?;
-        let (duration, own, total) = input.take()?;
-        let frame = frame.map(|(number, start)| (number, start + input.offset));
-        Some(Self { row, duration, own, total, ending: Ending::Finished, polling: None, frame })
+    pub(crate) fn row(&self, row: RowIndex) -> u64 {
+        self.row_at(row.position())
+    }
+
+    pub(crate) fn row_at(&self, position: usize) -> u64 {
+        self.first_sites.get(position).copied().unwrap_or_default().into()
+    }
+
+    pub(crate) fn track(&mut self, track: TrackIndex) -> u64 {
+        *self.track_numbers.entry(track).or_insert_with(|| {
+            self.tracks.push(track);
+            self.tracks.len() as u64 - 1
+        })
+    }
+
+    pub(crate) fn point(&mut self, Point { track, time }: Point) -> schema::Point {
+        schema::Point { track: self.track(track), time }
     }
 }
 
-/// A varint of its place in the enum, then its fields.
-impl Saved for Shape {
-    fn save(&self, out: &mut Saver) {
-        match *self {
-            Self::Scope { depth } => out.put(&(0u8, depth)),
-            Self::Poll { depth, wake_delay } => out.put(&(1u8, depth, wake_delay)),
-            Self::Frame { number } => out.put(&(2u8, number)),
-            Self::Lifetime(polling) => out.put(&(3u8, polling)),
-            Self::Overhang => out.put(&4u8),
+/// Finds a checkpoint's sites, rows, tracks and paths in a model that may hold other processes too.
+/// Each method gives `None` for a number that the checkpoint does not define.
+#[derive(Debug)]
+pub struct Restoring {
+    pub(crate) process: ProcessIndex,
+    /// When the recording began, on the shared timeline.
+    pub(crate) offset: Nanos,
+    pub(crate) sites: Vec<(SiteIndex, RowIndex)>,
+    pub(crate) tracks: Vec<TrackIndex>,
+    pub(crate) paths: Vec<PathId>,
+}
+
+fn item<T: Copy>(list: &[T], number: u64) -> Option<T> {
+    list.get(usize::try_from(number).ok()?).copied()
+}
+
+impl Restoring {
+    pub(crate) fn site(&self, number: u64) -> Option<SiteIndex> {
+        Some(item(&self.sites, number)?.0)
+    }
+
+    pub(crate) fn row(&self, number: u64) -> Option<RowIndex> {
+        Some(item(&self.sites, number)?.1)
+    }
+
+    pub(crate) fn track(&self, number: u64) -> Option<TrackIndex> {
+        item(&self.tracks, number)
+    }
+
+    pub(crate) fn path(&self, number: u64) -> Option<PathId> {
+        match number {
+            0 => Some(PathId::ROOT),
+            1 => Some(PathId::LEFT_OUT),
+            _ => item(&self.paths, number - 2),
         }
     }
 
-    fn load(input: &mut Loader<'_>) -> Option<Self> {
-        Some(match input.take()? {
-            0u8 => Self::Scope { depth: input.take()? },
-            1 => Self::Poll { depth: input.take()?, wake_delay: input.take()? },
-            2 => Self::Frame { number: input.take()? },
-            3 => Self::Lifetime(input.take()?),
-            _ => Self::Overhang,
-        })
+    /// A moment of the recording, on the shared timeline.
+    pub(crate) fn moment(&self, time: Nanos) -> Nanos {
+        time + self.offset
+    }
+
+    pub(crate) fn point(&self, saved: &schema::Point) -> Option<Point> {
+        Some(Point { track: self.track(saved.track)?, time: self.moment(saved.time) })
+    }
+
+    /// Whether each item of `saved` can be read, and has a row.
+    pub(crate) fn check(&self, saved: &schema::Statistics) -> Option<()> {
+        let has_row = |row| self.row(row).map(drop);
+        saved.rows.items().try_for_each(|calls| has_row(calls?.row))?;
+        saved.markers.items().try_for_each(|markers| has_row(markers?.row))?;
+        saved.counters.items().try_for_each(|counter| has_row(counter?.row))?;
+        saved.allocations.items().try_for_each(|live| has_row(live?.device))
+    }
+
+    /// Adds the checkpoint's call tree to `tree`, if one is wanted.
+    pub(crate) fn add_tree(
+        &mut self,
+        saved: &Checkpoint,
+        tree: &mut Option<CallTree>,
+    ) -> Option<()> {
+        for path in saved.paths.items() {
+            let schema::Path { parent, row, count, total } = path?;
+            let (parent, row) = (self.path(parent)?, self.row(row)?);
+            let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.enter(parent, row));
+            tree.iter_mut().for_each(|tree| tree.add_finished(id, checked_count(count), total));
+            self.paths.push(id);
+        }
+        let left_out = checked_count(saved.calls_left_out);
+        tree.iter_mut().for_each(|tree| tree.left_out = tree.left_out.saturating_add(left_out));
+        Some(())
+    }
+}
+
+impl PathId {
+    pub(crate) fn saved(self) -> u64 {
+        match self {
+            Self::ROOT => 0,
+            Self::LEFT_OUT => 1,
+            Self(index) => u64::from(index) + 2,
+        }
+    }
+}
+
+impl CallTree {
+    pub(crate) fn save(&self, saving: &Saving, out: &mut Checkpoint) {
+        out.calls_left_out = self.left_out;
+        for path in self.paths() {
+            let parent = path.parent.map_or(PathId::ROOT, |index| PathId(index as u32)).saved();
+            out.paths.push(schema::Path {
+                parent,
+                row: saving.row(path.row),
+                count: path.count,
+                total: path.total,
+            });
+        }
+    }
+}
+
+impl Polling {
+    pub(crate) fn saved(self) -> schema::Polling {
+        let Self { busy, polls, wake_delay, max_wake_delay } = self;
+        schema::Polling { busy, polls, wake_delay, max_wake_delay }
+    }
+
+    pub(crate) fn restored(saved: &schema::Polling) -> Self {
+        let schema::Polling { busy, polls, wake_delay, max_wake_delay } = *saved;
+        Self { busy, polls: checked_count(polls), wake_delay, max_wake_delay }
     }
 }
 
 impl Health {
-    /// What reading a process's events adds to.
-    fn findings(&mut self) -> [&mut u64; 7] {
+    /// Each count that reading a process's events adds to, beside its place in a checkpoint.
+    pub(crate) fn beside<'a>(
+        &'a mut self,
+        saved: &'a mut schema::Health,
+    ) -> [(&'a mut u64, &'a mut u64); 8] {
         [
-            &mut self.unfinished,
-            &mut self.misnested,
-            &mut self.bad_samples,
-            &mut self.unreadable_bytes,
-            &mut self.gaps,
-            &mut self.untimed,
-            &mut self.unread_counters,
+            (&mut self.unfinished, &mut saved.unfinished),
+            (&mut self.misnested, &mut saved.misnested),
+            (&mut self.bad_samples, &mut saved.bad_samples),
+            (&mut self.unreadable_bytes, &mut saved.unreadable_bytes),
+            (&mut self.gaps, &mut saved.gaps),
+            (&mut self.untimed, &mut saved.untimed),
+            (&mut self.unread_counters, &mut saved.unread_counters),
+            (&mut self.abandoned, &mut saved.abandoned),
         ]
-    }
-
-    pub(crate) fn save(&self, out: &mut Saver) {
-        self.clone().findings().into_iter().for_each(|count| out.put(count));
-    }
-
-    pub(crate) fn add_saved(&mut self, input: &mut Loader<'_>) -> Option<()> {
-        for count in self.findings() {
-            *count = count.saturating_add(input.take_count()?);
-        }
-        Some(())
     }
 }

@@ -3,21 +3,19 @@
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
-use super::{Ending, RowIndex};
-use crate::checkpoint::{Loader, Saved, Saver};
+use super::{Ending, Limits, RowIndex};
 
-/// Chains past this many count as their callers' own time.
-const MAX_PATHS: usize = 200_000;
+/// The size of the cache of recent paths.
 const RECENT: usize = 1024;
 
 /// The place of a [`Path`] in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct PathId(u32);
+pub(crate) struct PathId(pub(super) u32);
 
 impl PathId {
     /// Has no path of its own; what is directly under it has no caller.
-    pub(super) const ROOT: Self = Self(u32::MAX);
-    const LEFT_OUT: Self = Self(u32::MAX - 1);
+    pub(crate) const ROOT: Self = Self(u32::MAX);
+    pub(super) const LEFT_OUT: Self = Self(u32::MAX - 1);
 }
 
 /// A row under one chain of callers.
@@ -34,24 +32,31 @@ pub struct Path {
 }
 
 /// Every [`Path`]. It is kept only for the outputs that need it.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct CallTree {
+    max_paths: usize,
     paths: Vec<Path>,
     children: FxHashMap<(PathId, RowIndex), PathId>,
-    /// Some of those, which are found here several times as fast.
+    /// A direct-mapped cache of `children`, which is several times as fast.
     recent: Vec<Option<((PathId, RowIndex), PathId)>>,
     /// Calls that were left out for the size of the tree.
     pub left_out: u64,
 }
 
 impl CallTree {
+    /// An empty tree.
+    pub fn new(limits: Limits) -> Self {
+        let (paths, children, recent) = Default::default();
+        Self { max_paths: limits.paths, paths, children, recent, left_out: 0 }
+    }
+
     /// Callers come before what they call.
     pub fn paths(&self) -> &[Path] {
         &self.paths
     }
 
     #[inline(always)]
-    pub(super) fn enter(&mut self, parent: PathId, row: RowIndex) -> PathId {
+    pub(crate) fn enter(&mut self, parent: PathId, row: RowIndex) -> PathId {
         let slot = (parent.0 as usize).wrapping_mul(31).wrapping_add(row.position()) % RECENT;
         match self.recent.get(slot) {
             Some(&Some((key, id))) if key == (parent, row) => id,
@@ -71,7 +76,7 @@ impl CallTree {
         if let Some(known) = self.children.get(&(parent, row)) {
             return *known;
         }
-        if self.paths.len() == MAX_PATHS || parent == PathId::LEFT_OUT {
+        if self.paths.len() == self.max_paths || parent == PathId::LEFT_OUT {
             return PathId::LEFT_OUT;
         }
         let (id, place) = (
@@ -84,7 +89,7 @@ impl CallTree {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, id: PathId, duration: Nanos, ending: Ending) {
+    pub(crate) fn add(&mut self, id: PathId, duration: Nanos, ending: Ending) {
         match self.paths.get_mut(id.0 as usize) {
             Some(path) => {
                 path.count += u64::from(ending != Ending::Unfinished);
@@ -94,56 +99,12 @@ impl CallTree {
         }
     }
 
-    pub(super) fn add_finished(&mut self, id: PathId, count: u64, total: Nanos) {
+    pub(crate) fn add_finished(&mut self, id: PathId, count: u64, total: Nanos) {
         match self.paths.get_mut(id.0 as usize) {
             Some(path) => {
                 (path.count, path.total) = (path.count.saturating_add(count), path.total + total)
             }
             None => self.left_out = self.left_out.saturating_add(count),
         }
-    }
-}
-
-/// 0 for the root, 1 for one that was left out, or else its place plus 2.
-impl Saved for PathId {
-    fn save(&self, out: &mut Saver) {
-        out.put(&match *self {
-            Self::ROOT => 0,
-            Self::LEFT_OUT => 1,
-            Self(place) => place + 2,
-        });
-    }
-
-    fn load(input: &mut Loader<'_>) -> Option<Self> {
-        match input.take()? {
-            0usize => Some(Self::ROOT),
-            1 => Some(Self::LEFT_OUT),
-            place => input.paths.get(place - 2).copied(),
-        }
-    }
-}
-
-impl CallTree {
-    /// The calls left out, and a list of each path's caller, row, count and total.
-    pub(crate) fn save(&self, out: &mut Saver) {
-        out.put(&(self.left_out, self.paths.len()));
-        for path in &self.paths {
-            out.put(&(path.parent.map_or(PathId::ROOT, |place| PathId(place as u32)), path.row));
-            out.put(&(path.count, path.total));
-        }
-    }
-
-    /// Adds a saved tree to `tree`, if one is wanted.
-    pub(crate) fn add_saved(tree: &mut Option<Self>, input: &mut Loader<'_>) -> Option<()> {
-        let left_out = input.take_count()?;
-        for _ in 0..input.take::<usize>()? {
-            let (parent, row) = input.take()?;
-            let (count, total) = (input.take_count()?, input.take()?);
-            let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.enter(parent, row));
-            tree.iter_mut().for_each(|tree| tree.add_finished(id, count, total));
-            input.paths.push(id);
-        }
-        tree.iter_mut().for_each(|tree| tree.left_out = tree.left_out.saturating_add(left_out));
-        Some(())
     }
 }

@@ -15,8 +15,8 @@ use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
-use super::{CaptureReader, Ending, ReadError};
-use crate::model::{Model, Sink};
+use super::{CaptureReader, InputEnd, ReadError};
+use crate::replay::Replay;
 
 /// The longest name, in bytes.
 const MAX_NAME: usize = 4096;
@@ -52,8 +52,8 @@ struct Track {
 }
 
 /// Writes one process. Each track's entries must be given in order of time.
-pub struct Transcoder<'m, S> {
-    model: &'m mut Model<S>,
+pub struct Transcoder<'m> {
+    model: &'m mut dyn Replay,
     reader: CaptureReader,
     /// The first error of the reader, which only a fault in this module could cause.
     result: Result<(), ReadError>,
@@ -67,9 +67,9 @@ pub struct Transcoder<'m, S> {
     pub losses: Losses,
 }
 
-impl<'m, S: Sink> Transcoder<'m, S> {
+impl<'m> Transcoder<'m> {
     /// Adds the process to `model`.
-    pub fn new(source: Source<'_>, model: &'m mut Model<S>) -> Self {
+    pub fn new(source: Source<'_>, model: &'m mut dyn Replay) -> Self {
         const SECOND: u64 = 1_000_000_000;
         let Source { nonce, pid, program, started, origin, rate, delay, counts_gaps } = source;
         let mut reader = CaptureReader::default();
@@ -274,6 +274,6 @@ impl<'m, S: Sink> Transcoder<'m, S> {
         }
         self.block(BlockKind::END, |_| ());
         self.result?;
-        self.reader.finish(Ending::Over(Vec::new()), self.model)
+        self.reader.finish(InputEnd::Over, self.model)
     }
 }

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 
-use super::file::OutputFile;
+use crate::files::output::OutputFile;
 
 /// No name, no time, unknown system.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255];
@@ -45,7 +45,7 @@ impl Appender {
         is_last: bool,
     ) -> io::Result<()> {
         if self.file.is_terminal() {
-            super::make_fit_for_terminal(body);
+            crate::text::escape::make_fit_for_terminal(body);
         }
         let (bytes, closing) = match &mut self.gzip {
             None => (body, closing.to_vec()),

@@ -4,7 +4,7 @@ use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 
 use crate::model::Process;
-use crate::quantity::Time;
+use crate::text::quantity::Time;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {

@@ -7,7 +7,7 @@ use super::json::Json;
 use super::table::markdown_text;
 use super::{Clock, columns};
 use crate::analysis::diff::{Basis, Change, Comparison, Verdict};
-use crate::quantity::Count;
+use crate::text::quantity::Count;
 
 /// How many rows are listed of those that changed, and of those within noise.
 const LISTED: (usize, usize) = (50, 5);

@@ -6,7 +6,7 @@ use std::io::Write;
 use tickscope_core::Nanos;
 use tickscope_core::value::{Number, Stored};
 
-use crate::quantity::Exact;
+use crate::text::quantity::Exact;
 
 /// The digits of each number below 1000, with leading zeros, as little-endian text.
 const THREE_DIGITS: &[u32; 1000] = &{
@@ -83,7 +83,9 @@ impl Json for Vec<u8> {
                 '"' | '\\' => self.extend([b'\\', character as u8]),
                 ' '..='~' => self.push(character as u8),
                 '\n' => self.extend(b"\\n"),
-                _ if super::steers(character) => _ = write!(self, "\\u{:04x}", character as u32),
+                _ if crate::text::escape::steers(character) => {
+                    _ = write!(self, "\\u{:04x}", character as u32)
+                }
                 _ => _ = self.raw(character.encode_utf8(&mut [0; 4])),
             }
         }

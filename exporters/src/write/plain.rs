@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::printable;
+use crate::text::escape::printable;
 
 /// Adds `text` on as many lines as it needs, broken at spaces where it has any.
 pub(crate) fn wrap(out: &mut String, mut text: &str, width: usize) {

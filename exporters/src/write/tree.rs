@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use tickscope_core::Nanos;
 
-use super::{Clock, columns, printable};
+use super::{Clock, columns};
 use crate::analysis::tree::{Branch, Tree};
-use crate::model::{Catalog, Model, RowIndex};
+use crate::model::{Catalog, Profile, RowIndex};
+use crate::sort::OrderBy;
+use crate::text::escape::printable;
 
 /// Deeper calls count as their callers' own time, since each line repeats its whole chain.
 const MAX_FOLDED_DEPTH: usize = 256;
@@ -22,8 +24,8 @@ fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
 }
 
 /// `tree`: every chain of callers, with the most time first.
-pub fn text<S>(model: &Model<S>) -> String {
-    let (tree, clock) = (Tree::of(model), Clock::of(model.catalog.processes()));
+pub fn text(profile: Profile<'_>) -> String {
+    let (tree, clock) = (Tree::of(profile), Clock::of(profile.catalog.processes()));
     let whole = tree.total().0.max(1) as f64;
     let line = |branch: &Branch| {
         let depth =
@@ -31,7 +33,7 @@ pub fn text<S>(model: &Model<S>) -> String {
         let name = format!(
             "{}{depth}{}",
             "  ".repeat(branch.depth.min(MAX_INDENT)),
-            model.catalog[branch.row].name
+            profile.catalog[branch.row].name
         );
         let share = format!("{:.1}%", 100.0 * branch.total.0 as f64 / whole);
         [branch.count.to_string(), clock.show(branch.total), clock.show(branch.own), share, name]
@@ -42,14 +44,14 @@ pub fn text<S>(model: &Model<S>) -> String {
             tree.branches().iter().map(line),
         ),
         &tree,
-        &model.health.recording_notes(),
+        &profile.health.recording_notes(),
     )
 }
 
 /// The rows called `wanted`, as `name` or `domain/name`; or else those whose names end in it.
 fn rows_named(catalog: &Catalog, tree: &Tree, wanted: &str) -> Result<Vec<RowIndex>, String> {
     let mut rows: Vec<_> = tree.branches().iter().map(|branch| branch.row).collect();
-    rows.sort_unstable();
+    rows.order_by(Ord::cmp);
     rows.dedup();
     let matching = |is_it: &dyn Fn(&str, &str) -> bool| {
         rows.iter()
@@ -87,9 +89,9 @@ pub enum Side {
 }
 
 /// The direct callers or callees of each row that is called `wanted`.
-pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<String, String> {
+pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<String, String> {
     let (tree, catalog, clock) =
-        (Tree::of(model), &model.catalog, Clock::of(model.catalog.processes()));
+        (Tree::of(profile), profile.catalog, Clock::of(profile.catalog.processes()));
     let listing = |row: RowIndex| {
         let mut sums = BTreeMap::<String, (u64, Nanos)>::new();
         let mut add = |name: &str, count: u64, time: Nanos| {
@@ -127,7 +129,7 @@ pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<Strin
             }
         }
         let mut sums: Vec<_> = sums.into_iter().collect();
-        sums.sort_by_key(|(_, (_, time))| Reverse(*time));
+        sums.order_by_key(|(_, (_, time))| Reverse(*time));
         let whole = sums.iter().map(|(_, (_, time))| time.0 as f64).sum::<f64>().max(1.0);
         let lines = sums.into_iter().map(|(name, (count, time))| {
             [
@@ -146,7 +148,7 @@ pub fn neighbours<S>(model: &Model<S>, wanted: &str, side: Side) -> Result<Strin
         columns(["count", "total", "share", &title], lines)
     };
     let listings: Vec<_> = rows_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();
-    Ok(with_notes(listings.join("\n"), &tree, &model.health.recording_notes()))
+    Ok(with_notes(listings.join("\n"), &tree, &profile.health.recording_notes()))
 }
 
 /// A name as one frame of a folded stack. The format has no escapes, so whatever would split it, end it
@@ -163,12 +165,13 @@ fn frame(name: &str) -> String {
 }
 
 /// `folded`: each chain of callers, and its own nanoseconds.
-pub(crate) fn folded<S>(model: &Model<S>) -> String {
+pub(crate) fn folded(profile: Profile<'_>) -> String {
     let (mut out, mut chain) = (String::new(), Vec::new());
-    for branch in Tree::of(model).branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH)
+    for branch in
+        Tree::of(profile).branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH)
     {
         chain.truncate(branch.depth);
-        chain.push(frame(&model.catalog[branch.row].name));
+        chain.push(frame(&profile.catalog[branch.row].name));
         let time = if chain.len() == MAX_FOLDED_DEPTH { branch.total } else { branch.own };
         if time > Nanos::ZERO {
             out += &format!("{} {}\n", chain.join(";"), time.0);

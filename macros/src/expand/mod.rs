@@ -5,59 +5,17 @@ mod future;
 mod operator;
 mod parameters;
 mod returns;
+mod site;
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::Result;
-use syn::ext::IdentExt;
 
 use crate::arguments::{Arguments, Origin};
 use crate::check;
 use crate::item::{Function, Item, Shape, is_named};
 use returns::Returns;
-
-/// A variable that the user's code can neither see nor shadow.
-fn hidden(name: &str) -> Ident {
-    // Hygiene does not keep it from a `static` or a `const` of the same name.
-    Ident::new(&format!("__tickscope_{name}"), Span::mixed_site())
-}
-
-/// The pieces that every kind of function needs.
-struct Site {
-    tickscope: TokenStream,
-    /// The domain, the name and any budget, as the hidden macros take them.
-    identity: TokenStream,
-    fields: TokenStream,
-    is_api: bool,
-}
-
-impl Site {
-    fn new(arguments: &Arguments, function: &Function) -> Self {
-        let domain = arguments.domain.as_ref().map(|domain| &domain.value);
-        let own_name = function.signature.ident.unraw().to_string();
-        let name = arguments.name.as_ref().map(|name| name.value.to_token_stream());
-        let name = name.unwrap_or_else(|| quote!(fn #own_name));
-        let fields = arguments.fields();
-        let budget = arguments.budget.as_ref().map(|budget| budget.value.nanos);
-        Self {
-            tickscope: arguments.tickscope(),
-            identity: quote!([#domain] [#name] #budget),
-            fields: quote!(#(#fields),*),
-            is_api: arguments.api.is_some(),
-        }
-    }
-
-    /// A statement that opens a scope to the end of the block.
-    fn scope(&self) -> TokenStream {
-        let (Self { tickscope, identity, fields, is_api }, guard) = (self, hidden("scope"));
-        let (open, kind) = if *is_api {
-            (quote!(__api_guard), quote!(Api))
-        } else {
-            (quote!(__guard), quote!(Scope))
-        };
-        quote!(let #guard = #tickscope::__fields!(#open (#kind #identity) [] #fields);)
-    }
-}
+use site::{Site, hidden};
 
 pub(crate) fn profile(
     mut arguments: Arguments,

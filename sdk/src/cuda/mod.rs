@@ -72,7 +72,7 @@ impl Stream {
     }
 
     fn around(stream: Result<cuda::Stream, String>) -> Result<Self, Error> {
-        let inner = stream.map_err(|cause| Error { causes: [cause].into() })?;
+        let inner = stream.map_err(|cause| Error::new([cause].into()))?;
         Ok(Self { memory: Device::new(inner.device_name()), inner })
     }
 

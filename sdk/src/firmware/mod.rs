@@ -28,6 +28,8 @@ mod riscv;
 
 pub use tickscope_core::firmware::Clock;
 
+use crate::backend::link;
+
 /// The cycle counter of a Cortex-M3 or later, which is 32 bits wide.
 ///
 /// It is started if it is not running, and never reset. If it does not count, as in QEMU and on a
@@ -81,9 +83,6 @@ pub fn keep_time() {
 /// 16 of them until it is drained.
 #[doc(inline)]
 pub use crate::__install as install;
-
-#[cfg_attr(not(tickscope_firmware), path = "unlinked.rs")]
-pub(crate) mod link;
 
 #[doc(hidden)]
 #[macro_export]

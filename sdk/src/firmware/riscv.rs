@@ -39,7 +39,7 @@ impl tickscope_core::firmware::Processor for crate::__private::ThisProcessor {
 
     #[inline(always)]
     fn build() -> tickscope_core::firmware::BuildId {
-        super::link::build()
+        crate::backend::link::build()
     }
 }
 

@@ -10,6 +10,12 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }
 
+/// A file of another project's, in the folder that `SHARED_DATA` names.
+pub fn shared_data(name: &str) -> PathBuf {
+    let folder = std::env::var_os("SHARED_DATA").expect("SHARED_DATA names no folder");
+    Path::new(&folder).join(name)
+}
+
 /// Loads `trace` in Perfetto's trace processor, which must report no error or loss, and gives the
 /// rows of each query.
 #[track_caller]

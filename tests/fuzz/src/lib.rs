@@ -15,10 +15,10 @@ use tickscope_core::capture::PREAMBLE_LEN;
 use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::pool::{CHUNK_WORDS, FRONT_WORDS};
 use tickscope_exporters::command::Command;
-use tickscope_exporters::flight::Budgets;
 use tickscope_exporters::output::Outputs;
 use tickscope_exporters::read::ReadOptions;
-use tickscope_exporters::{Filter, quantity};
+use tickscope_exporters::{Filter, text::quantity};
+use tickscope_runtime::Budgets;
 
 /// A parser.
 pub struct Target {

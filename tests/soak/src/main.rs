@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use subject::{BATCH, DOOMED_THREADS};
-use tickscope_exporters::quantity::Count;
+use tickscope_exporters::text::quantity::Count;
 use trial::{Trial, counts};
 
 /// The buffer, the history twice, and the program itself.

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use tickscope_exporters::analysis::{Statistics, Summary};
-use tickscope_exporters::model::Model;
 use tickscope_exporters::read::Input;
+use tickscope_exporters::replay::Model;
 
 pub struct Trial<'a> {
     pub folder: &'a Path,

@@ -3,6 +3,7 @@
 pub mod compile;
 mod cpu;
 mod gpu;
+mod stream;
 
 use std::sync::Arc;
 
@@ -10,15 +11,9 @@ use anyhow::{Context, Error, Result};
 use cudarc::driver::DriverError;
 
 use crate::arguments::{BackendChoice, Resources};
-use crate::digi::{Digi, Hit};
-use crate::report::TimeReport;
+pub use stream::Stream;
 
 const GPU_STREAMS: u16 = 4;
-
-/// Fits one event at a time.
-pub trait Stream: Send {
-    fn fit(&mut self, digis: &[Digi], report: &mut TimeReport) -> Result<Vec<Hit>>;
-}
 
 pub struct Backend {
     /// What runs the fit, for the user.

@@ -2,7 +2,10 @@
 
 mod command;
 mod host;
+mod kinds;
 mod qemu;
+
+pub use kinds::{find, kinds};
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,7 +13,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::{Hertz, Launch, Metrics, Runner, Setting, Settings, example};
+use crate::{Hertz, Launch, Metrics, Setting, Settings, example};
 
 /// The file, in its working folder, to which firmware drains its tickscope stream.
 pub const STREAM: &str = "firmware.stream";
@@ -141,7 +144,9 @@ pub struct Kind {
 impl Kind {
     /// Its own settings and features, and those that every target takes.
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
-        [self.settings, self.features, Runner::SETTINGS, example::SETTINGS].into_iter().flatten()
+        [self.settings, self.features, crate::launch::SETTINGS, example::SETTINGS]
+            .into_iter()
+            .flatten()
     }
 
     /// Whether `key` means something to it.
@@ -173,25 +178,6 @@ impl Kind {
         }
         Ok(target)
     }
-}
-
-/// The targets that are built in.
-pub fn kinds() -> [Kind; 4] {
-    [host::Host::kind(), qemu::CortexM::kind(), qemu::Riscv32::kind(), command::Template::kind()]
-}
-
-/// The one of those that is called `name`.
-///
-/// # Errors
-///
-/// If there is none.
-pub fn find(name: &str) -> Result<Kind> {
-    kinds().into_iter().find(|kind| kind.name == name).with_context(|| {
-        format!(
-            "there is no target `{name}`; there are {}",
-            kinds().map(|kind| kind.name).join(", ")
-        )
-    })
 }
 
 /// A launch runs in its own folder, but a path to a program is meant from the user's.

@@ -131,9 +131,10 @@ fn a_firmware_s_names_stay_text() {
 }
 
 #[test]
-#[ignore = "needs ETISS's logs beside the checkout"]
-fn real_etiss_logs_give_their_values() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/etiss");
+#[ignore = "needs ETISS's logs in $SHARED_DATA/etiss"]
+fn shared_data_real_etiss_logs_give_their_values() {
+    let folder = Path::new(&std::env::var_os("SHARED_DATA").expect("SHARED_DATA names no folder"))
+        .join("etiss");
     for (name, counts, exit, simulated) in [
         ("etiss_ok.log", ["42", "4055654", "4055888"], "0", "4152450"),
         ("etiss_ok_interleaved.log", ["42", "527029", "527262"], "0", "548150"),

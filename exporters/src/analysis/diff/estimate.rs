@@ -1,7 +1,8 @@
 //! A ratio between two sets of runs, with its uncertainty. It is on a log scale, since noise multiplies
 //! times, unless a run has zero.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use crate::sort::OrderBy;
+use distrs::StudentsT;
 
 /// How much a figure is taken to vary between runs, where one run a side cannot show it.
 const ASSUMED_SPREAD: f64 = 0.1;
@@ -22,7 +23,7 @@ pub(super) fn mean(values: &[f64]) -> f64 {
 }
 
 pub(super) fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
+    values.order_by(f64::total_cmp);
     let (low, high) = (values.get(values.len().checked_sub(1)? / 2)?, values[values.len() / 2]);
     Some((low + high) / 2.0)
 }
@@ -96,13 +97,11 @@ impl Estimate {
         };
         let error =
             (variance * sides.iter().map(|values| 1.0 / values.len() as f64).sum::<f64>()).sqrt();
-        let quantile = |freedom| {
-            StudentsT::new(0.0, 1.0, freedom).map_or(f64::MAX, |t| t.inverse_cdf(1.0 - risk / 2.0))
-        };
         Self {
             shift: mean(&sides[1]) - mean(&sides[0]),
             base: None,
-            margin: (quantile(freedom) * error).hypot(3.0 * floor),
+            margin: (StudentsT::ppf(1.0 - risk / 2.0, freedom).min(f64::MAX) * error)
+                .hypot(3.0 * floor),
         }
     }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use tickscope_core::Kind;
 
+use crate::sort::OrderBy;
 use estimate::{Estimate, Setting, Sides, logs, mean, median, sensitivity, variance};
 use run::{Figures, Key};
 pub use run::{Run, SelfTimes};
@@ -224,7 +225,7 @@ impl<'a> Comparison<'a> {
 
         let mut rows: Vec<_> = keys.into_iter().map(|key| judge.row(key)).collect();
         let rank = |row: &Change| (row.verdict != Verdict::WithinNoise, row.effect.abs());
-        rows.sort_by(|one, other| {
+        rows.order_by(|one, other| {
             rank(other).partial_cmp(&rank(one)).unwrap_or(std::cmp::Ordering::Equal)
         });
 

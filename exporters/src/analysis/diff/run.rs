@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use tickscope_core::{Kind, Nanos};
 
-use crate::analysis::Statistics;
 use crate::analysis::distribution::{Budget, Distribution};
-use crate::model::{Call, Ending, Model, Sink};
+use crate::model::{
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Profile, RowIndex,
+};
 
 /// With fewer calls, a row's slowest are not taken for interruptions.
 const MIN_CALLS_TO_STEADY: u64 = 20;
@@ -15,7 +16,7 @@ const MIN_CALLS_TO_STEADY: u64 = 20;
 /// A row's domain, name and kind. A scope and an async call of one name are the same row.
 pub(super) type Key = (Arc<str>, Arc<str>, Kind);
 
-/// The [`Sink`] that a run is read into.
+/// The sink that a run is read into.
 #[derive(Debug, Default)]
 pub struct SelfTimes {
     rows: Vec<(u64, Nanos, Distribution)>,
@@ -24,27 +25,42 @@ pub struct SelfTimes {
     has_sums: bool,
 }
 
-impl Sink for SelfTimes {
-    fn earlier(&mut self, totals: &Statistics, _: Nanos) {
-        self.has_sums = true;
-        for (position, (added, time)) in totals.self_times().enumerate() {
-            self.rows.resize_with(self.rows.len().max(position + 1), Default::default);
-            let (count, sum, _) = &mut self.rows[position];
-            (*count, *sum) = (count.saturating_add(added), *sum + time);
+impl SelfTimes {
+    #[inline]
+    fn add(&mut self, row: RowIndex, count: u64, time: Nanos) {
+        if self.rows.len() <= row.position() {
+            self.rows.resize_with(row.position() + 1, Default::default);
+        }
+        let (calls, sum, each) = &mut self.rows[row.position()];
+        (*calls, *sum) = (calls.saturating_add(count), *sum + time);
+        each.add(time, &mut self.budget);
+    }
+}
+
+impl DrawsNothing for SelfTimes {}
+impl CopiesNothing for SelfTimes {}
+
+impl CountSink for SelfTimes {
+    #[inline]
+    fn call(&mut self, call: &Call) {
+        if call.ending != Ending::Unfinished {
+            self.add(call.row, 1, call.own);
         }
     }
 
-    #[inline]
-    fn call(&mut self, call: &Call) {
-        if call.ending == Ending::Unfinished {
-            return;
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
+        durations.iter().for_each(|duration| self.add(row, 1, *duration));
+    }
+
+    fn count(&mut self, _: &Catalog, event: Counted<'_>) {
+        let Counted::Checkpoint(saved, restoring, _) = event else { return };
+        self.has_sums = true;
+        for calls in saved.rows.items().flatten() {
+            restoring
+                .row(calls.row)
+                .into_iter()
+                .for_each(|row| self.add(row, calls.count, calls.self_time));
         }
-        if self.rows.len() <= call.row.position() {
-            self.rows.resize_with(call.row.position() + 1, Default::default);
-        }
-        let (count, sum, each) = &mut self.rows[call.row.position()];
-        (*count, *sum) = (*count + 1, *sum + call.own);
-        each.add(call.own, &mut self.budget);
     }
 }
 
@@ -68,10 +84,11 @@ pub struct Run {
     pub notes: Vec<String>,
 }
 
-impl From<Model<SelfTimes>> for Run {
-    fn from(model: Model<SelfTimes>) -> Self {
+impl Run {
+    /// The run that was read into `times`.
+    pub fn new(times: &SelfTimes, profile: Profile<'_>) -> Self {
         let mut rows = BTreeMap::new();
-        let called = model.sink.rows.iter().zip(model.catalog.rows());
+        let called = times.rows.iter().zip(profile.catalog.rows());
         for ((count, sum, each), row) in
             called.filter(|((count, ..), row)| *count > 0 && row.kind != Kind::Echo)
         {
@@ -83,7 +100,7 @@ impl From<Model<SelfTimes>> for Run {
             let (time, kind) =
                 (sum.0 as f64, if row.kind == Kind::Async { Kind::Scope } else { row.kind });
             let steady_time = match *count {
-                _ if model.sink.has_sums => 0.0,
+                _ if times.has_sums => 0.0,
                 ..MIN_CALLS_TO_STEADY => time,
                 _ => capped.sum(),
             };
@@ -92,14 +109,12 @@ impl From<Model<SelfTimes>> for Run {
                 Figures { count: *count as f64, time, steady_time },
             );
         }
-        let processes = model.catalog.processes().to_vec();
+        let processes = profile.catalog.processes().to_vec();
         let duration =
             processes.iter().map(|process| process.end).max().unwrap_or_default().0 as f64;
-        Self { rows, duration, processes, notes: model.health.recording_notes() }
+        Self { rows, duration, processes, notes: profile.health.recording_notes() }
     }
-}
 
-impl Run {
     /// Whether it has no finished call.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()

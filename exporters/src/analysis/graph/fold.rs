@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Node;
+use crate::sort::OrderBy;
 
 /// Searching again beside each block takes another pass, so the number of them is bounded.
 const MAX_DEPTH: u32 = 6;
@@ -58,10 +59,10 @@ fn likely_periods(sequence: &[u32]) -> Vec<usize> {
             }
         }
         let mut distances: Vec<_> = distances.into_iter().collect();
-        distances.sort_unstable_by_key(|&(distance, count)| (Reverse(count), distance));
+        distances.order_by_key(|&(distance, count)| (Reverse(count), distance));
         periods.extend(distances.into_iter().take(8).map(|(distance, _)| distance));
     }
-    periods.sort_unstable();
+    periods.order_by(Ord::cmp);
     periods.dedup();
     periods
 }

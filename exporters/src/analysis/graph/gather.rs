@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
-use crate::model::{Call, Catalog, Ending, FrameId, Operator, ProcessIndex, RowIndex, Sink};
+use crate::model::{Call, Ending, FrameId, Operator, ProcessIndex, RowIndex};
 
 /// An operator arrives soon after its frame's end, so the ends of older frames can go.
 const REMEMBERED_ENDS: usize = 1 << 14;
@@ -23,7 +23,7 @@ struct Series {
     numbers: Option<(u64, u64)>,
 }
 
-/// The [`Sink`] behind every graph.
+/// Keeps what every operator graph is made from.
 #[derive(Debug, Default)]
 pub(crate) struct Gathering {
     wanted: Option<u64>,
@@ -94,13 +94,12 @@ fn keep(list: &mut Vec<Operator>, operator: Operator, left_out: &mut u64) {
     if list.len() < MAX_OPERATORS { list.push(operator) } else { *left_out += 1 }
 }
 
-impl Sink for Gathering {
-    fn process(&mut self, _: &Catalog, process: ProcessIndex) {
+impl Gathering {
+    pub(crate) fn process(&mut self, process: ProcessIndex) {
         self.process = Some(process);
     }
 
-    #[inline]
-    fn call(&mut self, call: &Call) {
+    pub(crate) fn call(&mut self, call: &Call) {
         let (Some((number, start)), Some(process)) = (call.frame, self.process) else { return };
         if call.ending == Ending::Unfinished {
             return;
@@ -117,7 +116,7 @@ impl Sink for Gathering {
         }
     }
 
-    fn operator(&mut self, _: &Catalog, operator: Operator) {
+    pub(crate) fn operator(&mut self, operator: Operator) {
         let framed = operator.frame.and_then(|frame| {
             let series = self.series.entry((frame.process, frame.row)).or_default();
             let end = series.ends.get(&frame.number).copied();

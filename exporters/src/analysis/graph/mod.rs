@@ -3,6 +3,8 @@
 mod fold;
 mod gather;
 mod metric;
+mod node;
+mod query;
 mod schedule;
 
 use std::ops::RangeInclusive;
@@ -14,66 +16,16 @@ pub(crate) use fold::{Folding, fold};
 pub(crate) use gather::Gathering;
 pub use metric::{METRIC_FORMS, Metric};
 pub(crate) use metric::{Unit, bytes_of};
+pub(crate) use node::{Node, Source};
+pub use query::Query;
 use schedule::Schedule;
 
 use crate::model::{Catalog, FrameId, Input, Operator};
-use crate::quantity::Count;
+use crate::sort::OrderBy;
+use crate::text::quantity::Count;
 
 /// How many types get the gain from twice the speed. Each is one more pass over the graph.
 const TYPES_WITH_GAINS: usize = 24;
-
-/// Which graph to make.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    /// By default, the last complete one.
-    pub frame: Option<u64>,
-    /// The order numbers to keep.
-    pub nodes: Option<RangeInclusive<usize>>,
-    /// Types or names, each with how many times as fast it is to be. They apply together.
-    pub what_if: Vec<(String, f64)>,
-    /// The bytes that the events of these names stand for.
-    pub event_bytes: Vec<(String, u64)>,
-}
-
-/// Where an input comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
-    /// The node at this place.
-    Node(usize),
-    /// The operator with this order number, which is outside the range.
-    Outside(usize),
-    /// The constant at this place.
-    Constant(usize),
-}
-
-#[derive(Debug)]
-pub(crate) struct Node<'a> {
-    /// Its place among the operators of its frame, by their starts.
-    pub(crate) order: usize,
-    pub(crate) operator: &'a Operator,
-    pub(crate) op: &'a str,
-    /// Its own, or else its type.
-    pub(crate) name: &'a str,
-    pub(crate) duration: Nanos,
-    /// For each input.
-    pub(crate) sources: Vec<Source>,
-    pub(crate) generation: usize,
-    /// How much longer it could take without lengthening the critical path.
-    pub(crate) slack: Nanos,
-}
-
-impl Node<'_> {
-    pub(crate) fn inputs(&self) -> impl Iterator<Item = (Source, &Input)> {
-        self.sources.iter().copied().zip(&self.operator.inputs)
-    }
-
-    pub(crate) fn parents(&self) -> impl Iterator<Item = usize> {
-        self.sources.iter().filter_map(|source| match source {
-            Source::Node(place) => Some(*place),
-            _ => None,
-        })
-    }
-}
 
 /// The nodes of one type.
 #[derive(Debug, Default)]
@@ -114,7 +66,7 @@ fn nodes_of<'a>(
     catalog: &'a Catalog,
 ) -> Result<(Vec<Node<'a>>, Vec<&'a Input>), String> {
     let mut by_start: Vec<_> = operators.iter().collect();
-    by_start.sort_by_key(|operator| operator.start);
+    by_start.order_by_key(|operator| operator.start);
     let orders: FxHashMap<_, _> =
         by_start.iter().enumerate().map(|(order, operator)| (operator.id, order)).collect();
     let (first, last) = range.map_or((0, usize::MAX), |range| (*range.start(), *range.end()));
@@ -167,7 +119,7 @@ fn totals<'a>(
         types.entry(node.op).or_default().on_critical_path += node.duration;
     }
     let mut types: Vec<_> = types.into_values().collect();
-    types.sort_by_key(|total| (std::cmp::Reverse(total.total), total.op));
+    types.order_by_key(|total| (std::cmp::Reverse(total.total), total.op));
     for total in types.iter_mut().take(TYPES_WITH_GAINS) {
         let doubled = |node: &Node<'_>| Nanos(node.duration.0 >> u32::from(node.op == total.op));
         total.critical_path_if_doubled =

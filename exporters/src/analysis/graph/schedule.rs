@@ -3,6 +3,7 @@
 use tickscope_core::Nanos;
 
 use super::Node;
+use crate::sort::OrderBy;
 
 /// The edges in an order in which every node comes after its parents.
 pub(super) struct Schedule {
@@ -15,7 +16,7 @@ impl Schedule {
     pub(super) fn new(nodes: &[Node<'_>]) -> Self {
         // Not by start: one thread of an operator may start before another has finished its input.
         let mut places: Vec<_> = (0..nodes.len()).collect();
-        places.sort_by_key(|place| nodes[*place].operator.id);
+        places.order_by_key(|place| nodes[*place].operator.id);
         let mut parents = Vec::new();
         let step = |place: usize| {
             parents.extend(nodes[place].parents());

@@ -1,36 +1,39 @@
 //! The native capture, whose bytes `tickscope_core::capture` specifies.
 
-mod clock;
-mod order;
+#[cfg(feature = "inputs")]
 pub(super) mod parts;
+#[cfg(feature = "inputs")]
 mod pool;
 mod process;
 
-use std::fs::File;
-
 use tickscope_core::Nanos;
 use tickscope_core::bytes::Reader;
-use tickscope_core::capture::block::{self, BlockKind, Front};
+use tickscope_core::capture::block::{self, BlockKind, Parsed};
 use tickscope_core::capture::{PREAMBLE_LEN, Process, SIGNATURE, VERSION};
 
-use super::{Identity, ReadError};
+use super::ReadError;
 use crate::analysis::Statistics;
-use crate::model::{Model, Sink, SiteIndex};
+use crate::files;
+use crate::model::SiteIndex;
+use crate::replay::{AnyModel, Replay};
 use process::ProcessReader;
 
+/// How much of a file is read at a time.
+pub const READ_SIZE: usize = 256 << 10;
+
 /// Why a capture has no more bytes.
-#[derive(Debug)]
-pub enum Ending {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputEnd {
     /// Its process is alive, and may add to it.
     StillRecording,
-    /// That is all. These files may be its pool.
-    Over(Vec<File>),
+    /// That is all.
+    Over,
 }
 
 /// What bytes that are no capture look like.
 fn guess(start: &[u8]) -> Option<&'static str> {
     if start.starts_with(&tickscope_core::pool::MAGIC.to_le_bytes())
-        || start.starts_with(super::files::NOTE_START.as_bytes())
+        || start.starts_with(files::capture::NOTE_START.as_bytes())
     {
         Some("its pool; name the capture, without `.pool`, and the pool is found beside it")
     } else if start.starts_with(&SIGNATURE[..6]) {
@@ -58,19 +61,13 @@ fn check_preamble(start: &[u8]) -> Result<bool, ReadError> {
     }
 }
 
-pub(super) fn identify(start: &[u8]) -> Result<Identity, ReadError> {
+#[cfg(feature = "inputs")]
+pub(super) fn identify(start: &[u8]) -> Result<files::capture::Identity, ReadError> {
     if start.is_empty() {
         return Err(ReadError::Empty);
     }
     check_preamble(start)?;
-    let Front::Block(BlockKind::PROCESS, payload) =
-        block::parse(start.get(PREAMBLE_LEN..).unwrap_or_default())
-    else {
-        return Err(ReadError::NoStart);
-    };
-    let Process { started, pid, program, host, rank, .. } =
-        Process::decode(&mut Reader(payload)).ok_or(ReadError::NoStart)?;
-    Ok(Identity { started, pid, rank, program: program.to_owned(), host: host.to_owned() })
+    files::capture::Identity::of_start(start).ok_or(ReadError::NoStart)
 }
 
 /// Reads a capture as its bytes arrive, in pieces of any size.
@@ -86,61 +83,64 @@ pub struct CaptureReader {
 
 /// A reader of one running process, which can make checkpoints.
 #[derive(Debug)]
-pub(crate) struct LiveReader(CaptureReader);
+pub struct LiveReader(CaptureReader);
 
 impl LiveReader {
     /// Reads the signature and the first block into an empty model, and then any `checkpoint`.
-    pub(crate) fn start(
+    pub fn start(
         header: &[u8],
         checkpoint: Option<&[u8]>,
-        model: &mut Model<impl Sink>,
+        target: &mut dyn Replay,
     ) -> Option<Self> {
         let mut reader = CaptureReader::default();
-        reader.feed(header, model).ok()?;
+        reader.feed(header, target).ok()?;
         let process = reader.process.as_mut()?;
         process.prepare_for_checkpoints();
-        checkpoint.map_or(Some(()), |checkpoint| process.resume(checkpoint, model))?;
+        checkpoint.map_or(Some(()), |checkpoint| process.resume(checkpoint, target.model()))?;
         Some(Self(reader))
     }
 
     /// Takes whole blocks.
-    pub(crate) fn feed(&mut self, mut blocks: &[u8], model: &mut Model<impl Sink>) {
-        while let Ok(Some(used)) = self.0.take_front(blocks, model) {
+    pub fn feed(&mut self, mut blocks: &[u8], target: &mut dyn Replay) {
+        while let Ok(Some(used)) = self.0.take_front(blocks, target) {
             blocks = &blocks[used..];
         }
     }
 
-    pub(crate) fn checkpoint<S>(&self, model: &Model<S>, totals: &Statistics) -> Vec<u8> {
+    /// A checkpoint of all that has been read, with `totals` for its figures.
+    pub fn checkpoint(&self, model: &AnyModel<'_>, totals: &Statistics) -> Vec<u8> {
         self.0.process.as_ref().map(|process| process.checkpoint(model, totals)).unwrap_or_default()
     }
 
-    pub(crate) fn has_ended(&self) -> bool {
+    /// Whether the capture's last block has come.
+    pub fn has_ended(&self) -> bool {
         self.0.process.as_ref().is_some_and(ProcessReader::has_ended)
     }
 
-    pub(crate) fn settled(&self) -> Nanos {
+    /// The time up to which it has the events of every thread.
+    pub fn settled(&self) -> Nanos {
         self.0.process.as_ref().map_or(Nanos::ZERO, |process| process.settled)
     }
 
     /// How many threads a checkpoint would forget.
-    pub(crate) fn gone_threads(&self) -> usize {
+    pub fn gone_threads(&self) -> usize {
         self.0.process.as_ref().map_or(0, ProcessReader::gone_threads)
     }
 
     /// The site and the start of every call that has not ended.
-    pub(crate) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+    pub fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
         self.0.process.iter().flat_map(ProcessReader::in_progress)
     }
 }
 
 impl CaptureReader {
     /// Takes the next bytes.
-    pub fn feed(&mut self, bytes: &[u8], model: &mut Model<impl Sink>) -> Result<(), ReadError> {
+    pub fn feed(&mut self, bytes: &[u8], target: &mut dyn Replay) -> Result<(), ReadError> {
         let mut pending = std::mem::take(&mut self.partial);
         pending.extend_from_slice(bytes);
         let mut rest = &pending[..];
-        while let Some(used) = self.take_front(rest, model)? {
-            model.sink.capture_bytes(&rest[..used]);
+        while let Some(used) = self.take_front(rest, target)? {
+            target.model().sink.copy(&rest[..used]);
             rest = &rest[used..];
         }
         pending.drain(..pending.len() - rest.len());
@@ -152,7 +152,7 @@ impl CaptureReader {
     fn take_front(
         &mut self,
         bytes: &[u8],
-        model: &mut Model<impl Sink>,
+        target: &mut dyn Replay,
     ) -> Result<Option<usize>, ReadError> {
         if !self.has_preamble || bytes.starts_with(&SIGNATURE) {
             let is_whole = check_preamble(bytes)?;
@@ -160,10 +160,10 @@ impl CaptureReader {
             return Ok(is_whole.then_some(PREAMBLE_LEN));
         }
         let (kind, payload) = match block::parse(bytes) {
-            Front::Incomplete => return Ok(None),
-            Front::Block(kind, payload) => (kind, payload),
-            Front::Damaged(len) => {
-                model.health.unreadable_bytes += len as u64;
+            Parsed::Incomplete => return Ok(None),
+            Parsed::Block(kind, payload) => (kind, payload),
+            Parsed::Damaged(len) => {
+                target.model().health.unreadable_bytes += len as u64;
                 return Ok(Some(len));
             }
         };
@@ -171,44 +171,54 @@ impl CaptureReader {
             (kind == BlockKind::PROCESS).then(|| Process::decode(&mut Reader(payload))).flatten();
         if let Some(start) = start {
             if let Some(earlier) = self.process.take() {
-                earlier.finish(false, model);
+                earlier.finish(false, target);
             }
-            self.is_repeat = !model.catalog.nonces.insert(start.nonce);
-            model.health.repeated += u64::from(self.is_repeat);
-            self.process = (!self.is_repeat).then(|| ProcessReader::new(&start, model));
+            self.is_repeat = !target.model().catalog.nonces.insert(start.nonce);
+            target.model().health.repeated += u64::from(self.is_repeat);
+            self.process = (!self.is_repeat).then(|| ProcessReader::new(&start, target.model()));
         } else if !self.is_repeat
             && self
                 .process
                 .as_mut()
                 .ok_or(ReadError::NoStart)?
-                .block(kind, payload, model)
+                .block(kind, payload, target)
                 .is_none()
         {
-            model.health.unreadable_bytes += (block::HEADER_LEN + payload.len()) as u64;
+            target.model().health.unreadable_bytes += (block::HEADER_LEN + payload.len()) as u64;
         }
         Ok(Some(block::HEADER_LEN + payload.len()))
     }
 
+    /// Reads what a dead process left in whichever of `pools` is its own.
+    #[cfg(feature = "inputs")]
+    pub(super) fn recover(
+        &mut self,
+        mut pools: impl Iterator<Item = std::fs::File>,
+        target: &mut dyn Replay,
+    ) -> Result<(), ReadError> {
+        let process = self.process.as_ref().filter(|process| !process.has_ended());
+        if let Some(mut recovery) =
+            process.and_then(|process| pools.find_map(|file| pool::Recovery::open(file, process)))
+        {
+            // The block that was being written came from the pool, so nothing of it is lost.
+            self.partial.clear();
+            while let Some(block) = recovery.next_block() {
+                self.feed(block, target)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Passes on whatever is still held, ending open calls as unfinished.
-    pub fn finish(mut self, ending: Ending, model: &mut Model<impl Sink>) -> Result<(), ReadError> {
+    pub fn finish(self, end: InputEnd, target: &mut dyn Replay) -> Result<(), ReadError> {
         if self.is_repeat {
             return Ok(());
         }
-        let mut torn = std::mem::take(&mut self.partial).len();
-        let process = self.process.as_ref().ok_or(ReadError::NoStart)?;
-        let is_live = matches!(ending, Ending::StillRecording);
-        if let (Ending::Over(pools), false) = (ending, process.has_ended())
-            && let Some(mut recovery) =
-                pools.into_iter().find_map(|file| pool::Recovery::open(file, process))
-        {
-            while let Some(block) = recovery.next_block() {
-                self.feed(block, model)?;
-            }
-            // The block that was being written came from the pool, so nothing of it is lost.
-            torn = 0;
-        }
-        model.health.unreadable_bytes += if is_live { 0 } else { torn as u64 };
-        self.process.into_iter().for_each(|process| process.finish(is_live, model));
+        let (process, is_live) =
+            (self.process.ok_or(ReadError::NoStart)?, end == InputEnd::StillRecording);
+        target.model().health.unreadable_bytes +=
+            if is_live { 0 } else { self.partial.len() as u64 };
+        process.finish(is_live, target);
         Ok(())
     }
 }

@@ -5,15 +5,15 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use tickscope_core::bytes::Reader;
-use tickscope_core::capture::block::{self, BlockKind, Front};
+use tickscope_core::capture::block::{self, BlockKind, Parsed};
 use tickscope_core::capture::{PARTS, PREAMBLE_LEN};
 
-use crate::read::START_LEN;
-use crate::read::files::{is_finished, part_path};
+use crate::files::capture::{START_LEN, is_finished, part_path};
+use crate::sort::OrderBy;
 
 /// The signature and the first block.
 fn header_of(start: &[u8]) -> Option<&[u8]> {
-    let Front::Block(_, payload) = block::parse(start.get(PREAMBLE_LEN..)?) else { return None };
+    let Parsed::Block(_, payload) = block::parse(start.get(PREAMBLE_LEN..)?) else { return None };
     Some(&start[..PREAMBLE_LEN + block::HEADER_LEN + payload.len()])
 }
 
@@ -31,12 +31,12 @@ pub(in crate::read) fn find(path: &Path) -> Option<Vec<File>> {
     let open = |place| {
         let file = File::open(part_path(path, place)).ok()?;
         match block::parse(start_of(&file)?.strip_prefix(header)?) {
-            Front::Block(BlockKind::PART, payload) => Some((Reader(payload).varint()?, file)),
+            Parsed::Block(BlockKind::PART, payload) => Some((Reader(payload).varint()?, file)),
             _ => None,
         }
     };
     let mut parts: Vec<_> = (0..PARTS as u64).filter_map(open).collect();
-    parts.sort_by_key(|(number, _)| *number);
+    parts.order_by_key(|(number, _)| *number);
     // Only the latest that follow each other without a break can be read as one.
     let first =
         parts.windows(2).rposition(|pair| pair[1].0 - pair[0].0 != 1).map_or(0, |place| place + 1);

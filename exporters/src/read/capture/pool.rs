@@ -13,6 +13,7 @@ use tickscope_core::pool::{
 use tickscope_core::{Nanos, SiteId, Ticks, TrackId};
 
 use super::process::ProcessReader;
+use crate::sort::OrderBy;
 
 enum Step {
     Definitions,
@@ -65,7 +66,7 @@ impl Recovery {
                 runs.push((header, start + first as usize));
             }
         }
-        runs.sort_by_key(|(header, _)| (header.track, header.position));
+        runs.order_by_key(|(header, _)| (header.track, header.position));
 
         let mut steps = vec![Step::Definitions];
         steps.extend(runs.into_iter().map(|(header, start)| Step::Events(header, start)));

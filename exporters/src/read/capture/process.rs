@@ -5,20 +5,16 @@ mod checkpoint;
 use rustc_hash::FxHashMap;
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::BlockKind;
-use tickscope_core::capture::run::{self, Entries, Item};
+use tickscope_core::capture::run;
 use tickscope_core::capture::{
-    self, ClockPair, Definition, Keys, Losses, SiteDefinition, Timebase, TrackDefinition,
+    self, ClockPair, Definition, Losses, SiteDefinition, Timebase, TrackDefinition,
 };
 use tickscope_core::choices::MarkerScope;
-use tickscope_core::record::Record;
 use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
-use super::clock::ClockMap;
-use super::order::{Consumer, Order};
-use crate::model::{
-    Gpus, Marker, Model, Pairing, Point, Process, ProcessIndex, Sink, SiteIndex, ThreadIndex, Track,
-};
+use crate::model::{Counted, Drawn, Marker, Point, Process, ProcessIndex, Track};
+use crate::replay::{AnyModel, ClockMap, Decoder, Merge, Replay, ThreadIndex, made_up_site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Ended {
@@ -27,158 +23,37 @@ enum Ended {
     Recovered(Ticks),
 }
 
-/// A site that the reader makes up.
-fn unplaced(id: SiteId, kind: Kind) -> SiteDefinition<'static> {
-    let (keys, budget) = (Keys::default(), Nanos::ZERO);
-    SiteDefinition { id, kind, domain: "", name: "", origin: "", file: "", line: 0, keys, budget }
-}
-
-/// The catalog's site for each id.
+/// How far reading and writing checkpoints has got.
 #[derive(Debug, Default)]
-struct Sites(Vec<Option<SiteIndex>>);
-
-impl Sites {
-    fn define(
-        &mut self,
-        definition: &SiteDefinition<'_>,
-        model: &mut Model<impl Sink>,
-    ) -> SiteIndex {
-        let position = definition.id.0.min(SiteId::MAX.0) as usize;
-        if self.0.len() <= position {
-            self.0.resize(position + 1, None);
-        }
-        *self.0[position].get_or_insert_with(|| model.catalog.define_site(definition))
-    }
-
-    #[inline]
-    fn get(&mut self, id: SiteId, model: &mut Model<impl Sink>) -> SiteIndex {
-        match self.0.get(id.0 as usize) {
-            Some(Some(site)) => *site,
-            _ => self.stand_in(id, model),
-        }
-    }
-
-    /// For a site whose definition was in a damaged block.
-    #[cold]
-    fn stand_in(&mut self, id: SiteId, model: &mut Model<impl Sink>) -> SiteIndex {
-        let definition = SiteDefinition {
-            domain: "(unknown)",
-            name: &format!("site {}", id.0),
-            ..unplaced(id, Kind::Scope)
-        };
-        self.define(&definition, model)
-    }
-}
-
-/// Turns entries into calls of [`Pairing`].
-#[derive(Debug)]
-struct Decoder {
-    clock: ClockMap,
-    sites: Sites,
-    pairing: Pairing,
-    gpus: Gpus,
-    counts_gaps: bool,
-}
-
-impl<S: Sink> Consumer for (&mut Decoder, &mut Model<S>) {
-    fn consume(
-        &mut self,
-        thread: ThreadIndex,
-        entries: &mut Entries<'_>,
-        limit: Option<Ticks>,
-    ) -> Option<Ticks> {
-        let (Decoder { clock, sites, pairing, gpus, .. }, model) = (&mut *self.0, &mut *self.1);
-        let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
-        // The site of the entries just before, if they were a scope with nothing inside.
-        let (mut ahead, mut leaf) = (*entries, None);
-        loop {
-            let before = ahead;
-            let Some((ticks, item)) = ahead.next() else {
-                model.health.unreadable_bytes += ahead.rest.0.len() as u64;
-                return None;
-            };
-            let latest_leaf = leaf.take();
-            match item {
-                Item::End => pairing.end(thread, clock.time(ticks), model),
-                Item::Begin(id) => {
-                    let site = sites.get(id, model);
-                    let is_frame = model.catalog[site].kind == Kind::Frame;
-                    if is_frame && must_wait(ticks) {
-                        *entries = before;
-                        return Some(ticks);
-                    }
-                    let start = clock.time(ticks);
-                    let Some(end) = (if is_frame { None } else { ahead.next_if_end() }) else {
-                        pairing.begin(thread, site, start, model);
-                        continue;
-                    };
-                    pairing.leaf(thread, site, start, clock.time(end), model);
-                    leaf = Some(id);
-                    if leaf == latest_leaf
-                        && model.sink.streak_limit(&model.catalog, site).is_some()
-                    {
-                        let next = |entries: &mut Entries<'_>| {
-                            let (start, _) =
-                                entries.next().filter(|(_, item)| *item == Item::Begin(id))?;
-                            Some([clock.time(start), clock.time(entries.next_if_end()?)])
-                        };
-                        ahead = pairing.streak(thread, site, ahead, next, model);
-                    }
-                }
-                Item::Record(code, payload) => match Record::decode(code, payload) {
-                    Some(Record::Gpu { site, payload }) => {
-                        let (site, track) = (sites.get(site, model), pairing.track(thread));
-                        if gpus
-                            .record(site, payload, track, |ticks| clock.time(ticks), model)
-                            .is_none()
-                        {
-                            model.health.unreadable_bytes += payload.len() as u64;
-                        }
-                    }
-                    Some(Record::ArrowEnd { arrow, at, is_head }) => {
-                        model.arrow_end(
-                            arrow,
-                            Point { track: pairing.track(thread), time: clock.time(at) },
-                            is_head,
-                        );
-                    }
-                    Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {
-                        *entries = before;
-                        return Some(ticks);
-                    }
-                    Some(record) => {
-                        let site_of = |id, model: &mut Model<S>| sites.get(id, model);
-                        pairing.record(thread, record, clock.time(ticks), site_of, model);
-                    }
-                    None => model.health.unreadable_bytes += 1 + payload.len() as u64,
-                },
-            }
-        }
-    }
-
-    fn gap(&mut self, thread: ThreadIndex) {
-        self.1.health.gaps += u64::from(!self.0.counts_gaps);
-        self.0.pairing.gap(thread, self.1);
-    }
+struct Checkpoints {
+    /// Events or a checkpoint have been read, so any other checkpoint repeats them.
+    is_too_late: bool,
+    /// The highest track id that a checkpoint knew of.
+    highest_track: u32,
+    /// The pieces of a checkpoint so far, joined, and their number.
+    pieces: (Vec<u8>, u64),
+    /// Each site's definition, in the catalog's order, if checkpoints are to be made.
+    definitions: Option<Vec<Box<[u8]>>>,
 }
 
 #[derive(Debug)]
 pub(super) struct ProcessReader {
     index: ProcessIndex,
+    #[cfg_attr(not(feature = "inputs"), allow(dead_code))]
     pub(super) nonce: u64,
     /// Every event before this has been read.
     pub(super) settled: Nanos,
     /// Each track's thread, and how many of its words have been read.
     tracks: FxHashMap<TrackId, (ThreadIndex, u64)>,
-    order: Order,
+    merge: Merge,
     decoder: Decoder,
     losses: Losses,
     ended: Option<Ended>,
-    checkpoints: checkpoint::Progress,
+    checkpoints: Checkpoints,
 }
 
 impl ProcessReader {
-    pub(super) fn new(start: &capture::Process<'_>, model: &mut Model<impl Sink>) -> Self {
+    pub(super) fn new(start: &capture::Process<'_>, model: &mut AnyModel<'_>) -> Self {
         let started = model.starts.get(&start.nonce).copied().unwrap_or(start.started);
         // One with no wall clock starts at time zero.
         let epoch = if started == Nanos::ZERO {
@@ -201,7 +76,8 @@ impl ProcessReader {
             start: offset,
             end: offset,
         });
-        model.sink.process(&model.catalog, index);
+        model.count(Counted::Process(index));
+        model.draw(Drawn::Process(index));
         let mut clock = ClockMap::new(start.origin, offset);
         clock.add(start.first_pair);
         Self {
@@ -209,17 +85,11 @@ impl ProcessReader {
             nonce: start.nonce,
             settled: offset,
             tracks: FxHashMap::default(),
-            order: Order::default(),
-            decoder: Decoder {
-                clock,
-                sites: Sites::default(),
-                pairing: Pairing::default(),
-                gpus: Gpus::default(),
-                counts_gaps: start.counts_gaps,
-            },
+            merge: Merge::default(),
+            decoder: Decoder::new(clock, start.counts_gaps),
             losses: Losses::default(),
             ended: None,
-            checkpoints: checkpoint::Progress::default(),
+            checkpoints: Checkpoints::default(),
         }
     }
 
@@ -228,6 +98,7 @@ impl ProcessReader {
     }
 
     /// How many words of each track have been read.
+    #[cfg(feature = "inputs")]
     pub(super) fn positions(&self) -> FxHashMap<TrackId, u64> {
         self.tracks.iter().map(|(track, (_, position))| (*track, *position)).collect()
     }
@@ -237,9 +108,9 @@ impl ProcessReader {
         &mut self,
         kind: BlockKind,
         payload: &[u8],
-        model: &mut Model<impl Sink>,
+        target: &mut dyn Replay,
     ) -> Option<()> {
-        let input = &mut Reader(payload);
+        let (input, model) = (&mut Reader(payload), target.model());
         match kind {
             BlockKind::DEFINITIONS => {
                 while !input.is_empty() {
@@ -253,11 +124,11 @@ impl ProcessReader {
             }
             BlockKind::EVENTS => {
                 while !input.is_empty() {
-                    let (header, entries) = run::decode(input)?;
+                    let ((header, entries), model) = (run::decode(input)?, target.model());
                     let unnamed = TrackDefinition { id: header.track, thread_id: 0, name: "" };
                     self.checkpoints.is_too_late = true;
                     // A thread that a checkpoint took for gone has run one more destructor.
-                    let is_back = header.track <= self.checkpoints.highest_track
+                    let is_back = header.track.0 <= self.checkpoints.highest_track
                         && !self.tracks.contains_key(&header.track);
                     let (thread, position) = self.track(unnamed, model);
                     if header.position < *position {
@@ -266,13 +137,9 @@ impl ProcessReader {
                     }
                     let (thread, after_gap) = (*thread, header.position > *position && !is_back);
                     *position = header.position.saturating_add(header.words.into());
-                    self.order.add(
-                        thread,
-                        entries,
-                        after_gap,
-                        &mut (&mut self.decoder, &mut *model),
-                    );
+                    self.merge.add(thread, entries, after_gap, &mut self.decoder, target);
                 }
+                self.decoder.pairing.keep_within_limit(payload.len(), target.model());
             }
             BlockKind::CLOCK => {
                 self.decoder.clock.add(ClockPair::decode(input)?);
@@ -281,7 +148,7 @@ impl ProcessReader {
             BlockKind::SETTLED => {
                 let settled = Ticks(input.varint()?);
                 self.settled = self.decoder.clock.time(settled);
-                self.order.release(settled, &mut (&mut self.decoder, model));
+                self.merge.release(settled, &mut self.decoder, target);
             }
             BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
@@ -300,7 +167,7 @@ impl ProcessReader {
     }
 
     /// `losses` are all so far.
-    fn take_losses<S>(&mut self, losses: Losses, model: &mut Model<S>) {
+    fn take_losses(&mut self, losses: Losses, model: &mut AnyModel<'_>) {
         let health = &mut model.health;
         health.has_own_drops |=
             losses.dropped > 0 && model.catalog[self.index].timebase == Timebase::Measured;
@@ -313,11 +180,11 @@ impl ProcessReader {
     }
 
     /// Ends a snapshot, and shows on the timeline why it was taken.
-    fn mark_snapshot(&mut self, time: Nanos, reason: &str, model: &mut Model<impl Sink>) {
+    fn mark_snapshot(&mut self, time: Nanos, reason: &str, model: &mut AnyModel<'_>) {
         let site = model.catalog.define_site(&SiteDefinition {
             domain: "tickscope",
             name: "snapshot",
-            ..unplaced(SiteId(0), Kind::Marker)
+            ..made_up_site(SiteId(0), Kind::Marker)
         });
         self.ended = Some(Ended::Finished);
         let Some(thread) = self.tracks.values().map(|(thread, _)| *thread).min() else { return };
@@ -326,16 +193,13 @@ impl ProcessReader {
             time: time + model.catalog[self.index].start,
         };
         let (message, scope, fields) = (Some(reason), MarkerScope::Process, Fields(&[]));
-        model.sink.marker(
-            &model.catalog,
-            &Marker { site, at, message, scope, is_counted: false, fields },
-        );
+        model.marker(&Marker { site, at, message, scope, is_counted: false, fields });
     }
 
     fn track(
         &mut self,
         definition: TrackDefinition<'_>,
-        model: &mut Model<impl Sink>,
+        model: &mut AnyModel<'_>,
     ) -> &mut (ThreadIndex, u64) {
         self.tracks.entry(definition.id).or_insert_with(|| {
             let name = match definition.name {
@@ -348,8 +212,9 @@ impl ProcessReader {
         })
     }
 
-    pub(super) fn finish(mut self, is_live: bool, model: &mut Model<impl Sink>) {
-        self.order.release(Ticks(u64::MAX), &mut (&mut self.decoder, &mut *model));
+    pub(super) fn finish(mut self, is_live: bool, target: &mut dyn Replay) {
+        self.merge.release(Ticks(u64::MAX), &mut self.decoder, target);
+        let model = target.model();
         let Decoder { mut clock, pairing, gpus, .. } = self.decoder;
         let mut alive = Nanos::ZERO;
         match self.ended {

@@ -17,9 +17,9 @@ use tickscope_core::{Nanos, Ticks};
 
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, text};
-use crate::model::{Model, Sink};
+use crate::replay::Replay;
 use gather::Gathered;
-use replay::Replay;
+use replay::Player;
 
 /// Nanoseconds from 1970 to 2001. Earlier times are those of some other clock.
 const EARLIEST_DATE: i64 = 1_000_000_000_000_000_000;
@@ -51,10 +51,10 @@ pub(super) fn read(
     bytes: impl Read,
     name: &str,
     is_ours: bool,
-    model: &mut Model<impl Sink>,
+    model: &mut dyn Replay,
 ) -> Result<(), ReadError> {
     let (mut gathered, started) =
-        gather(bytes, Gathered::new(model.sink.wants().arguments, is_ours))?;
+        gather(bytes, Gathered::new(model.model().sink.wants().arguments, is_ours))?;
     gathered.arrange();
     let arrows = gathered.arrows();
     let Gathered { mut processes, lanes, labels, arguments, mut skipped, origin, hash, .. } =
@@ -95,7 +95,7 @@ pub(super) fn read(
             ..Source::default()
         };
         let (out, origin) = (Transcoder::new(source, model), origin.unwrap_or(0));
-        let mut replay = Replay {
+        let mut replay = Player {
             out,
             labels: &labels,
             arguments: arguments.as_ref(),

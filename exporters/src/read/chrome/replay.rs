@@ -13,14 +13,13 @@ use tickscope_core::{CallId, Kind, SiteId, Ticks, TrackId};
 use super::flows::ArrowEnd;
 use super::gather::{self, Arguments, Class, Entry, Label, LabelId, Lane, OPEN, Use};
 use super::scan::unescaped;
-use crate::model::Sink;
 use crate::read::transcode::Transcoder;
 
 /// The keys of one site take at most this many bytes.
 const MAX_KEYS_LEN: usize = 4000;
 
-pub(super) struct Replay<'a, 'm, S> {
-    pub(super) out: Transcoder<'m, S>,
+pub(super) struct Player<'a, 'm> {
+    pub(super) out: Transcoder<'m>,
     pub(super) labels: &'a [Label],
     pub(super) arguments: Option<&'a Arguments>,
     pub(super) origin: i64,
@@ -45,7 +44,7 @@ fn kind_of(label: &Label, used_for: Use) -> Kind {
     }
 }
 
-impl<S: Sink> Replay<'_, '_, S> {
+impl Player<'_, '_> {
     fn ticks(&self, time: i64) -> Ticks {
         Ticks(time.saturating_sub(self.origin).max(0) as u64)
     }

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::read::Input;
-use crate::read::files::pool_note_path;
-use crate::write::shell_word;
+use crate::files::capture::{Identity, pool_note_path};
+use crate::text::escape::shell_word;
 
 /// The process that a trace is of, if it starts as ours do.
 pub(in crate::read) fn our_pid(start: &str) -> Option<u32> {
@@ -45,7 +44,7 @@ pub(in crate::read) fn pointer(path: &Path, pid: u32) -> Option<String> {
         other.extension().is_some_and(|ending| ending == "ticks")
             && other.is_file()
             && lacks_some()
-            && Input::open(other).is_ok_and(|input| input.identity.pid == pid)
+            && Identity::of_capture(other).is_some_and(|identity| identity.pid == pid)
     })?;
     Some(format!(
         "{} was cut short; the complete capture is beside it, and `tickscope table {}` reads that",

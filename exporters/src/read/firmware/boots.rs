@@ -1,7 +1,7 @@
 //! Finds the frames in a stream, and where the firmware started again.
 
 use tickscope_core::Ticks;
-use tickscope_core::firmware::wire::{self, Front, Header, Items};
+use tickscope_core::firmware::wire::{self, Header, Items, Scanned};
 use tickscope_core::firmware::{BuildId, Position};
 
 /// The frames of one start of the firmware.
@@ -95,20 +95,20 @@ impl<'a> Boot<'a> {
     }
 }
 
-pub(super) fn fronts(mut rest: &[u8]) -> impl Iterator<Item = Front<'_>> {
+pub(super) fn scan(mut rest: &[u8]) -> impl Iterator<Item = Scanned<'_>> {
     std::iter::from_fn(move || {
-        let front = (!rest.is_empty()).then(|| wire::parse(rest))?;
-        rest = match front {
-            Front::Frame(len, ..) | Front::Other(len) => &rest[len..],
-            Front::OtherVersion(_) => &rest[1..],
+        let found = (!rest.is_empty()).then(|| wire::parse(rest))?;
+        rest = match found {
+            Scanned::Frame(len, ..) | Scanned::Other(len) => &rest[len..],
+            Scanned::OtherVersion(_) => &rest[1..],
         };
-        Some(front)
+        Some(found)
     })
 }
 
 /// Undoes what a terminal does to a link: it puts a carriage return before every line feed.
 pub(super) fn without_added_returns(stream: Vec<u8>) -> Vec<u8> {
-    let frames = |stream| fronts(stream).filter(|front| matches!(front, Front::Frame(..))).count();
+    let frames = |stream| scan(stream).filter(|found| matches!(found, Scanned::Frame(..))).count();
     let is_kept = |at: &usize| !stream[*at..].starts_with(b"\r\n");
     let restored: Vec<u8> = (0..stream.len()).filter(is_kept).map(|at| stream[at]).collect();
     if restored.len() < stream.len() && frames(&restored) > frames(&stream) {
@@ -120,16 +120,16 @@ pub(super) fn without_added_returns(stream: Vec<u8>) -> Vec<u8> {
 /// The starts of the firmware `build`; none if the stream has no frame of it.
 pub(super) fn split(stream: &[u8], build: BuildId) -> Vec<Boot<'_>> {
     let (mut boots, mut boot) = (Vec::new(), Boot::default());
-    for front in fronts(stream) {
-        match front {
-            Front::Other(len) => boot.other_bytes += len as u64,
-            Front::Frame(_, header, items) if header.build == build => {
+    for found in scan(stream) {
+        match found {
+            Scanned::Other(len) => boot.other_bytes += len as u64,
+            Scanned::Frame(_, header, items) if header.build == build => {
                 if !boot.add(header, items) {
                     let next = boot.next(header, items);
                     boots.push(std::mem::replace(&mut boot, next));
                 }
             }
-            Front::Frame(..) | Front::OtherVersion(_) => boot.other_frames += 1,
+            Scanned::Frame(..) | Scanned::OtherVersion(_) => boot.other_frames += 1,
         }
     }
     boots.extend((!boot.frames.is_empty()).then_some(boot));

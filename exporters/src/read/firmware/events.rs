@@ -27,7 +27,7 @@ pub(super) enum Entry<'a> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct BootTotals {
     pub(super) arrived: u64,
     /// Events that found the buffer full, or were in frames that were lost.
     pub(super) dropped: u64,
@@ -44,8 +44,8 @@ fn advance(count: &mut u32, to: u32) -> u64 {
 }
 
 /// Shows `visit` every entry and its time.
-pub(super) fn walk(boot: &Boot<'_>, mut visit: impl FnMut(Ticks, Entry<'_>)) -> Tally {
-    let mut tally = Tally::default();
+pub(super) fn walk(boot: &Boot<'_>, mut visit: impl FnMut(Ticks, Entry<'_>)) -> BootTotals {
+    let mut tally = BootTotals::default();
     let (mut next, mut latest, mut events, mut dropped) =
         (Position::default(), boot.origin(), 0, 0);
     let mut payload = Vec::new();

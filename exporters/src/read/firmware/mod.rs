@@ -9,35 +9,35 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 
 use tickscope_core::Nanos;
-use tickscope_core::firmware::wire::{self, Front};
+use tickscope_core::firmware::wire::{self, Scanned};
 
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, ReadOptions};
-use crate::model::{Model, Sink};
+use crate::replay::Replay;
 use elf::Firmware;
 
 /// Whether a file that starts with these bytes is a stream. Other output may come first, so given an
 /// ELF, any file is worth searching, unless it looks like a trace that is merged with one.
 pub(super) fn is_stream(start: &[u8], options: &ReadOptions) -> bool {
     let may_be_json = matches!(start.trim_ascii_start(), [b'{' | b'[', rest @ ..] if matches!(rest.trim_ascii_start().first(), Some(b'{' | b'"')));
-    boots::fronts(start).any(|front| !matches!(front, Front::Other(_)))
+    boots::scan(start).any(|found| !matches!(found, Scanned::Other(_)))
         || options.elf.is_some() && !may_be_json
 }
 
 /// Why a stream has no frame of `firmware`.
 fn refusal(stream: &[u8], firmware: &Firmware<'_>, name: &str) -> String {
-    let reason = boots::fronts(stream).find_map(|front| match front {
-        Front::Frame(_, header, _) => Some(format!(
+    let reason = boots::scan(stream).find_map(|found| match found {
+        Scanned::Frame(_, header, _) => Some(format!(
             "the stream is from another build: its firmware is {:08x}, and {name} is {:08x}; their code \
              or their sites differ, so give the very ELF that was running",
             header.build.0, firmware.build.0,
         )),
-        Front::OtherVersion(version) => Some(format!(
+        Scanned::OtherVersion(version) => Some(format!(
             "the stream has format version {version}, and this tickscope reads version {}; it needs a \
              newer tickscope",
             wire::VERSION,
         )),
-        Front::Other(_) => None,
+        Scanned::Other(_) => None,
     });
     reason.unwrap_or_else(|| {
         "it has no whole frame of a firmware stream; check that the firmware calls `drain`, and that \
@@ -49,7 +49,7 @@ fn refusal(stream: &[u8], firmware: &Firmware<'_>, name: &str) -> String {
 pub(super) fn read(
     mut input: impl Read,
     options: &ReadOptions,
-    model: &mut Model<impl Sink>,
+    model: &mut dyn Replay,
 ) -> Result<(), ReadError> {
     let path = options.elf.as_ref().ok_or_else(|| {
         ReadError::Invalid(
@@ -91,7 +91,7 @@ pub(super) fn read(
             ..Source::default()
         };
         replay::replay(boot, &firmware, Transcoder::new(source, model))?;
-        delay = model.catalog.processes().last().map_or(delay, |process| process.end);
+        delay = model.model().catalog.processes().last().map_or(delay, |process| process.end);
     }
     Ok(())
 }

@@ -15,7 +15,6 @@ use tickscope_core::{CallId, Kind, Nanos, SiteId, Ticks, TrackId, name, operator
 use super::boots::Boot;
 use super::elf::Firmware;
 use super::events::{Entry, Event, walk};
-use crate::model::Sink;
 use crate::read::ReadError;
 use crate::read::transcode::Transcoder;
 
@@ -111,9 +110,9 @@ struct Track {
     waiting_end: Option<(Ticks, SiteId, u64)>,
 }
 
-struct Replay<'f, 'm, S> {
+struct Player<'f, 'm> {
     firmware: &'f Firmware<'f>,
-    out: Transcoder<'m, S>,
+    out: Transcoder<'m>,
     unended: Unended,
     sites: FxHashMap<SiteNumber, Option<(SiteId, Description<'f, Keys<'f>>)>>,
     tracks: BTreeMap<u32, Track>,
@@ -135,7 +134,7 @@ fn transcribe_fields(payload: &mut PayloadReader<'_>, out: &mut Writer<'_>) {
     }
 }
 
-impl<'f, S: Sink> Replay<'f, '_, S> {
+impl<'f> Player<'f, '_> {
     fn site(&mut self, number: SiteNumber) -> Option<(SiteId, Description<'f, Keys<'f>>)> {
         *self.sites.entry(number).or_insert_with(|| {
             let site = self.firmware.site(number)?;
@@ -281,11 +280,11 @@ impl<'f, S: Sink> Replay<'f, '_, S> {
 pub(super) fn replay(
     boot: &Boot<'_>,
     firmware: &Firmware<'_>,
-    out: Transcoder<'_, impl Sink>,
+    out: Transcoder<'_>,
 ) -> Result<(), ReadError> {
     let unended = find_unended(boot, firmware);
     let (sites, tracks, open) = (FxHashMap::default(), BTreeMap::new(), OpenScopes::new());
-    let mut replay = Replay { firmware, out, unended, sites, tracks, open };
+    let mut replay = Player { firmware, out, unended, sites, tracks, open };
     let (mut buffer, mut senseless) = (vec![0; MAX_FIELD_BYTES], 0);
     let tally = walk(boot, |time, entry| match entry {
         Entry::Event(event) if replay.unended.lost.contains(&event.serial) => {}

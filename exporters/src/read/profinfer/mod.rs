@@ -19,8 +19,8 @@ use tickscope_core::{Kind, SiteId, Ticks, TrackId};
 
 use super::transcode::{Source, Transcoder};
 use super::{ReadError, ReadOptions, text};
-use crate::model::{Model, Sink};
-use crate::quantity::Bytes;
+use crate::replay::Replay;
+use crate::text::quantity::Bytes;
 use event::{Class, Event, Tensor};
 use pair::{Paired, Stretch};
 
@@ -104,15 +104,15 @@ fn describe_output(Stretch { start, end, .. }: &Stretch<'_>, out: &mut Writer<'_
     }
 }
 
-struct Converter<'m, S> {
-    out: Transcoder<'m, S>,
+struct Converter<'m> {
+    out: Transcoder<'m>,
     names: Vec<String>,
     sites: FxHashMap<(Kind, &'static str, String), SiteId>,
     /// By thread. An iteration that does not nest on its own has a track for such.
     tracks: FxHashMap<Option<u64>, TrackId>,
 }
 
-impl<S: Sink> Converter<'_, S> {
+impl Converter<'_> {
     fn track(&mut self, thread: Option<u64>) -> TrackId {
         *self.tracks.entry(thread).or_insert_with(|| match thread {
             Some(thread) => {
@@ -223,7 +223,7 @@ pub(super) fn read(
     bytes: impl Read,
     name: &str,
     options: &ReadOptions,
-    model: &mut Model<impl Sink>,
+    model: &mut dyn Replay,
 ) -> Result<(), ReadError> {
     let names = names::load(options.ops.as_deref())?;
     let content = read_lines(text::decoded(bytes))?;

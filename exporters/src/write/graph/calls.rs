@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
+use super::Style;
 use super::picture::{BOX, Border, Edge, Node, Picture, Scale, shortened};
-use super::{Clock, Style};
 use crate::analysis::graph::Unit;
 use crate::analysis::tree::Tree;
-use crate::model::{Model, Row};
-use crate::quantity::Count;
+use crate::model::{Profile, Row};
+use crate::sort::OrderBy;
+use crate::text::quantity::Count;
+use crate::write::Clock;
 
 /// More are neither readable nor quick to lay out.
 const MAX_DRAWN_ROWS: usize = 60;
@@ -37,8 +39,8 @@ pub(super) struct CallGraph<'a> {
 }
 
 impl<'a> CallGraph<'a> {
-    pub(super) fn new<S>(model: &'a Model<S>) -> Self {
-        let (tree, catalog) = (Tree::of(model), &model.catalog);
+    pub(super) fn new(profile: Profile<'a>) -> Self {
+        let (tree, catalog) = (Tree::of(profile), profile.catalog);
         let mut rows = BTreeMap::new();
         for branch in tree.branches() {
             let callee = rows.entry(branch.row).or_insert(Callee {
@@ -52,7 +54,7 @@ impl<'a> CallGraph<'a> {
             callee.total += branch.outermost_time();
         }
         let mut rows: Vec<_> = rows.into_iter().collect();
-        rows.sort_by_key(|(_, callee)| Reverse(callee.total));
+        rows.order_by_key(|(_, callee)| Reverse(callee.total));
         let places: FxHashMap<_, _> =
             rows.iter().enumerate().map(|(place, (row, _))| (*row, place)).collect();
 
@@ -91,7 +93,7 @@ impl<'a> CallGraph<'a> {
         };
         let mut calls: Vec<_> =
             self.calls.iter().filter(|((from, to), _)| *from.max(to) < drawn.len()).collect();
-        calls.sort_by_key(|(_, (_, time))| Reverse(*time));
+        calls.order_by_key(|(_, (_, time))| Reverse(*time));
         calls.truncate(MAX_DRAWN_EDGES);
         let edge = |&(&(from, to), (count, _)): &(&(usize, usize), &(u64, Nanos))| Edge {
             from,

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::picture::{Border, Form, Picture};
 use super::svg::CRITICAL;
-use crate::write::printable;
+use crate::text::escape::printable;
 
 /// Lines as one quoted string. Graphviz reads both backslashes and entities in those.
 fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {

@@ -3,7 +3,7 @@
 use tickscope_core::value::{Number, Stored};
 
 use super::calls::CallGraph;
-use super::{Content, Drawing};
+use super::drawing::{Content, Drawing};
 use crate::analysis::graph::{Graph, Node, Source, bytes_of};
 use crate::write::json::Json;
 

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 
+use super::Style;
+use super::gains::{headline, what_if};
 use super::picture::{BOX, Border, Edge, FORMS, Node, Picture, Scale, shortened};
-use super::{Clock, Style};
 use crate::analysis::graph::{self, Folding, Graph, METRIC_FORMS, Source, fold};
-use crate::quantity::{Count, Shape};
+use crate::text::quantity::{Count, Shape};
+use crate::write::Clock;
 
 /// A shape without the trailing ones that a fixed rank pads it with.
 fn short_shape(shape: &[usize]) -> String {
@@ -26,20 +28,6 @@ fn common_name(twins: &[&graph::Node<'_>]) -> String {
     let same = first.char_indices().zip(other.chars()).find(|((_, own), other)| own != other);
     let (front, rest) = first.split_at(same.map_or(first.len(), |((at, _), _)| at));
     format!("{}*{}", front.trim_end_matches(is_digit), rest.trim_start_matches(is_digit))
-}
-
-/// The figures of the whole graph, in one line.
-pub(super) fn headline(graph: &Graph<'_>, clock: Clock) -> String {
-    format!(
-        "{}, {}, {}, {}; work {}, critical path {}, parallelism {:.2}",
-        Count(graph.nodes.len() as u64, "operator", "operators"),
-        Count(graph.edge_count() as u64, "edge", "edges"),
-        Count(graph.constants.len() as u64, "constant", "constants"),
-        Count(graph.generations.len() as u64, "generation", "generations"),
-        clock.show(graph.work),
-        clock.show(graph.critical_time),
-        graph.parallelism(),
-    )
 }
 
 struct Builder<'a> {
@@ -236,10 +224,7 @@ pub(super) fn picture(graph: &Graph<'_>, style: &Style, clock: Clock) -> Result<
     let title = format!("{} (log scale)", style.metric);
     let picture = Picture {
         title: String::new(),
-        remarks: [headline(graph, clock)]
-            .into_iter()
-            .chain(super::text::what_if(graph, clock))
-            .collect(),
+        remarks: [headline(graph, clock)].into_iter().chain(what_if(graph, clock)).collect(),
         nodes: Vec::new(),
         edges: Vec::new(),
         blocks: folding.repetitions.iter().map(|count| format!("× {count}")).collect(),

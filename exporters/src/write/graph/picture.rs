@@ -3,9 +3,9 @@
 use colorous::{Color, Gradient};
 use tickscope_core::Nanos;
 
-use super::Clock;
 use crate::analysis::graph::Unit;
-use crate::quantity::Bytes;
+use crate::text::quantity::Bytes;
+use crate::write::Clock;
 use crate::write::clock::short_count;
 
 /// Each palette's name, and whether it runs from dark to light.
@@ -187,7 +187,7 @@ impl Scale {
 /// `text` as a label: one line, and short. The whole of it goes in the tooltip.
 pub(super) fn shortened(text: &str) -> String {
     const MAX_CHARACTERS: usize = 32;
-    let text = crate::write::printable(text);
+    let text = crate::text::escape::printable(text);
     match text.chars().count().checked_sub(MAX_CHARACTERS) {
         None | Some(0) => text.into_owned(),
         // The end of a path says the most.

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::layout::{Area, LINE_HEIGHT, Layout, lay_out, text_width};
 use super::picture::{Border, Edge, Form, Picture};
-use crate::write::markup;
+use crate::sort::OrderBy;
+use crate::text::escape::markup;
 
 const DEFAULT_WIDTH: u32 = 1800;
 const MARGIN: f64 = 26.0;
@@ -133,7 +134,7 @@ fn rows(layout: &Layout, max_width: f64) -> Vec<(f64, f64)> {
     let Some(left) = all().map(|area| area.left - 6.0).reduce(f64::min) else { return Vec::new() };
     let right = all().map(|area| area.right + 6.0).fold(left, f64::max);
     let mut areas = layout.nodes.clone();
-    areas.sort_by(|one, other| one.left.total_cmp(&other.left));
+    areas.order_by(|one, other| one.left.total_cmp(&other.left));
     let (mut gaps, mut reached) = (Vec::new(), areas[0].right);
     for area in areas {
         // Just before a column, past any labels of the edges that lead to it.

@@ -2,39 +2,17 @@
 
 use std::cmp::Reverse;
 
-use tickscope_core::Nanos;
-
 use super::calls::CallGraph;
-use super::operators::headline;
-use super::{Clock, Content, Drawing};
+use super::drawing::{Content, Drawing};
+use super::gains::{change, headline, percent, what_if};
 use crate::analysis::graph::{Graph, TypeTotal};
-use crate::write::{columns, printable};
+use crate::sort::OrderBy;
+use crate::text::escape::printable;
+use crate::write::Clock;
+use crate::write::columns;
 
 const LISTED_NODES: usize = 5;
 const LISTED_CALLS: usize = 30;
-
-fn percent(part: Nanos, whole: Nanos) -> String {
-    format!("{:.1}%", 100.0 * part.0 as f64 / whole.0.max(1) as f64)
-}
-
-/// `after`, and how it differs from `before`.
-fn change(before: Nanos, after: Nanos, clock: Clock) -> String {
-    let sign = if after > before { '+' } else { '-' };
-    format!("{} ({sign}{})", clock.show(after), percent(Nanos(before.0.abs_diff(after.0)), before))
-}
-
-pub(super) fn what_if(graph: &Graph<'_>, clock: Clock) -> Option<String> {
-    let (work, critical_path) = graph.what_if?;
-    let changes: Vec<_> = graph
-        .query
-        .what_if
-        .iter()
-        .map(|(what, factor)| format!("{what} {factor} times as fast"))
-        .collect();
-    let (work, critical_path) =
-        (change(graph.work, work, clock), change(graph.critical_time, critical_path, clock));
-    Some(format!("With {}: work {work}, critical path {critical_path}", changes.join(" and ")))
-}
 
 fn operators(graph: &Graph<'_>, clock: Clock) -> String {
     let mut out = headline(graph, clock).replace("; ", "\n") + "\n";
@@ -60,7 +38,7 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
     );
 
     let mut longest: Vec<_> = graph.nodes.iter().collect();
-    longest.sort_by_key(|node| Reverse(node.duration));
+    longest.order_by_key(|node| Reverse(node.duration));
     let lines = longest.iter().take(LISTED_NODES).map(|node| {
         [
             node.name.to_owned(),
@@ -77,7 +55,7 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
 
 fn calls(graph: &CallGraph<'_>, clock: Clock, hint: &str) -> String {
     let mut calls: Vec<_> = graph.calls.iter().collect();
-    calls.sort_by_key(|(_, (_, time))| Reverse(*time));
+    calls.order_by_key(|(_, (_, time))| Reverse(*time));
     let lines = calls.iter().take(LISTED_CALLS).map(|((from, to), (count, time))| {
         [
             format!("{} → {}", graph.rows[*from].row.name, graph.rows[*to].row.name),

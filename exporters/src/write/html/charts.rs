@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use tickscope_core::Nanos;
 
-use super::history::{Series, Slot};
-use crate::write::{Clock, markup};
+use super::trends::{Series, Slot};
+use crate::text::escape::markup;
+use crate::write::Clock;
 
 const BARS: usize = 24;
 

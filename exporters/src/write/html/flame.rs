@@ -9,27 +9,28 @@ use inferno::flamegraph::{self, Options};
 use rustc_hash::FxBuildHasher;
 use tickscope_core::Nanos;
 
-use super::name;
+use super::name::name;
 use crate::analysis::tree::Tree;
-use crate::model::Model;
-use crate::quantity::Count;
+use crate::model::Profile;
+use crate::sort::OrderBy;
+use crate::text::quantity::Count;
 use crate::write::{Clock, tree};
 
 const MAX_BOXES: usize = 1200;
 const MAX_DEPTH: usize = 100;
 
-pub(crate) fn flame_graph<S>(model: &Model<S>) -> Result<Vec<u8>, String> {
-    let (stacks, mut svg, mut options) = (tree::folded(model), Vec::new(), Options::default());
+pub(crate) fn flame_graph(profile: Profile<'_>) -> Result<Vec<u8>, String> {
+    let (stacks, mut svg, mut options) = (tree::folded(profile), Vec::new(), Options::default());
     if stacks.is_empty() {
         return Err("a flame graph needs scopes, and the recording has none".to_owned());
     }
-    let processes = model.catalog.processes();
+    let processes = profile.catalog.processes();
     options.title =
-        crate::write::printable(processes.first().map_or("", |process| &process.program))
+        crate::text::escape::printable(processes.first().map_or("", |process| &process.program))
             .into_owned();
     options.count_name = if Clock::of(processes).is_in_cycles { "cycles" } else { "ns" }.to_owned();
     options.subtitle =
-        Some(model.health.recording_notes().join("; ")).filter(|notes| !notes.is_empty());
+        Some(profile.health.recording_notes().join("; ")).filter(|notes| !notes.is_empty());
     options.deterministic = true;
     flamegraph::from_lines(&mut options, stacks.lines(), &mut svg)
         .map_err(|error| error.to_string())?;
@@ -37,18 +38,18 @@ pub(crate) fn flame_graph<S>(model: &Model<S>) -> Result<Vec<u8>, String> {
 }
 
 /// Callers are above what they call. Empty if there are no scopes.
-pub(super) fn boxes<S>(model: &Model<S>, clock: Clock) -> String {
-    let tree = Tree::of(model);
+pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
+    let tree = Tree::of(profile);
     let whole = tree.total().0.max(1) as f64;
     let branches = tree.branches().iter().enumerate();
     let mut shown: Vec<_> = branches
         .filter(|(_, branch)| branch.total > Nanos::ZERO && branch.depth < MAX_DEPTH)
         .collect();
     // Among equals a caller comes first, so no box is kept without its caller.
-    shown.sort_by_key(|(_, branch)| Reverse(branch.total));
+    shown.order_by_key(|(_, branch)| Reverse(branch.total));
     let left_out = shown.len().saturating_sub(MAX_BOXES) as u64;
     shown.truncate(MAX_BOXES);
-    shown.sort_unstable_by_key(|(place, _)| *place);
+    shown.order_by_key(|(place, _)| *place);
 
     // Where the next box goes at each depth.
     let (mut out, mut starts, mut depths) = (String::new(), vec![0.0], 0);
@@ -58,7 +59,7 @@ pub(super) fn boxes<S>(model: &Model<S>, clock: Clock) -> String {
         starts[branch.depth] += width;
         starts.push(start);
         depths = depths.max(branch.depth + 1);
-        let row = &model.catalog[branch.row];
+        let row = &profile.catalog[branch.row];
         let (name, hue) = (name(&row.name), 10 + FxBuildHasher.hash_one(&row.name) % 45);
         _ = writeln!(
             out,

@@ -2,7 +2,8 @@
 
 mod charts;
 mod flame;
-mod history;
+mod name;
+mod trends;
 
 use std::cmp::Reverse;
 use std::fmt::Write;
@@ -10,33 +11,24 @@ use std::fmt::Write;
 use tickscope_core::{Kind, Nanos};
 
 pub(crate) use flame::flame_graph;
-pub(crate) use history::History;
+pub(crate) use trends::Trends;
 
+use super::Clock;
 use super::clock::short_count;
 use super::graph::{Drawing, GraphFormat, Style};
-use super::table::{self, Section};
-use super::{Clock, markup};
+use super::table::{self, Part, Section, shown_in};
 use crate::analysis::{RowSummary, Statistics, Summary};
-use crate::model::{Catalog, Model};
-use crate::quantity::Bytes;
+use crate::model::{Catalog, Profile};
+use crate::sort::OrderBy;
+use crate::text::escape::markup;
+use crate::text::quantity::Bytes;
 use charts::Chart;
+use name::{MAX_NAME, name};
 
 /// The lines of the main table, and of each other one.
 const MAX_LINES: (usize, usize) = (1000, 100);
-const MAX_NAME: usize = 160;
 const MAX_GRAPH_LEN: usize = 768 << 10;
 const FINDINGS: usize = 5;
-
-/// A user's text, short enough for a cell.
-fn name(text: &str) -> String {
-    let short = tickscope_core::bytes::prefix(text, MAX_NAME);
-    let (mut escaped, mut is_cut) = (markup(short), short.len() < text.len());
-    // Escapes are up to eight times as long as what they stand for.
-    if escaped.len() > 2 * MAX_NAME {
-        (escaped, is_cut) = (markup(tickscope_core::bytes::prefix(text, MAX_NAME / 4)), true);
-    }
-    escaped + if is_cut { "…" } else { "" }
-}
 
 fn left_out(shown: usize, all: usize) -> String {
     let hint = || {
@@ -74,7 +66,7 @@ fn findings(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
             row.frames.iter().flat_map(|frames| &frames.slowest).map(move |frame| (row, frame))
         })
         .collect();
-    frames.sort_by_key(|(_, (_, duration))| Reverse(*duration));
+    frames.order_by_key(|(_, (_, duration))| Reverse(*duration));
     let frames = frames.into_iter().map(|(row, (number, duration))| {
         (
             format!("{} #{number}", name(&row.name)),
@@ -113,8 +105,9 @@ fn calls(
         return String::new();
     }
     let mut out = format!(r#"<div class="scroll"><table id="{id}" class="sortable"><thead><tr>"#);
+    let columns = shown_in(Part::Report);
     for heading in
-        ["name", "domain", "kind", "count", "total", "self", "min", "mean", "p50", "p99", "max"]
+        ["name", "domain", "kind"].into_iter().chain(columns.iter().map(|(heading, _)| *heading))
     {
         let order = if heading == "self" { r#" aria-sort="descending""# } else { "" };
         _ = write!(out, r#"<th scope="col"{order}><button>{heading}</button></th>"#);
@@ -129,18 +122,18 @@ fn calls(
         let short = if row.too_short { " (too short)" } else { "" };
         _ = write!(
             out,
-            "<tr><td>{}<td>{}<td>{}{remark}{short}<td data-v={3}>{3}",
+            "<tr><td>{}<td>{}<td>{}{remark}{short}{}",
             name(&row.name),
             name(&row.domain),
             row.kind.name(),
-            row.count
+            table::coarseness(row).map(|remark| format!(" ({remark})")).unwrap_or_default(),
         );
-        for time in [row.total, row.own, row.min, row.mean, row.p50, row.p99, row.max] {
+        for figure in columns.iter().filter_map(|(_, column)| (column.of)(row)) {
             _ = write!(
                 out,
                 "<td data-v={}>{}",
-                time.0,
-                if row.count > 0 { clock.show(time) } else { "-".to_owned() }
+                figure.number().to_f64(),
+                figure.show(row, &|time| clock.show(time))
             );
         }
         _ = writeln!(out, "<td>{}", charts::histogram(&statistics.durations(row), clock));
@@ -170,9 +163,9 @@ fn plain_table(section: &Section<'_>) -> String {
 }
 
 /// The charts of frames, and those of counters.
-fn charts(history: &History, catalog: &Catalog, duration: Nanos, clock: Clock) -> [String; 2] {
+fn charts(trends: &Trends, catalog: &Catalog, duration: Nanos, clock: Clock) -> [String; 2] {
     let time = |nanos: f64| clock.show(Nanos(nanos as u64));
-    let frames = history.frames.iter().map(|(row, series)| {
+    let frames = trends.frames.iter().map(|(row, series)| {
         let each = if series.width > 1 {
             format!(", the slowest of every {}", series.width)
         } else {
@@ -189,7 +182,7 @@ fn charts(history: &History, catalog: &Catalog, duration: Nanos, clock: Clock) -
         }
         .draw(series)
     });
-    let counters = history.counters.iter().map(|(row, series)| {
+    let counters = trends.counters.iter().map(|(row, series)| {
         let row = &catalog[*row];
         let title = format!(
             "{}/{}{}",
@@ -238,16 +231,16 @@ fn graph(drawing: &Drawing<'_>) -> String {
     format!(r#"{picture}<pre class="scroll" tabindex="0">{}</pre>"#, lines.join("\n"))
 }
 
-pub(crate) fn report<S>(
-    model: &Model<S>,
+pub(crate) fn report(
+    profile: Profile<'_>,
     summary: &Summary,
     statistics: &Statistics,
-    history: &History,
+    trends: &Trends,
     drawing: Option<&Drawing<'_>>,
 ) -> Result<Vec<u8>, String> {
     let clock = Clock::of(&summary.processes);
     let mut rows: Vec<_> = summary.rows.iter().filter(|row| row.kind != Kind::Marker).collect();
-    rows.sort_by_key(|row| Reverse(row.own));
+    rows.order_by_key(|row| Reverse(row.own));
     let on_gpu: Vec<_> = rows.iter().copied().filter(|row| row.kind == Kind::Gpu).collect();
     let tables = table::sections(summary);
     let tables = |titles: &[&str]| {
@@ -257,7 +250,7 @@ pub(crate) fn report<S>(
             .map(plain_table)
             .collect::<String>()
     };
-    let [frames, counters] = charts(history, &model.catalog, summary.duration(), clock);
+    let [frames, counters] = charts(trends, profile.catalog, summary.duration(), clock);
     let search = r#"<p><label>Search <input id="search" type="search" autocomplete="off"></label> <span id="found" class="hint" aria-live="polite"></span></p>"#;
 
     let sections = [
@@ -270,7 +263,7 @@ pub(crate) fn report<S>(
                 search.to_owned() + &calls("rows", &rows, MAX_LINES.0, statistics, clock)
             },
         ),
-        ("Flame graph", flame::boxes(model, clock)),
+        ("Flame graph", flame::boxes(profile, clock)),
         ("Frames", frames + &tables(&["frames"])),
         ("Counters", counters + &tables(&["counters"])),
         ("GPU", calls("gpu-rows", &on_gpu, MAX_LINES.1, statistics, clock)),

@@ -2,14 +2,14 @@
 
 use tickscope_core::value::{Number, Stored};
 
-use super::{FIGURE_KEYS, figures};
+use super::columns::COLUMNS;
 use crate::analysis::Summary;
 use crate::write::json::Json;
 
-pub(super) fn render(summary: &Summary) -> Vec<u8> {
+pub(crate) fn render(summary: &Summary) -> Vec<u8> {
     let mut bytes = b"{".to_vec();
     let out = &mut bytes;
-    let is_in_cycles = super::is_in_cycles(summary);
+    let is_in_cycles = super::notes::is_in_cycles(summary);
     out.key("duration_ns").integer(summary.duration().0);
     // The keys are fixed, so this says what those that end in `_ns` hold.
     out.key("time_unit").string(if is_in_cycles { "cycles" } else { "ns" });
@@ -22,11 +22,12 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     out.lines("rows", &summary.rows, |out, row| {
         out.raw("{").key("domain").string(&row.domain).key("name").string(&row.name);
         out.key("kind").string(row.kind.name());
-        FIGURE_KEYS
-            .into_iter()
-            .zip(figures(row))
-            .for_each(|(key, figure)| _ = out.key(key).integer(figure));
-        out.key("share").number(Number::Float(summary.share(row)));
+        for column in COLUMNS {
+            (column.of)(row).inspect(|figure| _ = out.key(column.key).number(figure.number()));
+        }
+        row.percentile_error.inspect(|error| {
+            _ = out.key("percentile_error").number(Number::Float((*error).into()))
+        });
         if let Some(frames) = &row.frames {
             if !is_in_cycles {
                 out.key("frames_per_second").number(Number::Float(frames.per_second));
@@ -59,7 +60,7 @@ pub(super) fn render(summary: &Summary) -> Vec<u8> {
     });
     out.raw(",\n\"health\":{");
     summary.health.figures().into_iter().for_each(|(key, figure)| _ = out.key(key).integer(figure));
-    out.lines("notes", &super::notes(summary), |out, note| _ = out.string(note));
+    out.lines("notes", &super::notes::notes(summary), |out, note| _ = out.string(note));
     out.raw("}}\n");
     bytes
 }

@@ -2,7 +2,7 @@
 
 use super::sections::{heading, sections};
 use crate::analysis::Summary;
-use crate::write::printable;
+use crate::text::escape::printable;
 
 /// `text`, such that Markdown shows it as it is.
 pub(crate) fn escaped(text: &str) -> String {
@@ -29,7 +29,7 @@ pub(crate) fn escaped(text: &str) -> String {
     out
 }
 
-pub(super) fn render(summary: &Summary) -> String {
+pub(crate) fn render(summary: &Summary) -> String {
     let mut out = format!("Profile of {}\n", escaped(&heading(summary)));
     for section in sections(summary) {
         out += &format!("\n| domain | {} | {} |\n", section.title, section.columns.join(" | "));
@@ -43,7 +43,7 @@ pub(super) fn render(summary: &Summary) -> String {
             );
         }
     }
-    for note in super::notes(summary) {
+    for note in super::notes::notes(summary) {
         out += &format!("\n**Note:** {note}.\n");
     }
     out

@@ -9,10 +9,11 @@ use tickscope_core::name::POOL_DOMAIN;
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
-use super::csv::inert;
+use super::csv::{Sheet, inert};
 use crate::analysis::Summary;
+use crate::sort::OrderBy;
+use crate::text::escape::printable;
 use crate::write::json::Json;
-use crate::write::printable;
 
 const NAME_WIDTH: usize = 25;
 const CELL_WIDTH: usize = 16;
@@ -66,7 +67,7 @@ fn categories(summary: &Summary) -> BTreeMap<(String, bool), Vec<Entry>> {
     };
     for entries in categories.values_mut() {
         // Under a key that MXNet lacks, they stay in the summary's order.
-        entries.sort_by(|left, right| match figure(left).zip(figure(right)) {
+        entries.order_by(|left, right| match figure(left).zip(figure(right)) {
             Some((a, b)) => {
                 if order == Order::Ascending { a.total_cmp(&b) } else { b.total_cmp(&a) }
                     .then(right.name.cmp(&left.name))
@@ -77,10 +78,10 @@ fn categories(summary: &Summary) -> BTreeMap<(String, bool), Vec<Entry>> {
     categories
 }
 
-pub(super) fn text(summary: &Summary) -> String {
+pub(crate) fn text(summary: &Summary) -> String {
     let mut out = "\nProfile Statistics:\n\tCounters show their values, and memory its size, where the heading says time.".to_owned();
     // On the line of the remark, so that the blocks start where scripts expect them.
-    let notes = summary.health.notes().into_iter().chain(super::cycles_note(summary, false));
+    let notes = summary.health.notes().into_iter().chain(super::notes::cycles_note(summary, false));
     notes.for_each(|note| out += &format!(" Note: {note}."));
     out.push('\n');
     let line = |name: &str, cells: &[String]| {
@@ -115,7 +116,7 @@ pub(super) fn text(summary: &Summary) -> String {
     out
 }
 
-pub(super) fn json(summary: &Summary) -> Vec<u8> {
+pub(crate) fn json(summary: &Summary) -> Vec<u8> {
     let four_digits = |figure: f64| {
         Number::Float(
             format!("{figure:.3e}").parse().ok().filter(|f: &f64| f.is_finite()).unwrap_or(figure),
@@ -166,22 +167,15 @@ pub(super) fn json(summary: &Summary) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn memory_csv(summary: &Summary) -> String {
-    let line = |cells: [&str; 5]| {
-        cells.map(|cell| format!("\"{}\"", inert(cell).replace('"', "\"\""))).join(",") + "\n"
-    };
-    let mut out = line(["Attribute Name", "Requested Size", "Device", "Actual Size", "Reuse?"]);
+pub(crate) fn memory_csv(summary: &Summary) -> Vec<u8> {
+    let mut sheet = Sheet::new(csv_core::QuoteStyle::Always);
+    let mut line = |cells: [&str; 5]| sheet.push(&cells.map(inert));
+    line(["Attribute Name", "Requested Size", "Device", "Actual Size", "Reuse?"]);
     for (device, live) in &summary.allocations {
         let index = ["gpu/", "cuda:"].iter().find_map(|prefix| device.strip_prefix(prefix));
         let device = index.filter(|index| index.parse::<u32>().is_ok()).unwrap_or(device);
         let reuse = if live.is_reused { "1" } else { "0" };
-        out += &line([
-            &live.name,
-            &live.requested.to_string(),
-            device,
-            &live.actual.to_string(),
-            reuse,
-        ]);
+        line([&live.name, &live.requested.to_string(), device, &live.actual.to_string(), reuse]);
     }
-    out
+    sheet.bytes
 }

@@ -6,11 +6,12 @@ use std::fmt::Write;
 use tickscope_core::{Kind, Nanos};
 
 use crate::analysis::{RowSummary, Summary};
-use crate::write::printable;
+use crate::sort::OrderBy;
+use crate::text::escape::printable;
 
 const HEADINGS: [&str; 8] = ["Type", "Time(%)", "Time", "Calls", "Avg", "Min", "Max", "Name"];
 
-pub(super) fn render(summary: &Summary) -> String {
+pub(crate) fn render(summary: &Summary) -> String {
     let prefix = match &summary.processes[..] {
         [process] => format!("=={}== ", process.pid),
         _ => "======== ".to_owned(),
@@ -39,7 +40,7 @@ fn section<'a>(
     rows: impl Iterator<Item = &'a RowSummary>,
 ) -> bool {
     let mut rows: Vec<_> = rows.collect();
-    rows.sort_by_key(|row| (Reverse(row.total), &row.name));
+    rows.order_by_key(|row| (Reverse(row.total), &row.name));
     // Own times, so that work inside a scope counts once towards the whole.
     let whole = rows.iter().map(|row| row.own.0 as f64).sum::<f64>().max(1.0);
     for row in &rows {

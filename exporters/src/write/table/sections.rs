@@ -4,10 +4,11 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
-use super::is_in_cycles;
+use super::columns::{Column, Part, shown_in};
+use super::notes::{coarseness, is_in_cycles};
 use crate::analysis::{RowSummary, Summary};
-use crate::quantity::{Bytes, Count, Exact, Time};
-use crate::write::printable;
+use crate::text::escape::printable;
+use crate::text::quantity::{Bytes, Count, Exact, Time};
 
 pub(crate) struct Line<'a> {
     pub(crate) domain: &'a str,
@@ -42,10 +43,6 @@ pub(crate) struct Section<'a> {
     pub(crate) columns: Vec<&'static str>,
     pub(crate) lines: Vec<Line<'a>>,
 }
-
-/// Columns in the order in which a narrow terminal can do without them.
-pub(super) const DISPENSABLE: [&str; 8] =
-    ["p90", "min", "p50", "p99", "share", "max", "cancelled", "mean"];
 
 /// How to show a summary's times. Cycles are shown whole, since one more or less may matter.
 fn times_of(summary: &Summary) -> fn(Nanos) -> String {
@@ -98,49 +95,51 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     all.into_iter().filter(|section| !section.lines.is_empty()).collect()
 }
 
-fn calls(summary: &Summary) -> Section<'_> {
+/// A line for each row that `is_listed`, with the remarks that `remarks_on` gives.
+fn of_columns<'a>(
+    summary: &'a Summary,
+    title: &'static str,
+    columns: &[(&'static str, &Column)],
+    is_listed: fn(&RowSummary) -> bool,
+    remarks_on: fn(&RowSummary) -> Vec<String>,
+) -> Section<'a> {
     let time = times_of(summary);
-    let columns =
-        vec!["count", "total", "self", "share", "min", "mean", "p50", "p90", "p99", "max"];
-    let rows = summary.rows.iter().filter(|row| row.kind != Kind::Marker);
-    let lines = rows.map(|row| {
-        let mut cells = vec![row.count.to_string()];
-        if row.count > 0 {
-            let percent = 100.0 * summary.share(row);
-            let decimals = usize::from(percent < 99.95);
-            cells.extend([time(row.total), time(row.own), format!("{percent:.decimals$}%")]);
-            cells.extend([row.min, row.mean, row.p50, row.p90, row.p99, row.max].map(time));
-        }
-        cells.resize(columns.len(), "-".to_owned());
+    let lines = summary.rows.iter().filter(|row| is_listed(row)).map(|row| {
+        let cell = |(_, column): &(_, &Column)| {
+            (column.of)(row).map_or("-".to_owned(), |figure| figure.show(row, &time))
+        };
+        line(row, columns.iter().map(cell).collect()).with_remarks(remarks_on(row))
+    });
+    Section {
+        title,
+        columns: columns.iter().map(|(heading, _)| *heading).collect(),
+        lines: lines.collect(),
+    }
+}
+
+fn calls(summary: &Summary) -> Section<'_> {
+    let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
+    let remarks_on = |row: &RowSummary| {
         let remarks = [
             (row.kind != Kind::Scope).then(|| row.kind.name().to_owned()),
             (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
             row.too_short.then(|| "too short".to_owned()),
+            coarseness(row),
         ];
-        line(row, cells).with_remarks(remarks.into_iter().flatten())
-    });
-    let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
-    Section { title, lines: lines.collect(), columns }
+        remarks.into_iter().flatten().collect()
+    };
+    of_columns(summary, title, &shown_in(Part::Calls), |row| row.kind != Kind::Marker, remarks_on)
 }
 
 fn polling(summary: &Summary) -> Section<'_> {
-    let time = times_of(summary);
-    let rows = || summary.rows.iter().filter_map(|row| Some((row, row.polling.as_ref()?)));
-    let mut columns = vec!["wall", "busy", "polls", "cancelled"];
-    if rows().any(|(_, polling)| polling.wake_delay > Nanos::ZERO) {
-        columns.extend(["wake delay", "longest"]);
-    }
-    let lines = rows().map(|(row, polling)| {
-        let mut cells = vec![time(row.total), time(polling.busy), polling.polls.to_string()];
-        cells.extend([
-            row.cancelled.to_string(),
-            time(polling.wake_delay),
-            time(polling.max_wake_delay),
-        ]);
-        cells.truncate(columns.len());
-        line(row, cells)
-    });
-    Section { title: "async", lines: lines.collect(), columns }
+    let has_delays = summary
+        .rows
+        .iter()
+        .flat_map(|row| &row.polling)
+        .any(|polling| polling.wake_delay > Nanos::ZERO);
+    let mut columns = shown_in(Part::Async);
+    columns.retain(|(_, column)| has_delays || !column.key.contains("wake_delay"));
+    of_columns(summary, "async", &columns, |row| row.polling.is_some(), |_| Vec::new())
 }
 
 fn frames(summary: &Summary) -> Section<'_> {
@@ -174,11 +173,13 @@ fn frames(summary: &Summary) -> Section<'_> {
 }
 
 fn heap(summary: &Summary) -> Section<'_> {
-    let rows = summary.rows.iter().filter(|row| row.heap.allocations > 0);
-    let lines = rows.map(|row| {
-        line(row, vec![row.heap.allocations.to_string(), Bytes(row.heap.bytes).to_string()])
-    });
-    Section { title: "heap", columns: vec!["allocations", "bytes"], lines: lines.collect() }
+    of_columns(
+        summary,
+        "heap",
+        &shown_in(Part::Heap),
+        |row| row.heap.allocations > 0,
+        |_| Vec::new(),
+    )
 }
 
 fn spread(summary: &Summary) -> Section<'_> {

@@ -7,15 +7,18 @@ use std::collections::HashMap;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::sections::{DISPENSABLE, Line, Section, heading, sections};
+use super::columns::DISPENSABLE;
+use super::sections::{Line, Section, heading, sections};
 use crate::analysis::Summary;
-use crate::write::{printable, wrap};
+use crate::sort::OrderBy;
+use crate::text::escape::printable;
+use crate::write::wrap;
 
 const INDENT: &str = "  ";
 /// One very long name should not push every figure off the screen.
 const MAX_NAME_COLUMN: usize = 64;
 
-pub(super) fn render(summary: &Summary, width: usize) -> String {
+pub(crate) fn render(summary: &Summary, width: usize) -> String {
     let mut out = String::new();
     wrap(&mut out, &printable(&heading(summary)), width);
     let sections = sections(summary);
@@ -26,7 +29,7 @@ pub(super) fn render(summary: &Summary, width: usize) -> String {
         out.push('\n');
         write_section(&mut out, section, width);
     }
-    for (index, note) in super::notes(summary).iter().enumerate() {
+    for (index, note) in super::notes::notes(summary).iter().enumerate() {
         out += if index == 0 { "\n" } else { "" };
         wrap(&mut out, &format!("note: {note}"), width);
     }
@@ -41,7 +44,7 @@ fn by_domain<'a>(lines: &'a [Line<'a>]) -> Vec<&'a Line<'a>> {
         .enumerate()
         .for_each(|(index, line)| _ = first.entry(line.domain).or_insert(index));
     let mut ordered: Vec<_> = lines.iter().collect();
-    ordered.sort_by_key(|line| first[line.domain]);
+    ordered.order_by_key(|line| first[line.domain]);
     ordered
 }
 

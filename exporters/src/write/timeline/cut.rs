@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
-use tickscope_core::value::Number;
 
-use crate::model::{Catalog, Point, RowIndex, Shape, Slice, TrackIndex};
+use crate::model::{Catalog, Point, RowIndex, Sample, Shape, Slice, TrackIndex};
 
 /// What traces leave out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,8 +20,6 @@ pub struct Cut {
     /// The rows that this [`Filter`] does not keep.
     pub filter: String,
 }
-
-pub(super) type Sample = (RowIndex, Point, Number);
 
 #[derive(Default)]
 pub(super) struct Cutter {
@@ -43,7 +40,7 @@ impl Cutter {
         (*cut != Cut::default()).then(|| Self { cut: cut.clone(), ..Self::default() })
     }
 
-    fn tally(&mut self, is_kept: bool) -> bool {
+    fn count_if_left_out(&mut self, is_kept: bool) -> bool {
         self.left_out += u64::from(!is_kept);
         is_kept
     }
@@ -67,36 +64,38 @@ impl Cutter {
         if is_kept && is_nested && time < self.cut.from {
             self.early_starts.insert((track, time));
         }
-        self.tally(is_kept)
+        self.count_if_left_out(is_kept)
     }
 
     pub(super) fn keeps_moment(&mut self, catalog: &Catalog, row: RowIndex, time: Nanos) -> bool {
         let is_kept = self.reaches(time, time) && self.has_row(catalog, row);
-        self.tally(is_kept)
+        self.count_if_left_out(is_kept)
     }
 
     /// One that it does not keep now may come from [`Cutter::take_levels`].
     pub(super) fn keeps_sample(&mut self, catalog: &Catalog, sample: Sample) -> bool {
-        let (row, at, _) = sample;
+        let Sample { row, at, .. } = sample;
         let process = catalog[at.track].process.position();
         if at.time > self.cut.from || self.cut.from == Nanos::ZERO || !self.has_row(catalog, row) {
             return self.keeps_moment(catalog, row, at.time);
         }
         let latest = match self.levels.insert((process, row), sample) {
-            Some(other) if other.1.time > at.time => other,
+            Some(other) if other.at.time > at.time => other,
             Some(_) => sample,
             None => return false,
         };
         self.levels.insert((process, row), latest);
-        self.tally(false)
+        self.count_if_left_out(false)
     }
 
     /// The value that each counter has at `from`, if its process still runs then.
     pub(super) fn take_levels(&mut self, catalog: &Catalog) -> Vec<Sample> {
         let (time, levels) = (self.cut.from, std::mem::take(&mut self.levels).into_values());
         levels
-            .filter(|(_, at, _)| self.tally(catalog[catalog[at.track].process].end >= time))
-            .map(|(row, at, value)| (row, Point { time, ..at }, value))
+            .filter(|Sample { at, .. }| {
+                self.count_if_left_out(catalog[catalog[at.track].process].end >= time)
+            })
+            .map(|sample| Sample { at: Point { time, ..sample.at }, ..sample })
             .collect()
     }
 
@@ -113,12 +112,12 @@ impl Cutter {
             self.early_arrows.push([tail, head]);
             return false;
         }
-        self.tally(has_head)
+        self.count_if_left_out(has_head)
     }
 
     pub(super) fn take_arrows(&mut self) -> Vec<[Point; 2]> {
         let mut arrows = std::mem::take(&mut self.early_arrows);
-        arrows.retain(|[tail, _]| self.tally(self.has_slice_at(*tail)));
+        arrows.retain(|[tail, _]| self.count_if_left_out(self.has_slice_at(*tail)));
         arrows
     }
 }

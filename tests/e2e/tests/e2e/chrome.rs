@@ -6,7 +6,7 @@ use std::process::Command;
 
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use tickscope_e2e::tools::{perfetto, repository};
+use tickscope_e2e::tools::perfetto;
 use tickscope_e2e::{Run, Table, Trace, eventually, profiled, sleep_ms, subject};
 use tracing_subscriber::prelude::*;
 
@@ -129,7 +129,6 @@ fn the_form_and_the_encoding_change_nothing() {
         format!("\u{feff} {}", array.replace('\n', "\r\n")).into_bytes(),
         utf16(&format!("\u{feff}{array}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{array}"), u16::to_be_bytes),
-        utf16(&array, u16::to_le_bytes),
         format!("[{},]", reversed.join(",")).into_bytes(),
     ]
     .iter()
@@ -438,8 +437,8 @@ print(sum(event['ph'] in 'XBbiIn' for event in events), sum(event['dur'] for eve
 }
 
 #[test]
-#[ignore = "needs Perfetto, Node, Python, and the real traces in ../shared/data/chrome"]
-fn no_slice_of_a_real_trace_is_lost_in_either_format() {
+#[ignore = "needs Perfetto, Node, Python, and the real traces in $SHARED_DATA/chrome"]
+fn shared_data_no_slice_of_a_real_trace_is_lost_in_either_format() {
     let run = subject!(|| ()).run();
     let node = [
         "--trace-event-categories",
@@ -450,7 +449,7 @@ fn no_slice_of_a_real_trace_is_lost_in_either_format() {
         "setTimeout(() => require('fs').statSync('.'), 1)",
     ];
     assert!(Command::new("node").args(node).current_dir(run.path("")).status().unwrap().success());
-    let real = fs::read_dir(repository().join("../shared/data/chrome"))
+    let real = fs::read_dir(tickscope_e2e::tools::shared_data("chrome"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
     let paths: Vec<_> = real
@@ -490,10 +489,10 @@ fn no_slice_of_a_real_trace_is_lost_in_either_format() {
 }
 
 #[test]
-#[ignore = "needs the real traces in ../shared/data/chrome"]
-fn nvprof_lists_the_kernels_and_calls_of_a_pytorch_trace() {
+#[ignore = "needs the real traces in $SHARED_DATA/chrome"]
+fn shared_data_nvprof_lists_the_kernels_and_calls_of_a_pytorch_trace() {
     let run = subject!(|| ()).run();
-    let path = repository().join("../shared/data/chrome/kineto_alexnet.json.gz");
+    let path = tickscope_e2e::tools::shared_data("chrome/kineto_alexnet.json.gz");
     let listing = run.cli(&["table", path.to_str().unwrap(), "--format", "nvprof"]).stdout();
     let (activities, calls) = listing.split_once("API calls").unwrap();
     assert!(

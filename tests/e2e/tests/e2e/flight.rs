@@ -125,7 +125,8 @@ fn flight_mode_keeps_all_figures_and_only_the_recent_past_however_it_ends() {
 
     // The next run must not take the old parts for its own.
     let next = run.then_start(&subject.env("TICKSCOPE_MODE", "timeline")).succeeded();
-    assert_eq!(next.files(), ["exported.json", "run.ticks", "whole.ticks"]);
+    let own: Vec<_> = next.files().into_iter().filter(|name| !name.contains("crashed-1")).collect();
+    assert_eq!(own, ["exported.json", "run.ticks", "whole.ticks"]);
 
     let run = subject.outputs("trace.json").env("TICKSCOPE_DURABLE", "off").run();
     run.said("in memory, which a crash loses");

@@ -294,3 +294,22 @@ fn a_setting_that_will_do_nothing_is_named() {
     run.said(r#"TICKSCOPE_FILTER: "-hyepr" matched nothing"#);
     run.said(r#"TICKSCOPE_BUDGET: "leaf" matched nothing"#);
 }
+
+#[test]
+fn names_past_the_memory_limit_share_a_row_and_every_use_is_counted() {
+    let subject = profiled!(|| {
+        (0..40_000)
+            .for_each(|number| drop(tickscope::Event::new(format!("host {number}")).start()));
+    });
+    for mode in ["timeline", "summary", "flight"] {
+        let run = subject
+            .outputs("table-json:t.json")
+            .env("TICKSCOPE_MODE", mode)
+            .env("TICKSCOPE_MEMORY", "32MB")
+            .run();
+        let table = tickscope_e2e::Table::parse(&run.read("t.json"));
+        let own_rows = table.names().iter().filter(|name| name.starts_with("host ")).count() as u64;
+        assert!((5000..35_000).contains(&own_rows), "{mode}: {own_rows}");
+        assert_eq!(own_rows + table.health("folded"), 40_000, "{mode}");
+    }
+}

@@ -22,6 +22,7 @@ const FILTERS: [&str; 7] =
 
 trait Stack: Subscriber + for<'a> LookupSpan<'a> + Send + Sync {}
 impl<S: Subscriber + for<'a> LookupSpan<'a> + Send + Sync> Stack for S {}
+type Reload = Box<dyn Fn(&str) + Send>;
 type Boxed<S> = Box<dyn Layer<S> + Send + Sync>;
 
 /// Writes down all that a layer is told.
@@ -71,7 +72,7 @@ struct Builder {
     has_ours: bool,
     seen: Arc<Mutex<String>>,
     /// Each takes the filter to reload with. Ours ignores it, and swaps the layer in.
-    reloads: Vec<Box<dyn Fn(&str) + Send>>,
+    reloads: Vec<Reload>,
 }
 
 impl Builder {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tickscope::{counter, marker, scope};
-use tickscope_e2e::tools::{perfetto, repository};
+use tickscope_e2e::tools::perfetto;
 use tickscope_e2e::{Trace, eventually, profiled, sleep_ms, subject};
 
 use crate::chrome::trace_of;
@@ -158,10 +158,10 @@ fn markers_and_samples_are_cut_by_time_and_by_name() {
 }
 
 #[test]
-#[ignore = "needs the real traces in ../shared/data/chrome"]
-fn a_trace_that_is_mostly_arguments_also_shrinks_to_a_third() {
+#[ignore = "needs the real traces in $SHARED_DATA/chrome"]
+fn shared_data_a_trace_that_is_mostly_arguments_also_shrinks_to_a_third() {
     let run = subject!(|| ()).run();
-    let path = repository().join("../shared/data/chrome/clang19_main.json");
+    let path = tickscope_e2e::tools::shared_data("chrome/clang19_main.json");
     run.cli(&["export", path.to_str().unwrap(), "-o", "out.json,out.pftrace"]);
     let [json, protobuf] =
         ["out.json", "out.pftrace"].map(|name| run.path(name).metadata().unwrap().len());

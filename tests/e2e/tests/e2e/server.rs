@@ -86,11 +86,9 @@ async fn logged(path: Path<u64>) -> String {
 
 /// A service with the manual's set-up. If the case says so, it shuts down gracefully on `SIGTERM`.
 fn service() {
+    let ours = (std::env::var("TICKSCOPE").unwrap() != "off").then(tickscope::layer);
     let log = fmt::layer().without_time().with_ansi(false).with_filter(EnvFilter::new("info"));
-    match std::env::var("TICKSCOPE").unwrap().as_str() {
-        "off" => tracing_subscriber::registry().with(log).init(),
-        _ => tracing_subscriber::registry().with(tickscope::layer()).with(log).init(),
-    }
+    tracing_subscriber::registry().with(ours).with(log).init();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let signals = (case() == "graceful")

@@ -12,21 +12,8 @@ use crate::arguments::{BackendChoice, Compare, Detail};
 use crate::backend::Backend;
 use crate::digi::Detector;
 use crate::generate::Generator;
-pub use plot::is_drawable;
-use side::{COLUMNS, FLAG_COLUMN, Pair, Side};
-
-/// Each with its place in [`COLUMNS`]. The size is the number of hits in an event.
-pub const QUANTITIES: [(&str, Option<usize>); 15] = {
-    let mut all = [("size", None); 15];
-    all[0] = ("energy", Some(crate::digi::IN_TIME));
-    let mut at = 1;
-    while at < COLUMNS.len() {
-        let column = if at <= crate::digi::IN_TIME { at - 1 } else { at };
-        all[at] = (COLUMNS[column], Some(column));
-        at += 1;
-    }
-    all
-};
+use crate::quantity::{COLUMNS, FLAG_COLUMN, QUANTITIES};
+use side::{Pair, Side};
 
 fn sides(arguments: &Compare) -> Result<[Side; 2]> {
     if let [reference, other] = &arguments.files[..] {

@@ -13,6 +13,7 @@ use plotters::prelude::*;
 use super::side::Pair;
 use crate::arguments::{Cut, Plots};
 use crate::digi::Detector;
+use crate::quantity::is_drawable;
 
 /// Stands for a channel that one side lacks.
 const ABSENT: f64 = -99.0;
@@ -22,12 +23,6 @@ const FONT: &str = "sans-serif";
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Chart<'a, 'b, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, Y>>;
-
-/// Whether an axis can put distinct labels on this range.
-pub fn is_drawable(range: &Range<f64>) -> bool {
-    let reach = range.start.abs().max(range.end.abs());
-    reach < 1e30 && range.end - range.start > (reach * 1e-9).max(1e-30)
-}
 
 struct Axis {
     range: Range<f64>,

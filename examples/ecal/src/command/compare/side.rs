@@ -9,16 +9,8 @@ use crate::backend::Backend;
 use crate::digi::{Detector, Hit};
 use crate::generate::{Event, Generator};
 use crate::pipeline;
+use crate::quantity::{COLUMNS, FLAG_COLUMN};
 use crate::table::read::{Table, whole_number};
-use crate::table::write::FLAG;
-
-/// The flag comes after the numbers, as its bit of [`Hit::flags`].
-pub const FLAG_COLUMN: usize = Hit::COLUMNS.len();
-pub const COLUMNS: [&str; FLAG_COLUMN + 1] = {
-    let mut all = [FLAG; FLAG_COLUMN + 1];
-    all.split_at_mut(FLAG_COLUMN).0.copy_from_slice(&Hit::COLUMNS);
-    all
-};
 
 fn flag_value(name: &str) -> Option<f64> {
     let is_it = |flags: &u64| Hit { flags: *flags, ..Hit::default() }.flag_name() == name;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum};
 use mcu_runner::{Aggregate, Benchmark, Hertz};
-use tickscope_exporters::quantity::{DURATION_FORMS, parse_duration};
+use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration};
 
 /// Runs firmware on simulators and boards, and reports its metrics as MLonMCU does
 #[derive(Debug, Parser)]

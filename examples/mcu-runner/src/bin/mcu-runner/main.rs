@@ -1,37 +1,24 @@
 //! The `mcu-runner` program.
 
 mod arguments;
+mod console;
+mod outcome;
 mod plan;
 mod profile;
 mod report;
 mod run;
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use mcu_runner::{Failure, Hertz, Log, elf};
-use tickscope_exporters::write::printable;
 
 use arguments::{Command, Format};
-
-/// The exit status for bad usage or input.
-const BAD_INPUT: u8 = 2;
-
-/// Writes to stderr, where `eprintln!` would panic if it is closed.
-fn say(line: &str) {
-    _ = writeln!(io::stderr(), "mcu-runner: {}", printable(line));
-}
-
-/// Writes a result to stdout. A reader that has gone away wanted no more.
-fn print(result: impl AsRef<[u8]>) -> Result<()> {
-    let written = io::stdout().write_all(result.as_ref());
-    let is_gone = written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
-    if is_gone { Ok(()) } else { written.context("cannot write to stdout") }
-}
+use console::{BAD_INPUT, print, say};
 
 fn inspect(path: &Path, format: Format) -> Result<()> {
     let sections = elf::sections(path)?;

@@ -9,13 +9,13 @@ use mcu_runner::target::{CAPTURE, STREAM};
 use mcu_runner::{Hertz, elf};
 use tempfile::TempDir;
 use tickscope_exporters::analysis::Summary;
-use tickscope_exporters::model::Model;
 use tickscope_exporters::output::Outputs;
 use tickscope_exporters::read::{Input, ReadOptions};
+use tickscope_exporters::replay::Model;
 use tickscope_exporters::{Destination, Export, ExportOptions, Nanos, Status};
 
+use crate::console::say;
 use crate::plan::Job;
-use crate::say;
 
 const TRACE: &str = "trace.json";
 const TABLE: &str = "table.txt";

@@ -3,10 +3,10 @@
 use mcu_runner::elf::{Section, Use};
 use mcu_runner::target::{self, Capabilities, Target};
 use mcu_runner::{Metrics, Runner, Setting, Settings, Value, example};
-use tickscope_exporters::write::printable;
+use tickscope_exporters::text::escape::printable;
 
-use crate::run::Outcome;
-use crate::say;
+use crate::console::say;
+use crate::outcome::Outcome;
 
 const MAX_WARNINGS: usize = 10;
 

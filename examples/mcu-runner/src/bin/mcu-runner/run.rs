@@ -10,23 +10,15 @@ use mcu_runner::target::{self, CAPTURE, STREAM};
 use mcu_runner::{Artifact, Failure, Metrics, Run, Runner, Value, elf, example};
 use tickscope::scope;
 
+use crate::console::{print, say};
+use crate::outcome::Outcome;
 use crate::plan::{self, Job};
 use crate::profile::{self, Recording};
-use crate::{arguments, print, report, say};
+use crate::{arguments, report};
 
 const RUN_METRICS: &str = "run_metrics.csv";
 const COMPILE_METRICS: &str = "compile_metrics.csv";
 const COMPARISON: &str = "comparison.csv";
-
-/// What came of one job.
-#[derive(Default)]
-pub(crate) struct Outcome {
-    pub(crate) label: String,
-    pub(crate) metrics: Metrics,
-    pub(crate) sizes: Metrics,
-    pub(crate) error: Option<anyhow::Error>,
-    recording: Option<Recording>,
-}
 
 fn write(path: PathBuf, bytes: &[u8]) -> Result<()> {
     fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))

@@ -1,13 +1,4 @@
 //! Stopping and going on in the middle of a process's blocks.
-//!
-//! A checkpoint holds, in the encodings of [`crate::checkpoint`]:
-//!
-//! 1. its version; a list of the sites' definitions, each after its length; and a list of tracks,
-//!    each its thread's id and its name;
-//! 2. how many other threads there have been, and the highest track id;
-//! 3. the clock, the losses as their block has them, the health, the call tree and the statistics;
-//! 4. a list of threads: track id, position, state, and the time and the runs that it waits at;
-//! 5. the calls, tasks, counters and frames in progress; the GPUs; and the operators.
 
 use tickscope_core::bytes::Reader;
 use tickscope_core::capture::{Definition, Losses, SiteDefinition};
@@ -15,34 +6,13 @@ use tickscope_core::{Nanos, TrackId};
 
 use super::ProcessReader;
 use crate::analysis::Statistics;
-use crate::checkpoint::{Loader, Saver, VERSION};
-use crate::model::{CallTree, Model, Sink, SiteIndex, ThreadIndex, Track};
+use crate::checkpoint::{self, schema};
+use crate::model::{Counted, Restoring, Saving, SiteIndex, Track, checked_count};
+use crate::replay::{AnyModel, ThreadIndex};
+use crate::sort::OrderBy;
 
-/// A thread's destructors may record after it has said that it exits, but hardly for this long.
+/// A thread is forgotten this long after its exit. Its destructors, which may record, finish sooner.
 const GONE_AFTER: Nanos = Nanos(2_000_000_000);
-
-#[derive(Debug)]
-pub(super) struct Progress {
-    /// Events or a checkpoint have been read, so any other checkpoint repeats them.
-    pub(super) is_too_late: bool,
-    /// The highest that a checkpoint knew of.
-    pub(super) highest_track: TrackId,
-    /// The pieces so far, joined, and their number.
-    pieces: (Vec<u8>, u64),
-    /// Each site's definition, in the catalog's order, if checkpoints are to be made.
-    definitions: Option<Vec<Box<[u8]>>>,
-}
-
-impl Default for Progress {
-    fn default() -> Self {
-        Self {
-            is_too_late: false,
-            highest_track: TrackId(0),
-            pieces: (Vec::new(), 0),
-            definitions: None,
-        }
-    }
-}
 
 impl ProcessReader {
     /// Lets [`Self::checkpoint`] be called. The model must hold only this process, and no site yet.
@@ -54,9 +24,9 @@ impl ProcessReader {
         &mut self,
         site: &SiteDefinition<'_>,
         encoded: &[u8],
-        model: &mut Model<impl Sink>,
+        model: &mut AnyModel<'_>,
     ) -> SiteIndex {
-        let index = self.decoder.sites.define(site, model);
+        let index = self.decoder.sites.define(site, &mut model.catalog);
         let definitions = self.checkpoints.definitions.as_mut();
         if let Some(definitions) = definitions.filter(|known| known.len() == index.position()) {
             definitions.push(encoded.into());
@@ -72,13 +42,13 @@ impl ProcessReader {
     /// The threads that a checkpoint keeps, in the order in which they came.
     fn present_threads(&self) -> Vec<(ThreadIndex, TrackId, u64)> {
         let (waiting, before) =
-            (self.order.waiting(), self.decoder.clock.last().time.minus(GONE_AFTER));
+            (self.merge.waiting(), self.decoder.clock.last().time.minus(GONE_AFTER));
         let mut threads: Vec<_> =
             self.tracks.iter().map(|(id, (thread, position))| (*thread, *id, *position)).collect();
         threads.retain(|(thread, ..)| {
             waiting.contains_key(thread) || !self.decoder.pairing.is_gone_since(*thread, before)
         });
-        threads.sort_unstable();
+        threads.order_by_key(|(thread, ..)| *thread);
         threads
     }
 
@@ -87,48 +57,62 @@ impl ProcessReader {
         self.tracks.len() - self.present_threads().len()
     }
 
-    /// All that has been read, with `totals` for its figures.
-    pub(in crate::read) fn checkpoint<S>(&self, model: &Model<S>, totals: &Statistics) -> Vec<u8> {
-        let (catalog, out) = (&model.catalog, &mut Saver::new(&model.catalog));
-        self.decoder.clock.save(out);
-        out.put(&(self.losses.dropped, self.losses.waited, self.losses.cut_fields));
-        model.health.save(out);
-        model.tree.as_ref().unwrap_or(&CallTree::default()).save(out);
-        out.put(totals);
-        let (threads, waiting) = (self.present_threads(), self.order.waiting());
-        out.put(&threads.len());
-        for (thread, id, position) in threads {
-            out.put(&(id, position));
-            self.decoder.pairing.save_thread(thread, out);
-            out.put(&waiting.get(&thread).copied());
-            waiting.contains_key(&thread).then(|| self.order.save_runs(thread, out));
+    /// A checkpoint of all that has been read, with `statistics` for its figures.
+    pub(in crate::read) fn checkpoint(
+        &self,
+        model: &AnyModel<'_>,
+        statistics: &Statistics,
+    ) -> Vec<u8> {
+        let (catalog, saving) = (&model.catalog, &mut Saving::new(&model.catalog));
+        let Losses { dropped, waited, cut_fields } = self.losses;
+        let mut out = schema::Checkpoint {
+            highest_track_id: self
+                .tracks
+                .keys()
+                .map(|id| id.0)
+                .fold(self.checkpoints.highest_track, u32::max)
+                .into(),
+            clock: self.decoder.clock.saved(),
+            health: schema::Health { dropped, waited, cut_fields, ..Default::default() },
+            statistics: statistics.saved(saving),
+            gpus: self.decoder.gpus.saved(),
+            ..Default::default()
+        };
+        for definition in self.checkpoints.definitions.iter().flatten() {
+            out.sites.push(schema::Site { definition: definition.to_vec() });
         }
-        self.decoder.pairing.save_shared(out);
-        out.put(&self.decoder.gpus);
-        model.save_operators(out);
+        model
+            .health
+            .clone()
+            .beside(&mut out.health)
+            .into_iter()
+            .for_each(|(count, saved)| *saved = *count);
+        model.tree.iter().for_each(|tree| tree.save(saving, &mut out));
+        let waiting = self.merge.waiting();
+        for (thread, id, position) in self.present_threads() {
+            let mut saved = self.decoder.pairing.saved_thread(thread, saving);
+            (saved.track_id, saved.position) = (id.0.into(), position);
+            saved.waits_at = waiting.get(&thread).map(|tick| tick.0);
+            self.merge.save_runs(thread, &mut saved);
+            out.threads.push(saved);
+        }
+        self.decoder.pairing.save_shared(saving, &mut out);
+        model.operators.save(saving, &mut out);
 
         // Only now is it known which tracks are mentioned.
-        let (rest, tracks) = (std::mem::take(&mut out.bytes), std::mem::take(&mut out.tracks));
-        let definitions = self.checkpoints.definitions.as_deref().unwrap_or_default();
-        out.put(&(VERSION, definitions.len()));
-        definitions.iter().for_each(|definition| out.put_bytes(definition));
-        out.put(&tracks.len());
-        for track in &tracks {
-            out.put(&catalog[*track].thread_id);
-            out.put(&catalog[*track].name);
+        for Track { thread_id, name, .. } in saving.tracks.iter().map(|track| &catalog[*track]) {
+            out.tracks.push(schema::Track { thread_id: (*thread_id).into(), name: name.clone() });
         }
-        let highest =
-            self.tracks.keys().copied().fold(self.checkpoints.highest_track, TrackId::max);
-        out.put(&(catalog.gone_threads + catalog.tracks().len() - tracks.len(), highest));
-        out.bytes.extend(rest);
-        std::mem::take(&mut out.bytes)
+        out.gone_threads =
+            (catalog.gone_threads + catalog.tracks().len() - saving.tracks.len()) as u64;
+        checkpoint::encode(&out)
     }
 
     /// Takes the payload of a checkpoint's block.
     pub(super) fn take_piece(
         &mut self,
         input: &mut Reader<'_>,
-        model: &mut Model<impl Sink>,
+        model: &mut AnyModel<'_>,
     ) -> Option<()> {
         if self.checkpoints.is_too_late {
             return Some(());
@@ -145,48 +129,47 @@ impl ProcessReader {
     }
 
     /// Goes on from a checkpoint; `None` if it is malformed.
-    pub(in crate::read) fn resume(
-        &mut self,
-        checkpoint: &[u8],
-        model: &mut Model<impl Sink>,
-    ) -> Option<()> {
+    pub(in crate::read) fn resume(&mut self, bytes: &[u8], model: &mut AnyModel<'_>) -> Option<()> {
         self.checkpoints.is_too_late = true;
+        let mut saved = checkpoint::decode(bytes)?;
         let (process, offset) = (self.index, model.catalog[self.index].start);
         let (sites, tracks, paths) = Default::default();
-        let input =
-            &mut Loader { input: Reader(checkpoint), process, offset, sites, tracks, paths };
-        input.take::<u64>().filter(|version| *version == VERSION)?;
-        for _ in 0..input.take::<usize>()? {
-            let encoded = input.input.sized()?;
-            let Definition::Site(definition) = Definition::decode(encoded)? else { return None };
-            let site = self.define_site(&definition, encoded, model);
-            input.sites.push((site, model.catalog[site].row));
+        let restoring = &mut Restoring { process, offset, sites, tracks, paths };
+        for site in std::mem::take(&mut saved.sites).items() {
+            let encoded = site?.definition;
+            let Definition::Site(definition) = Definition::decode(&encoded)? else { return None };
+            let site = self.define_site(&definition, &encoded, model);
+            restoring.sites.push((site, model.catalog[site].row));
         }
-        for (thread_id, name) in input.take::<Vec<_>>()? {
-            input.tracks.push(model.catalog.add_track(Track { process, thread_id, name }));
+        for track in saved.tracks.items() {
+            let schema::Track { thread_id, name } = track?;
+            let thread_id = thread_id.try_into().ok()?;
+            restoring.tracks.push(model.catalog.add_track(Track { process, thread_id, name }));
         }
-        model.catalog.gone_threads = model.catalog.gone_threads.saturating_add(input.take()?);
-        self.checkpoints.highest_track = input.take()?;
+        model.catalog.gone_threads =
+            model.catalog.gone_threads.saturating_add(saved.gone_threads.try_into().ok()?);
+        self.checkpoints.highest_track = saved.highest_track_id.try_into().ok()?;
 
-        self.decoder.clock.load(input)?;
+        self.decoder.clock.restore(&saved.clock);
         let until = self.decoder.clock.last().time;
         model.catalog[process].end = until;
         model.health.events_from = model.health.events_from.max(until);
-        let (dropped, waited, cut_fields) = input.take()?;
+        let schema::Health { dropped, waited, cut_fields, .. } = saved.health;
         self.take_losses(Losses { dropped, waited, cut_fields }, model);
-        model.health.add_saved(input)?;
-        CallTree::add_saved(&mut model.tree, input)?;
-        model.sink.earlier(&input.take()?, until);
-        for _ in 0..input.take::<usize>()? {
-            let (id, position) = input.take()?;
-            let thread = self.decoder.pairing.load_thread(input)?;
-            self.tracks.insert(id, (thread, position));
-            if let Some(waits_at) = input.take()? {
-                self.order.load_runs(thread, waits_at, input)?;
-            }
+        for (count, saved) in model.health.beside(&mut saved.health) {
+            *count = count.saturating_add(checked_count(*saved));
         }
-        self.decoder.pairing.load_shared(input)?;
-        self.decoder.gpus = input.take()?;
-        model.load_operators(input)
+        restoring.add_tree(&saved, &mut model.tree)?;
+        restoring.check(&saved.statistics)?;
+        model.count(Counted::Checkpoint(&saved.statistics, restoring, until));
+        for thread in saved.threads.items() {
+            let thread = thread?;
+            let index = self.decoder.pairing.restore_thread(&thread, restoring)?;
+            self.tracks.insert(TrackId(thread.track_id.try_into().ok()?), (index, thread.position));
+            self.merge.restore_runs(index, &thread)?;
+        }
+        self.decoder.pairing.restore_shared(&saved, restoring)?;
+        self.decoder.gpus.restore(&saved.gpus, restoring);
+        model.operators.restore(&saved, restoring)
     }
 }

@@ -12,12 +12,14 @@ use std::io;
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
-use tickscope_core::value::{Fields, Number, Stored};
+use tickscope_core::value::{Fields, Stored};
 
 use super::lanes::Lane;
 use super::naming::{arguments, figures_of};
+use super::trace::Trace;
+use crate::files::Status;
 use crate::model::{
-    Catalog, Ending, Health, Marker, Point, ProcessIndex, RowIndex, Shape, Sink, SiteIndex, Slice,
+    Catalog, Ending, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, SiteIndex, Slice,
 };
 use crate::write::Appender;
 use crate::write::json::Json;
@@ -67,11 +69,6 @@ impl ChromeWriter {
         }
     }
 
-    #[inline]
-    pub(crate) fn is_open(&self) -> bool {
-        !self.is_full && self.error.is_none()
-    }
-
     /// Adds the events that `write` appends to `pending`, unless they pass the size limit.
     #[inline]
     fn add(&mut self, write: impl FnOnce(&mut Self)) {
@@ -100,18 +97,6 @@ impl ChromeWriter {
 
     fn room(&self) -> u64 {
         self.max_len.map_or(u64::MAX, |max| max.saturating_sub(self.written + HEALTH_ROOM))
-    }
-
-    /// What stopped it, if anything has.
-    pub(crate) fn error(&self) -> Option<&io::Error> {
-        self.error.as_ref()
-    }
-
-    /// Brings the file up to date.
-    pub(crate) fn flush(&mut self) {
-        if !self.pending.is_empty() {
-            self.write(false);
-        }
     }
 
     fn write(&mut self, is_last: bool) {
@@ -234,34 +219,6 @@ impl ChromeWriter {
         self.start(catalog, "e", row, false, lane, slice.start.time + slice.duration.max(Nanos(1)));
         self.pending.raw(r#","id":"#).integer(id).raw("}");
     }
-
-    /// States the recording's health if anything is amiss, and ends the trace. Gives the number of
-    /// bytes of JSON, and whether the size limit left anything out.
-    pub(crate) fn finish(
-        mut self,
-        health: &Health,
-        mut notes: Vec<String>,
-    ) -> io::Result<(u64, bool)> {
-        self.release_ties();
-        if self.is_full {
-            notes.insert(
-                0,
-                "this trace stops early, at TICKSCOPE_MAX_JSON; the capture has the rest"
-                    .to_owned(),
-            );
-        }
-        if let (Some(&pid), false) = (self.members.lanes.pids().first(), notes.is_empty()) {
-            // Viewers show a process's labels beside its name.
-            let out = self.pending.raw(",\n").raw(r#"{"ph":"M","name":"process_labels","pid":"#);
-            out.integer(pid.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
-            out.key("health").raw("{");
-            let amiss = health.figures().into_iter().filter(|(_, figure)| *figure > 0);
-            amiss.for_each(|(key, figure)| _ = out.key(key).integer(figure));
-            out.raw("}}}");
-        }
-        self.write(true);
-        self.error.map_or(Ok((self.written, self.is_full)), Err)
-    }
 }
 
 /// Starts an event, up to where its time goes.
@@ -277,7 +234,7 @@ fn begin_event<'a>(
     out.raw(r#","ts":"#)
 }
 
-impl Sink for ChromeWriter {
+impl Trace for ChromeWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         self.release_ties();
         self.ties = (catalog[process].timebase != Timebase::Measured).then(Ties::default);
@@ -295,7 +252,6 @@ impl Sink for ChromeWriter {
         self.flush();
     }
 
-    #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         if self.is_open() {
             let before = self.pending.len();
@@ -329,7 +285,7 @@ impl Sink for ChromeWriter {
         });
     }
 
-    fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
+    fn sample(&mut self, catalog: &Catalog, Sample { row, at, value }: Sample) {
         self.add(|trace| {
             let label = trace.labels.of_counter(catalog, row);
             let members = trace.members.of(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
@@ -349,5 +305,45 @@ impl Sink for ChromeWriter {
                 trace.pending.raw(r#","id":"#).integer(id).raw(ending);
             }
         });
+    }
+
+    #[inline]
+    fn is_open(&self) -> bool {
+        !self.is_full && self.error.is_none()
+    }
+
+    fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    fn flush(&mut self) {
+        if !self.pending.is_empty() {
+            self.write(false);
+        }
+    }
+
+    fn finish(mut self: Box<Self>, health: &Health, mut notes: Vec<String>) -> io::Result<Status> {
+        self.release_ties();
+        if self.is_full {
+            notes.insert(
+                0,
+                "this trace stops early, at TICKSCOPE_MAX_JSON; the capture has the rest"
+                    .to_owned(),
+            );
+        }
+        if let (Some(&pid), false) = (self.members.lanes.pids().first(), notes.is_empty()) {
+            // Viewers show a process's labels beside its name.
+            let out = self.pending.raw(",\n").raw(r#"{"ph":"M","name":"process_labels","pid":"#);
+            out.integer(pid.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
+            out.key("health").raw("{");
+            let amiss = health.figures().into_iter().filter(|(_, figure)| *figure > 0);
+            amiss.for_each(|(key, figure)| _ = out.key(key).integer(figure));
+            out.raw("}}}");
+        }
+        self.write(true);
+        self.error.map_or(
+            Ok(if self.is_full { Status::Capped } else { Status::Trace(self.written) }),
+            Err,
+        )
     }
 }

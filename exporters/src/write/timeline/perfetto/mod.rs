@@ -12,11 +12,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
-use tickscope_core::value::Number;
 
 use super::lanes::{Lane, Lanes};
 use super::naming::{arguments, counter_name, figures_of};
-use crate::model::{Catalog, Marker, Point, ProcessIndex, RowIndex, Shape, Sink, Slice};
+use super::trace::Trace;
+use crate::files::Status;
+use crate::model::{Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice};
 use crate::write::Appender;
 use message::{EventType, Message, event, packet, track};
 use sequence::{Sequence, Table};
@@ -100,11 +101,6 @@ impl PerfettoWriter {
         }
     }
 
-    /// What stopped it, if anything has.
-    pub(crate) fn error(&self) -> Option<&io::Error> {
-        self.error.as_ref()
-    }
-
     fn write(&mut self, is_last: bool) {
         // Another tool's trace is mostly arguments, which interning barely shrinks. A profiled program
         // is spared the work.
@@ -122,19 +118,6 @@ impl PerfettoWriter {
 
     fn write_if_full(&mut self) {
         if self.tracks.out.len() >= WRITE_SIZE {
-            self.write(false);
-        }
-    }
-
-    /// Brings the file up to date.
-    pub(crate) fn flush(&mut self) {
-        self.held = 0;
-        for lane in std::mem::take(&mut self.holding) {
-            self.threads
-                .entry(lane)
-                .and_modify(|(_, sequence)| sequence.release(&mut self.tracks.out));
-        }
-        if !self.tracks.out.is_empty() {
             self.write(false);
         }
     }
@@ -177,40 +160,9 @@ impl PerfettoWriter {
         self.tracks.event(track, start, Some(EventType::Begin), body);
         self.tracks.event(track, end, Some(EventType::End), &[]);
     }
-
-    /// States `notes` beside the first process's name, and ends the trace.
-    pub(crate) fn finish(mut self, notes: &[String]) -> io::Result<()> {
-        self.flush();
-        for (id, ends) in (1..).zip(std::mem::take(&mut self.arrows)) {
-            let [category, name] = [Table::Category, Table::Name]
-                .map(|table| self.tracks.shared.intern(table, "flow", &mut self.tracks.out));
-            for ((track, time), phase) in ends.into_iter().zip(*b"sf") {
-                // Chrome's form of a flow, which is tied to the slice around it: phase, id and binding.
-                let mut body = Vec::new();
-                body.number(event::CATEGORY, category).number(event::NAME, name);
-                body.nested(event::LEGACY, |out| {
-                    _ = out.number(2, phase.into()).number(6, id).number(12, 1)
-                });
-                self.tracks.event(track, time, None, &body);
-            }
-            self.write_if_full();
-        }
-        if let (Some(uuid), Some(pid), false) =
-            (self.processes.first(), self.lanes.pids().first(), notes.is_empty())
-        {
-            let describe = |out: &mut Vec<u8>| {
-                _ = out
-                    .number(track::PID, (*pid).into())
-                    .text(track::PROCESS_LABELS, &notes.join("; "))
-            };
-            self.tracks.describe(*uuid, |out| _ = out.nested(track::PROCESS, describe));
-        }
-        self.write(true);
-        self.error.map_or(Ok(()), Err)
-    }
 }
 
-impl Sink for PerfettoWriter {
+impl Trace for PerfettoWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         self.flush();
         let (pid, name) = self.lanes.add_process(catalog, process);
@@ -278,7 +230,7 @@ impl Sink for PerfettoWriter {
         self.write_if_full();
     }
 
-    fn sample(&mut self, catalog: &Catalog, row: RowIndex, at: Point, value: Number) {
+    fn sample(&mut self, catalog: &Catalog, Sample { row, at, value }: Sample) {
         let process = catalog[at.track].process;
         let track = *self.counters.entry((process, row)).or_insert_with(|| {
             let ((names, taken), parent) =
@@ -303,5 +255,55 @@ impl Sink for PerfettoWriter {
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
         let ends = [from, to].map(|at| (self.thread_track(catalog, at), at.time));
         self.arrows.push(ends);
+    }
+
+    fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    fn flush(&mut self) {
+        self.held = 0;
+        for lane in std::mem::take(&mut self.holding) {
+            self.threads
+                .entry(lane)
+                .and_modify(|(_, sequence)| sequence.release(&mut self.tracks.out));
+        }
+        if !self.tracks.out.is_empty() {
+            self.write(false);
+        }
+    }
+
+    fn finish(mut self: Box<Self>, _: &Health, notes: Vec<String>) -> io::Result<Status> {
+        self.flush();
+        for (id, ends) in (1..).zip(std::mem::take(&mut self.arrows)) {
+            let [category, name] = [Table::Category, Table::Name]
+                .map(|table| self.tracks.shared.intern(table, "flow", &mut self.tracks.out));
+            for ((track, time), phase) in ends.into_iter().zip(*b"sf") {
+                // Chrome's form of a flow, which is tied to the slice around it: phase, id and binding.
+                let mut body = Vec::new();
+                body.number(event::CATEGORY, category).number(event::NAME, name);
+                body.nested(event::LEGACY, |out| {
+                    _ = out.number(2, phase.into()).number(6, id).number(12, 1)
+                });
+                self.tracks.event(track, time, None, &body);
+            }
+            self.write_if_full();
+        }
+        if let (Some(uuid), Some(pid), false) =
+            (self.processes.first(), self.lanes.pids().first(), notes.is_empty())
+        {
+            let describe = |out: &mut Vec<u8>| {
+                _ = out
+                    .number(track::PID, (*pid).into())
+                    .text(track::PROCESS_LABELS, &notes.join("; "))
+            };
+            self.tracks.describe(*uuid, |out| _ = out.nested(track::PROCESS, describe));
+        }
+        self.write(true);
+        self.error.map_or(Ok(Status::Written), Err)
+    }
+
+    fn is_open(&self) -> bool {
+        true
     }
 }

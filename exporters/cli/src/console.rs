@@ -1,0 +1,21 @@
+//! What the program prints.
+
+use std::io::{self, Write};
+
+use tickscope_exporters::text::escape::printable;
+
+/// The exit status for bad usage or input.
+pub(crate) const BAD_INPUT: u8 = 2;
+
+/// Writes a line to stderr, where `eprintln!` would panic if it is closed.
+pub(crate) fn say(line: &str) {
+    _ = writeln!(io::stderr(), "tickscope: {}", printable(line));
+}
+
+/// Writes a result to stdout. A reader that has gone away wanted no more.
+pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => anyhow::Context::context(written, "cannot write to stdout"),
+    }
+}

@@ -1,0 +1,157 @@
+//! What happened in a recording.
+//!
+//! What is *drawn* ([`Slice`]) is kept apart from what is *counted* ([`Call`]). A call may be drawn
+//! several times, as an async one is with its polls, and is still counted once.
+
+use tickscope_core::Nanos;
+use tickscope_core::choices::MarkerScope;
+use tickscope_core::value::{Fields, Number};
+
+use super::{RowIndex, SiteIndex, TrackIndex};
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It returned, or unwound.
+    Finished,
+    /// Its future was dropped before it was ready.
+    Cancelled,
+    /// It was still open when the recording ended.
+    Unfinished,
+}
+
+/// Where a slice is drawn, and what it stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A scope, nested in the others of its track.
+    Scope {
+        /// How many are open around it.
+        depth: u32,
+    },
+    /// One poll of an async call, nested like a scope.
+    Poll {
+        /// How many slices are open around it.
+        depth: u32,
+        /// The time since the wake that asked for it, or zero.
+        wake_delay: Nanos,
+    },
+    /// A frame, on a lane of its row.
+    Frame {
+        /// Counted from 0 in each row of a process.
+        number: u64,
+    },
+    /// An async call from start to end, on a lane of its own.
+    Lifetime(Polling),
+    /// A task, or something that outlasted a slice around it: it needs a lane of its own.
+    Overhang,
+}
+
+/// What an async call did between its start and its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Polling {
+    /// Time inside polls.
+    pub busy: Nanos,
+    /// How often it was polled.
+    pub polls: u64,
+    /// Time from wakes to the polls that they asked for, summed.
+    pub wake_delay: Nanos,
+    /// The longest of those.
+    pub max_wake_delay: Nanos,
+}
+
+/// A moment on a track. Times count from the start of the earliest recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Point {
+    /// Where.
+    pub track: TrackIndex,
+    /// When.
+    pub time: Nanos,
+}
+
+/// A stretch of time to draw.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a> {
+    /// Gives its name and the names of its fields.
+    pub site: SiteIndex,
+    /// Where and when it starts.
+    pub start: Point,
+    /// How long it lasts.
+    pub duration: Nanos,
+    /// How it is drawn.
+    pub shape: Shape,
+    /// How its call ended.
+    pub ending: Ending,
+    /// Its fields.
+    pub fields: Fields<'a>,
+}
+
+/// A call to count.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// Where it is counted.
+    pub row: RowIndex,
+    /// How long it lasted.
+    pub duration: Nanos,
+    /// Its time outside its children.
+    pub own: Nanos,
+    /// What it adds to its row's total, in which a call inside another of the row counts once.
+    pub total: Nanos,
+    /// How it ended.
+    pub ending: Ending,
+    /// Present if it was async.
+    pub polling: Option<Polling>,
+    /// If it was a frame, its number and its start.
+    pub frame: Option<(u64, Nanos)>,
+}
+
+/// Work of the global allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Heap {
+    /// How many allocations and reallocations.
+    pub allocations: u64,
+    /// Their summed size.
+    pub bytes: u64,
+}
+
+/// A named allocation on a device or in a pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// The counter of where it is.
+    pub device: RowIndex,
+    /// Its name, after those of its scopes.
+    pub name: String,
+    /// The bytes that were asked for.
+    pub requested: u64,
+    /// The bytes that it takes.
+    pub actual: u64,
+    /// Whether its memory had been used before.
+    pub is_reused: bool,
+}
+
+/// A named moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker<'a> {
+    /// Gives its row and the names of its fields.
+    pub site: SiteIndex,
+    /// Where and when.
+    pub at: Point,
+    /// What to call it, where its site has no name of its own.
+    pub message: Option<&'a str>,
+    /// How much of the timeline it is drawn across.
+    pub scope: MarkerScope,
+    /// False for the far end of an arrow.
+    pub is_counted: bool,
+    /// Its fields.
+    pub fields: Fields<'a>,
+}
+
+/// A counter's new value, which is finite.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// The counter.
+    pub row: RowIndex,
+    /// Where and when it changed.
+    pub at: Point,
+    /// The value.
+    pub value: Number,
+}

@@ -1,0 +1,26 @@
+//! Bounds on the memory that reading takes.
+
+/// What a profiled program may spend on reading its own recording. By default there is no bound but
+/// that on call paths.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Bytes for the durations that percentiles come from. Past it, percentiles get coarser.
+    pub distribution_bytes: usize,
+    /// Bytes for calls that have not ended. Past it, some are given up as unfinished.
+    pub open_bytes: usize,
+    /// Live named allocations. Later ones are only counted.
+    pub allocations: usize,
+    /// Paths in the call tree. Further ones count as their callers' own time.
+    pub paths: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            distribution_bytes: usize::MAX,
+            open_bytes: usize::MAX,
+            allocations: usize::MAX,
+            paths: 200_000,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What takes the events of a recording: one trait to count them, one to draw them, one to copy them.
+//!
+//! No method has a default, and rare events come as an enum. So a sink that wraps others cannot forget
+//! to pass one on, and a new kind of event does not compile until every sink has dealt with it.
+
+use tickscope_core::{CallId, Nanos};
+
+use super::{
+    Allocation, Call, Catalog, Heap, Marker, Operator, Point, ProcessIndex, Restoring, RowIndex,
+    Sample, SiteIndex, Slice,
+};
+use crate::checkpoint::schema;
+
+/// An event for statistics, other than a call.
+#[allow(clippy::large_enum_variant, reason = "it is only passed, never stored")]
+pub enum Counted<'a> {
+    /// A process was added to the catalog.
+    Process(ProcessIndex),
+    /// The figures of the current process up to a moment, in place of its events.
+    Checkpoint(&'a schema::Statistics, &'a Restoring, Nanos),
+    /// Allocations that were made directly in a row's calls.
+    Heap(RowIndex, Heap),
+    /// A named allocation of the current process, or its end.
+    Allocation(CallId, Option<Allocation>),
+    /// A marker.
+    Marker(&'a Marker<'a>),
+    /// The samples of a process come in order of time.
+    Sample(Sample),
+    /// An operator whose call has just been counted. They come in order of their ids.
+    Operator(Operator),
+}
+
+/// Takes what tables and graphs are made from. Calls come as they end, in no promised order.
+pub trait CountSink {
+    /// Takes a call.
+    fn call(&mut self, call: &Call);
+    /// Takes a streak: scopes with nothing inside that followed each other.
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]);
+    /// Takes any other event.
+    fn count(&mut self, catalog: &Catalog, event: Counted<'_>);
+}
+
+/// An event for a timeline, other than a slice.
+#[derive(Clone, Copy)]
+pub enum Drawn<'a> {
+    /// A process was added to the catalog.
+    Process(ProcessIndex),
+    /// A marker.
+    Marker(&'a Marker<'a>),
+    /// The samples of a process come in order of time.
+    Sample(Sample),
+    /// An arrow between two nested slices, forward in time.
+    Flow(Point, Point),
+    /// The start and duration of a span's first entry, whose slice comes only when the span is entered
+    /// again or closed.
+    FirstEntry(SiteIndex, Nanos, Nanos),
+}
+
+/// Details that take work to make, and so are made only for a sink that asks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wants {
+    /// Fields that take work to make: operators' names and shapes, and other formats' arguments.
+    pub arguments: bool,
+    /// The sources of operators' inputs, and the arrows from them.
+    pub edges: bool,
+}
+
+/// Takes what timelines are made from. Slices come as they end, in no promised order.
+pub trait DrawSink {
+    /// The details that it uses at the moment.
+    fn wants(&self) -> Wants;
+    /// How long a scope of `site` may be and still come only in a streak, with no slice.
+    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos>;
+    /// Takes a slice.
+    fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>);
+    /// Takes any other event.
+    fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>);
+}
+
+/// Takes the input itself.
+pub trait CopySink {
+    /// Takes the next bytes of a capture that holds all that has been read.
+    fn copy(&mut self, bytes: &[u8]);
+}
+
+/// All three.
+pub trait Sink: CountSink + DrawSink + CopySink {
+    /// For code that is not worth compiling again for each type of sink.
+    fn as_dyn(&mut self) -> &mut dyn Sink;
+}
+
+impl<S: CountSink + DrawSink + CopySink> Sink for S {
+    fn as_dyn(&mut self) -> &mut dyn Sink {
+        self
+    }
+}
+
+/// Makes a [`DrawSink`] that discards everything.
+pub trait DrawsNothing {}
+
+impl<S: DrawsNothing> DrawSink for S {
+    fn wants(&self) -> Wants {
+        Wants::default()
+    }
+
+    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
+        Some(Nanos(u64::MAX))
+    }
+
+    fn slice(&mut self, _: &Catalog, _: &Slice<'_>) {}
+
+    fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}
+}
+
+/// Makes a [`CopySink`] that discards everything.
+pub trait CopiesNothing {}
+
+impl<S: CopiesNothing> CopySink for S {
+    fn copy(&mut self, _: &[u8]) {}
+}

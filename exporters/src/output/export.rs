@@ -1,0 +1,294 @@
+//! One pass over the recordings that makes every output. The SDK and the CLI both use it.
+
+use std::io::{self, BufWriter, Write};
+
+use tickscope_core::Nanos;
+
+use super::render::{Sources, Writer};
+use super::{Class, Destination};
+use crate::analysis::graph::{Gathering, Query};
+use crate::analysis::{Magnitudes, Statistics, Summary};
+use crate::files::Status;
+use crate::files::output::Sequential;
+use crate::model::{
+    Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Limits, RowIndex,
+    SiteIndex, Slice, Wants,
+};
+use crate::replay::Model;
+use crate::sort::OrderBy;
+use crate::write::Appender;
+use crate::write::graph::{Drawing, Style};
+use crate::write::timeline::{Cut, Timelines};
+
+/// About how long a scope is in a Chrome trace, with room for a long name.
+const JSON_BYTES_PER_CALL: u64 = 160;
+
+/// Settings for traces and graphs. Tables always cover everything.
+#[derive(Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// The size of JSON at which a Chrome trace stops.
+    pub max_json: Option<u64>,
+    /// What traces leave out.
+    pub cut: Cut,
+    /// Which graph to make.
+    pub query: Query,
+    /// What its pictures show.
+    pub style: Style,
+    /// Bounds on memory.
+    pub limits: Limits,
+}
+
+/// The result of an export.
+#[derive(Debug)]
+pub struct Exported {
+    /// What any table shows.
+    pub summary: Summary,
+    /// For each destination, in order.
+    pub statuses: Vec<Status>,
+    magnitudes: Magnitudes,
+}
+
+impl Exported {
+    /// A `--min-duration` that brings the Chrome trace under about `max_json` bytes.
+    pub fn min_duration_for(&self, max_json: u64) -> String {
+        let nanos = self.magnitudes.duration_that_leaves(max_json / JSON_BYTES_PER_CALL).0;
+        let units = [("s", 1_000_000_000), ("ms", 1_000_000), ("us", 1000)];
+        let (unit, size) = units.into_iter().find(|(_, size)| nanos >= *size).unwrap_or(("ns", 1));
+        format!("{}{unit}", nanos / size)
+    }
+}
+
+/// The sink that feeds every output. One that fails does not stop the others.
+pub struct Export {
+    statistics: Statistics,
+    timelines: Timelines,
+    /// Each with its place among the destinations.
+    captures: Vec<(usize, io::Result<BufWriter<Sequential>>)>,
+    /// Those that are written whole: tables, graphs and reports.
+    documents: Vec<(usize, Destination)>,
+    #[cfg(feature = "html")]
+    trends: crate::write::html::Trends,
+    /// Present if any has a graph.
+    gathering: Option<Gathering>,
+    /// The events of the current process start here, after a checkpoint.
+    events_from: Nanos,
+    options: ExportOptions,
+}
+
+impl Export {
+    /// A model to read recordings into.
+    pub fn start(destinations: Vec<Destination>, options: ExportOptions) -> Model<Self> {
+        let has =
+            |classes: &[Class]| destinations.iter().any(|to| classes.contains(&to.format.class));
+        let gathering =
+            has(&[Class::Graph, Class::Report]).then(|| Gathering::new(options.query.frame));
+        let (limits, has_tree) = (options.limits, gathering.is_some() || has(&[Class::Tree]));
+        let (mut captures, mut traces, mut documents) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, to) in destinations.into_iter().enumerate() {
+            match to.format.writer {
+                Writer::Copied => {
+                    captures.push((place, Ok(BufWriter::with_capacity(64 << 10, to.file.into()))))
+                }
+                Writer::Streamed(open) => {
+                    traces.push((place, open(Appender::new(to.file, to.gzip), options.max_json)))
+                }
+                Writer::Summarised(_) | Writer::Document(_) => documents.push((place, to)),
+            }
+        }
+        let mut model = Model::new(Self {
+            statistics: Statistics::new(limits),
+            timelines: Timelines::new(traces, &options.cut),
+            captures,
+            documents,
+            #[cfg(feature = "html")]
+            trends: Default::default(),
+            gathering,
+            events_from: Nanos::ZERO,
+            options,
+        });
+        (model.tree, model.limits) = (has_tree.then(|| CallTree::new(limits)), limits);
+        model
+    }
+
+    /// Brings the traces up to date with what has been read.
+    pub fn flush(&mut self) {
+        self.timelines.flush();
+    }
+
+    /// The figures so far. If `resets`, they then start again from nothing.
+    pub fn summary(model: &mut Model<Self>, resets: bool) -> Summary {
+        let summary = model.sink.statistics.summary(&model.catalog, &model.health);
+        if resets {
+            model.sink.statistics.reset(&model.catalog);
+        }
+        summary
+    }
+
+    /// Whether any output is a table that can be rewritten.
+    pub fn has_table_files(&self) -> bool {
+        self.documents.iter().any(|(_, to)| to.is_table_file())
+    }
+
+    /// Rewrites those with the figures so far. One that fails is reported at the end, if it still does.
+    pub fn refresh_table_files(model: &mut Model<Self>) {
+        let mut summary = Self::summary(model, false);
+        summary.health.still_running += 1;
+        for (_, to) in model.sink.documents.iter().filter(|(_, to)| to.is_table_file()) {
+            if let Writer::Summarised(render) = to.format.writer {
+                _ = replace(to, render(&summary, usize::MAX));
+            }
+        }
+    }
+
+    /// Brings every output up to date, and gives the place of each that fails.
+    pub fn dump(model: &mut Model<Self>) -> Vec<(usize, io::Error)> {
+        let summary = Self::summary(model, false);
+        model.sink.flush();
+        let mut failures: Vec<_> = model
+            .sink
+            .timelines
+            .errors()
+            .map(|(place, error)| (place, io::Error::other(error.to_string())))
+            .collect();
+        failures.extend(
+            write_documents(model, &summary)
+                .into_iter()
+                .filter_map(|(place, result)| Some((place, result.err()?))),
+        );
+        failures
+    }
+
+    /// Completes every output.
+    pub fn finish(mut model: Model<Self>) -> Exported {
+        let summary = Self::summary(&mut model, false);
+        // Only a trace can be too large, and tables may be written every period.
+        let magnitudes = match model.sink.timelines.is_empty() {
+            true => Magnitudes::default(),
+            false => model.sink.statistics.magnitudes(),
+        };
+        // First, since the writers hold a label for every name.
+        let mut results = model.sink.timelines.finish(&model.catalog, &summary.health);
+        if model.tree.is_none() {
+            // The summary has all that is still needed, and a large table takes room of its own.
+            (model.catalog, model.sink.statistics) = Default::default();
+        }
+        let written = write_documents(&model, &summary).into_iter();
+        results.extend(written.map(|(place, result)| (place, result.map(|()| Status::Written))));
+        for (place, capture) in model.sink.captures {
+            results
+                .push((place, capture.and_then(|mut file| file.flush()).map(|()| Status::Written)));
+        }
+        results.order_by_key(|(place, _)| *place);
+        let statuses =
+            results.into_iter().map(|(_, result)| result.unwrap_or_else(Status::Failed)).collect();
+        Exported { summary, statuses, magnitudes }
+    }
+}
+
+/// Replaces a file's document, or adds another to a stream.
+fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
+    let mut file = Appender::new(to.file.clone(), to.gzip);
+    file.append(&mut bytes, &[], true)?;
+    // Only now, so that a process which is killed meanwhile leaves no empty file.
+    file.end_here()
+}
+
+fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
+    let (export, profile) = (&model.sink, model.profile());
+    let draw = |gathering| Drawing::new(gathering, &export.options.query, profile, summary);
+    let sources = Sources {
+        profile,
+        drawing: export.gathering.as_ref().map_or(Err(String::new()), draw),
+        style: &export.options.style,
+        #[cfg(feature = "html")]
+        for_report: (summary, &export.statistics, &export.trends),
+    };
+    let write = |to: &Destination| match to.format.writer {
+        Writer::Summarised(render) => replace(to, render(summary, to.width.unwrap_or(usize::MAX))),
+        Writer::Document(render) => replace(to, render(&sources).map_err(io::Error::other)?),
+        Writer::Copied | Writer::Streamed(_) => Ok(()),
+    };
+    export.documents.iter().map(|(place, to)| (*place, write(to))).collect()
+}
+
+impl Export {
+    #[cold]
+    fn frame(&mut self, call: Call, start: Nanos) {
+        // A frame that began before the checkpoint lacks operators, as an unfinished one does.
+        self.gathering
+            .iter_mut()
+            .filter(|_| start >= self.events_from)
+            .for_each(|gathering| gathering.call(&call));
+        #[cfg(feature = "html")]
+        self.trends.call(&call);
+    }
+}
+
+impl CountSink for Export {
+    #[inline]
+    fn call(&mut self, call: &Call) {
+        self.statistics.call(call);
+        if let Some((_, start)) = call.frame {
+            self.frame(*call, start);
+        }
+    }
+
+    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
+        self.statistics.streak(row, durations);
+    }
+
+    fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
+        match event {
+            Counted::Process(process) => {
+                self.events_from = Nanos::ZERO;
+                self.gathering.iter_mut().for_each(|gathering| gathering.process(process));
+            }
+            Counted::Checkpoint(.., until) => self.events_from = until,
+            Counted::Operator(operator) => {
+                let gathering =
+                    self.gathering.as_mut().filter(|_| operator.start >= self.events_from);
+                return gathering.map_or((), |gathering| gathering.operator(operator));
+            }
+            Counted::Sample(_sample) => {
+                #[cfg(feature = "html")]
+                self.trends.sample(_sample);
+            }
+            Counted::Heap(..) | Counted::Allocation(..) | Counted::Marker(_) => {}
+        }
+        self.statistics.count(catalog, event);
+    }
+}
+
+impl DrawSink for Export {
+    fn wants(&self) -> Wants {
+        let Wants { arguments, edges } = self.timelines.wants();
+        Wants {
+            arguments: arguments || !self.captures.is_empty(),
+            edges: edges || self.gathering.is_some(),
+        }
+    }
+
+    #[inline]
+    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
+        self.timelines.streak_limit(catalog, site)
+    }
+
+    #[inline(always)]
+    fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
+        self.timelines.slice(catalog, slice);
+    }
+
+    fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {
+        self.timelines.draw(catalog, event);
+    }
+}
+
+impl CopySink for Export {
+    fn copy(&mut self, bytes: &[u8]) {
+        for (_, capture) in &mut self.captures {
+            if let Ok(Err(error)) = capture.as_mut().map(|file| file.write_all(bytes)) {
+                *capture = Err(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The ways in which an output is written, and what its writer is given.
+
+use crate::analysis::Summary;
+use crate::model::Profile;
+use crate::write::Appender;
+use crate::write::graph::{Drawing, GraphFormat, Style};
+#[cfg(feature = "html")]
+use crate::write::html;
+use crate::write::timeline::Trace;
+
+/// An output's bytes, or why it cannot be made.
+type Rendered = Result<Vec<u8>, String>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Writer {
+    /// The input, as it is read.
+    Copied,
+    /// Event by event, up to a size.
+    Streamed(fn(Appender, Option<u64>) -> Box<dyn Trace>),
+    /// Whole, from the statistics, to fit a width.
+    Summarised(fn(&Summary, usize) -> Vec<u8>),
+    /// Whole, from all that was kept.
+    Document(fn(&Sources<'_>) -> Rendered),
+}
+
+/// All that was kept of the recordings.
+pub(super) struct Sources<'a> {
+    pub(super) profile: Profile<'a>,
+    pub(super) drawing: Result<Drawing<'a>, String>,
+    pub(super) style: &'a Style,
+    #[cfg(feature = "html")]
+    pub(super) for_report: (&'a Summary, &'a crate::analysis::Statistics, &'a html::Trends),
+}
+
+impl Sources<'_> {
+    pub(super) fn graph(&self, format: GraphFormat) -> Rendered {
+        self.drawing.as_ref()?.render(format, self.style)
+    }
+}
+
+#[cfg(feature = "html")]
+impl Sources<'_> {
+    pub(super) fn flame_graph(&self) -> Rendered {
+        html::flame_graph(self.profile)
+    }
+
+    pub(super) fn report(&self) -> Rendered {
+        let (summary, statistics, trends) = self.for_report;
+        html::report(self.profile, summary, statistics, trends, self.drawing.as_ref().ok())
+    }
+}
+
+#[cfg(not(feature = "html"))]
+impl Sources<'_> {
+    pub(super) fn flame_graph(&self) -> Rendered {
+        self.report()
+    }
+
+    pub(super) fn report(&self) -> Rendered {
+        Err("it needs tickscope's feature `html`; `tickscope export` makes it from the capture"
+            .to_owned())
+    }
+}

@@ -1,0 +1,86 @@
+//! Telling apart the formats of other tools and of firmware, any of which may be compressed.
+
+use std::io::Read;
+use std::path::Path;
+
+use tickscope_core::Nanos;
+
+use super::gzip::Unpacked;
+use super::{ReadError, ReadOptions, chrome, firmware, profinfer, text};
+use crate::replay::Replay;
+
+#[derive(Clone, Copy, Debug)]
+enum Content {
+    /// With its first process's id, if tickscope wrote it.
+    Chrome(Option<u32>),
+    Firmware,
+    ProfInfer,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ForeignFormat {
+    content: Content,
+    is_gzip: bool,
+}
+
+impl ForeignFormat {
+    pub(super) fn of(start: &[u8], options: &ReadOptions) -> Option<Self> {
+        let (is_gzip, mut unpacked) = (start.starts_with(&[0x1f, 0x8b, 8]), Vec::new());
+        if is_gzip {
+            // The start of a stream always ends in an error.
+            _ = Unpacked::new(start).take(1 << 16).read_to_end(&mut unpacked);
+        }
+        let start = if is_gzip { &unpacked } else { start };
+        let text = text::start_of(start);
+        // With `--elf`, anything might be a stream that has lost its start.
+        let content = match () {
+            () if firmware::is_stream(start, &ReadOptions::default()) => Content::Firmware,
+            () if profinfer::is_start(&text) && !chrome::is_start(&text) => Content::ProfInfer,
+            () if chrome::is_start(&text) && !text.contains('\u{fffd}') => {
+                Content::Chrome(chrome::whole::our_pid(&text))
+            }
+            () if firmware::is_stream(start, options) => Content::Firmware,
+            () if chrome::is_start(&text) => Content::Chrome(None),
+            () => return None,
+        };
+        Some(Self { content, is_gzip })
+    }
+
+    /// What the user should know before trusting the result.
+    pub(super) fn caution(self, path: &Path, options: &ReadOptions) -> Option<String> {
+        match self.content {
+            Content::ProfInfer if options.ops.is_none() => {
+                Some("operators are named as in llama.cpp b4743; for any other version, give its table with --ops".to_owned())
+            }
+            Content::Chrome(Some(pid)) if path.is_file() => chrome::whole::pointer(path, pid),
+            _ => None,
+        }
+    }
+
+    fn unpacked<'a>(self, bytes: impl Read + 'a) -> Box<dyn Read + 'a> {
+        if self.is_gzip { Box::new(Unpacked::new(bytes)) } else { Box::new(bytes) }
+    }
+
+    /// When it began, since the Unix epoch; zero if it does not say.
+    pub(super) fn started(self, bytes: impl Read) -> Result<Nanos, ReadError> {
+        match self.content {
+            Content::Chrome(None) => chrome::started(self.unpacked(bytes)),
+            _ => Ok(Nanos::ZERO),
+        }
+    }
+
+    pub(super) fn read(
+        self,
+        bytes: impl Read,
+        name: &str,
+        options: &ReadOptions,
+        model: &mut dyn Replay,
+    ) -> Result<(), ReadError> {
+        let bytes = self.unpacked(bytes);
+        match self.content {
+            Content::Chrome(pid) => chrome::read(bytes, name, pid.is_some(), model),
+            Content::Firmware => firmware::read(bytes, options, model),
+            Content::ProfInfer => profinfer::read(bytes, name, options, model),
+        }
+    }
+}

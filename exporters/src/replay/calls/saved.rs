@@ -1,0 +1,97 @@
+//! Futures and spans to and from a checkpoint.
+
+use tickscope_core::SpanId;
+
+use super::{Calls, Enclosing, Live};
+use crate::checkpoint::schema::{self, Checkpoint};
+use crate::model::{Polling, Restoring, Saving, Shape, checked_count};
+use crate::replay::stack::Key;
+
+impl Calls {
+    pub(in crate::replay) fn save(&self, saving: &mut Saving, out: &mut Checkpoint) {
+        for (key, live) in &self.live {
+            let first_entry = live.held.map(|(start, duration, shape)| {
+                let (shape, number) = match shape {
+                    Shape::Scope { depth } | Shape::Poll { depth, .. } => (0, depth.into()),
+                    Shape::Frame { number } => (2, number),
+                    Shape::Lifetime(_) | Shape::Overhang => (4, 0),
+                };
+                schema::FirstEntry { start: saving.point(start), duration, shape, number }
+            });
+            let [first_run, latest_run, parent] = [live.first_run, live.latest_run, live.parent]
+                .map(|point| Some(saving.point(point?)));
+            out.calls.push(schema::Call {
+                key: key.saved(),
+                site: live.site.position() as u64,
+                row: saving.row(live.row),
+                made: saving.point(live.made),
+                first_run,
+                latest_run,
+                latest_end: live.latest_end,
+                running: live.running,
+                polling: live.polling.saved(),
+                self_time: live.own,
+                is_enclosed: live.enclosing.is_some(),
+                enclosing: if let Some(Enclosing::Call(key)) = live.enclosing {
+                    Some(key.saved())
+                } else {
+                    None
+                },
+                credited_inside: live.credited_inside,
+                deferred_total: live.deferred_total,
+                deferred_busy: live.deferred_busy,
+                fields: live.fields.clone(),
+                first_entry,
+                frame: live.frame,
+                parent,
+                causes: live.causes.iter().map(|span| span.0).collect(),
+            });
+        }
+    }
+
+    pub(in crate::replay) fn restore(
+        &mut self,
+        saved: &Checkpoint,
+        restoring: &Restoring,
+    ) -> Option<()> {
+        for call in saved.calls.items() {
+            let call = call?;
+            let held = call.first_entry.and_then(
+                |schema::FirstEntry { start, duration, shape, number }| {
+                    let shape = match shape {
+                        0 => Shape::Scope { depth: number.try_into().ok()? },
+                        2 => Shape::Frame { number },
+                        _ => Shape::Overhang,
+                    };
+                    Some((restoring.point(&start)?, duration, shape))
+                },
+            );
+            let [first_run, latest_run, parent] = [call.first_run, call.latest_run, call.parent]
+                .map(|point| restoring.point(&point?));
+            let enclosing =
+                call.enclosing.map_or(Enclosing::Scope, |key| Enclosing::Call(Key::restored(&key)));
+            let live = Live {
+                site: restoring.site(call.site)?,
+                row: restoring.row(call.row)?,
+                made: restoring.point(&call.made)?,
+                first_run,
+                latest_run,
+                latest_end: restoring.moment(call.latest_end),
+                running: checked_count(call.running),
+                polling: Polling::restored(&call.polling),
+                own: call.self_time,
+                enclosing: call.is_enclosed.then_some(enclosing),
+                credited_inside: call.credited_inside,
+                deferred_total: call.deferred_total,
+                deferred_busy: call.deferred_busy,
+                fields: call.fields,
+                held,
+                frame: call.frame,
+                parent,
+                causes: call.causes.into_iter().map(SpanId).collect(),
+            };
+            self.live.insert(Key::restored(&call.key), live.into());
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,187 @@
+//! The loop over a thread's entries.
+
+use tickscope_core::capture::run::{Entries, Item};
+use tickscope_core::capture::{Keys, SiteDefinition};
+use tickscope_core::record::Record;
+use tickscope_core::{Kind, Nanos, SiteId, Ticks};
+
+use super::clock::ClockMap;
+use super::gpu::Gpus;
+use super::model::{AnyModel, Model};
+use super::pairing::{Pairing, ThreadIndex};
+use crate::model::{Catalog, Point, Sink, SiteIndex};
+
+/// A site that the reader makes up.
+pub(crate) fn made_up_site(id: SiteId, kind: Kind) -> SiteDefinition<'static> {
+    let (keys, budget) = (Keys::default(), Nanos::ZERO);
+    SiteDefinition { id, kind, domain: "", name: "", origin: "", file: "", line: 0, keys, budget }
+}
+
+/// The catalog's site for each id.
+#[derive(Debug, Default)]
+pub(crate) struct Sites(Vec<Option<SiteIndex>>);
+
+impl Sites {
+    pub(crate) fn define(
+        &mut self,
+        definition: &SiteDefinition<'_>,
+        catalog: &mut Catalog,
+    ) -> SiteIndex {
+        let position = definition.id.0.min(SiteId::MAX.0) as usize;
+        if self.0.len() <= position {
+            self.0.resize(position + 1, None);
+        }
+        *self.0[position].get_or_insert_with(|| catalog.define_site(definition))
+    }
+
+    #[inline]
+    fn get(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
+        match self.0.get(id.0 as usize) {
+            Some(Some(site)) => *site,
+            _ => self.stand_in(id, catalog),
+        }
+    }
+
+    /// For a site whose definition was in a damaged block.
+    #[cold]
+    fn stand_in(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
+        let definition = SiteDefinition {
+            domain: "(unknown)",
+            name: &format!("site {}", id.0),
+            ..made_up_site(id, Kind::Scope)
+        };
+        self.define(&definition, catalog)
+    }
+}
+
+/// What it takes to turn one process's entries into events.
+#[derive(Debug)]
+pub struct Decoder {
+    pub(crate) clock: ClockMap,
+    pub(crate) sites: Sites,
+    pub(crate) pairing: Pairing,
+    pub(crate) gpus: Gpus,
+    /// Whether the recording counts what its gaps lost among the dropped events.
+    counts_gaps: bool,
+}
+
+impl Decoder {
+    pub(crate) fn new(clock: ClockMap, counts_gaps: bool) -> Self {
+        let (sites, pairing, gpus) = Default::default();
+        Self { clock, sites, pairing, gpus, counts_gaps }
+    }
+
+    /// Entries of `thread` are missing here.
+    pub(super) fn gap(&mut self, thread: ThreadIndex, model: &mut AnyModel<'_>) {
+        model.health.gaps += u64::from(!self.counts_gaps);
+        self.pairing.gap(thread, model);
+    }
+
+    #[inline(never)]
+    fn record(
+        &mut self,
+        thread: ThreadIndex,
+        record: Record<'_>,
+        ticks: Ticks,
+        model: &mut AnyModel<'_>,
+    ) {
+        let Self { clock, sites, pairing, gpus, .. } = self;
+        let track = pairing.track(thread);
+        if let Record::Gpu { site, payload } = record {
+            let site = sites.get(site, &mut model.catalog);
+            if gpus.record(site, payload, track, &mut |ticks| clock.time(ticks), model).is_none() {
+                model.health.unreadable_bytes += payload.len() as u64;
+            }
+        } else if let Record::ArrowEnd { arrow, at, is_head } = record {
+            model.arrow_end(arrow, Point { track, time: clock.time(at) }, is_head);
+        } else {
+            pairing.record(
+                thread,
+                record,
+                clock.time(ticks),
+                |id, model| sites.get(id, &mut model.catalog),
+                model,
+            );
+        }
+    }
+}
+
+/// A [`Model`] as readers see it, whatever its sink.
+pub trait Replay {
+    /// The model.
+    fn model(&mut self) -> &mut AnyModel<'_>;
+
+    /// Takes entries up to the first shared one that is later than `limit`, and gives that one's time;
+    /// `None` if they were used up. With no limit, no shared entry is taken.
+    fn replay(
+        &mut self,
+        decoder: &mut Decoder,
+        thread: ThreadIndex,
+        entries: &mut Entries<'_>,
+        limit: Option<Ticks>,
+    ) -> Option<Ticks>;
+}
+
+impl<S: Sink> Replay for Model<S> {
+    fn model(&mut self) -> &mut AnyModel<'_> {
+        self
+    }
+
+    fn replay(
+        &mut self,
+        decoder: &mut Decoder,
+        thread: ThreadIndex,
+        entries: &mut Entries<'_>,
+        limit: Option<Ticks>,
+    ) -> Option<Ticks> {
+        let model = self;
+        let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
+        // The site of the entries just before, if they were a scope with nothing inside.
+        let (mut ahead, mut leaf) = (*entries, None);
+        loop {
+            let Decoder { clock, sites, pairing, .. } = &mut *decoder;
+            let before = ahead;
+            let Some((ticks, item)) = ahead.next() else {
+                model.health.unreadable_bytes += ahead.rest.0.len() as u64;
+                return None;
+            };
+            let latest_leaf = leaf.take();
+            match item {
+                Item::End => pairing.end(thread, clock.time(ticks), model),
+                Item::Begin(id) => {
+                    let site = sites.get(id, &mut model.catalog);
+                    let is_frame = model.catalog[site].kind == Kind::Frame;
+                    if is_frame && must_wait(ticks) {
+                        *entries = before;
+                        return Some(ticks);
+                    }
+                    let start = clock.time(ticks);
+                    let Some(end) = (if is_frame { None } else { ahead.next_if_end() }) else {
+                        pairing.begin(thread, site, start, model);
+                        continue;
+                    };
+                    pairing.leaf(thread, site, start, clock.time(end), model);
+                    leaf = Some(id);
+                    if leaf == latest_leaf
+                        && model.sink.streak_limit(&model.catalog, site).is_some()
+                    {
+                        let next = |entries: &mut Entries<'_>| {
+                            let (start, _) =
+                                entries.next().filter(|(_, item)| *item == Item::Begin(id))?;
+                            Some([clock.time(start), clock.time(entries.next_if_end()?)])
+                        };
+                        ahead = pairing.streak(thread, site, ahead, next, model);
+                    }
+                }
+                Item::Record(code, payload) => match Record::decode(code, payload) {
+                    Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {
+                        *entries = before;
+                        return Some(ticks);
+                    }
+                    Some(record) => decoder.record(thread, record, ticks, model),
+                    None => model.health.unreadable_bytes += 1 + payload.len() as u64,
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Turns a capture's entries into the model's events, by pairing begins with ends.
+
+mod calls;
+mod clock;
+mod decoder;
+mod ended;
+mod frames;
+mod gpu;
+mod last_writers;
+mod merge;
+mod model;
+mod moments;
+mod operators;
+mod pairing;
+mod piece;
+mod stack;
+mod tasks;
+
+pub(crate) use clock::ClockMap;
+pub(crate) use decoder::made_up_site;
+pub use decoder::{Decoder, Replay};
+pub(crate) use merge::Merge;
+pub use model::{AnyModel, Model};
+pub use pairing::ThreadIndex;

@@ -1,0 +1,93 @@
+//! What readers read into.
+
+use std::collections::HashMap;
+
+use rustc_hash::FxHashMap;
+use tickscope_core::{CallId, Nanos};
+
+use super::operators::Operators;
+use crate::model::{
+    CallTree, Catalog, Counted, Drawn, Health, Limits, Marker, Point, Profile, Sink,
+};
+
+/// The state of reading, and the sink that takes the events. Several recordings may share one.
+#[derive(Debug, Default)]
+pub struct Model<S: ?Sized> {
+    /// The names so far.
+    pub catalog: Catalog,
+    /// What has been amiss so far.
+    pub health: Health,
+    /// Corrected wall-clock starts of recordings, by their nonce.
+    pub starts: HashMap<u64, Nanos>,
+    /// Present if the callers of each call are wanted.
+    pub tree: Option<CallTree>,
+    /// Bounds on memory.
+    pub limits: Limits,
+    pub(crate) operators: Operators,
+    /// The one end so far of each arrow that may lead to another process.
+    arrows: FxHashMap<CallId, Point>,
+    /// Takes the events.
+    pub sink: S,
+}
+
+/// A model with any sink. Only the loop over scopes is compiled again for each type of sink.
+pub type AnyModel<'a> = Model<dyn Sink + 'a>;
+
+impl<S> Model<S> {
+    /// A model with nothing read yet.
+    pub fn new(sink: S) -> Self {
+        let (catalog, health, starts, limits, operators, arrows) = Default::default();
+        Self { catalog, health, starts, tree: None, limits, operators, arrows, sink }
+    }
+}
+
+impl<S: ?Sized> Model<S> {
+    /// Places recordings by these starts in place of their own.
+    pub fn align(&mut self, starts: HashMap<u64, Nanos>) {
+        self.catalog.epoch = starts.values().filter(|start| **start > Nanos::ZERO).min().copied();
+        self.starts = starts;
+    }
+
+    /// The names, the call tree and the health.
+    pub fn profile(&self) -> Profile<'_> {
+        Profile { catalog: &self.catalog, tree: self.tree.as_ref(), health: &self.health }
+    }
+}
+
+impl<S: Sink + ?Sized> Model<S> {
+    /// Passes on the operators that could still get pieces, for figures that are wanted now.
+    pub fn count_waiting_operators(&mut self) {
+        self.operators.pass_on_all(&self.catalog, self.sink.as_dyn());
+    }
+}
+
+impl AnyModel<'_> {
+    pub(crate) fn count(&mut self, event: Counted<'_>) {
+        self.sink.count(&self.catalog, event);
+    }
+
+    pub(crate) fn draw(&mut self, event: Drawn<'_>) {
+        self.sink.draw(&self.catalog, event);
+    }
+
+    /// A marker is both counted and drawn.
+    pub(crate) fn marker(&mut self, marker: &Marker<'_>) {
+        self.count(Counted::Marker(marker));
+        self.draw(Drawn::Marker(marker));
+    }
+
+    /// Takes one end of an arrow, and draws it once it has both.
+    pub(super) fn arrow_end(&mut self, arrow: CallId, at: Point, is_head: bool) {
+        if !self.sink.wants().edges {
+            return;
+        }
+        let Some(other) = self.arrows.remove(&arrow) else {
+            self.arrows.insert(arrow, at);
+            return;
+        };
+        let (tail, head) = if is_head { (other, at) } else { (at, other) };
+        if tail.time <= head.time {
+            self.draw(Drawn::Flow(tail, head));
+        }
+    }
+}

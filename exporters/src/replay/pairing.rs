@@ -1,0 +1,504 @@
+//! Pairs the begins and ends of one process, and passes on slices and calls.
+//!
+//! Each thread's entries must come in order. Records that threads share must come in order of time
+//! as well; see [`Pairing::is_shared`].
+
+mod limit;
+mod saved;
+mod streak;
+
+use rustc_hash::FxHashMap;
+use tickscope_core::capture::Timebase;
+use tickscope_core::record::Record;
+
+use tickscope_core::{CallId, Kind, Nanos, SiteId};
+
+use super::calls::{Calls, Enclosing, Run};
+use super::ended::{count, draw, shape_of};
+use super::frames::Frames;
+use super::model::{AnyModel, Model};
+use super::moments::{self, Moments};
+use super::stack::{Key, Open, Stack, Times};
+use super::tasks::Tasks;
+use crate::model::{Counted, Ending, Heap, Point, Sink, SiteIndex, TrackIndex};
+
+/// A thread of the process that is being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadIndex(pub(crate) usize);
+
+#[derive(Debug)]
+struct Thread {
+    track: TrackIndex,
+    latest: Nanos,
+    /// The least time between two entries.
+    step: Nanos,
+    has_exited: bool,
+    /// The serial number of the latest scope. The recorder counts them in the same way.
+    begun: u64,
+    /// The serial number of the scope that a plain end closes.
+    innermost: u64,
+    /// Boxed, and dropped when the thread exits, because a program may start millions of threads.
+    work: Option<Box<OpenCalls>>,
+}
+
+#[derive(Debug, Default)]
+struct OpenCalls {
+    stack: Stack,
+    /// What polls left open, until the next poll of the same call.
+    suspended: FxHashMap<Key, Open>,
+    suspended_by: FxHashMap<CallId, Vec<Key>>,
+}
+
+impl Thread {
+    /// `time`, or a step after the entry before. With no two times equal, no viewer can take a
+    /// child for its parent.
+    #[inline(always)]
+    fn advance(&mut self, time: Nanos) -> Point {
+        self.latest = time.max(self.latest + self.step);
+        Point { track: self.track, time: self.latest }
+    }
+
+    fn innermost_poll(&mut self) -> Option<CallId> {
+        self.work().stack.open().iter().rev().find_map(|open| match open.key {
+            Key::Poll(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    #[inline(always)]
+    fn work(&mut self) -> &mut OpenCalls {
+        self.work.get_or_insert_default()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pairing {
+    threads: Vec<Thread>,
+    calls: Calls,
+    tasks: Tasks,
+    moments: Moments,
+    frames: Frames,
+    /// Bytes of entries since the memory of open calls was last checked.
+    unchecked_bytes: usize,
+    /// The buffer for streaks, which is reused.
+    durations: Vec<Nanos>,
+}
+
+impl Pairing {
+    pub(crate) fn add_thread(&mut self, track: TrackIndex, timebase: Timebase) -> ThreadIndex {
+        let (latest, step) = (Nanos::ZERO, Nanos((timebase == Timebase::Measured).into()));
+        self.threads.push(Thread {
+            track,
+            latest,
+            step,
+            has_exited: false,
+            begun: 0,
+            innermost: 0,
+            work: None,
+        });
+        ThreadIndex(self.threads.len() - 1)
+    }
+
+    pub(crate) fn track(&self, thread: ThreadIndex) -> TrackIndex {
+        self.threads[thread.0].track
+    }
+
+    /// Whether `record` reads or changes anything beyond its own thread.
+    pub(crate) fn is_shared(record: &Record<'_>) -> bool {
+        match record {
+            Record::Fields { .. }
+            | Record::EndOf { .. }
+            | Record::ThreadExit
+            | Record::Allocated { .. }
+            // These two carry their own times.
+            | Record::Gpu { .. }
+            | Record::ArrowEnd { .. } => false,
+            Record::Marker { .. }
+            | Record::Counter { .. }
+            | Record::Poll { .. }
+            | Record::Setup { .. }
+            | Record::Pending
+            | Record::Ready
+            | Record::CallEnd { .. }
+            | Record::SpanNew { .. }
+            | Record::SpanEnter { .. }
+            | Record::SpanExit { .. }
+            | Record::SpanFields { .. }
+            | Record::SpanFollows { .. }
+            | Record::SpanClose { .. }
+            | Record::TaskStart { .. }
+            | Record::TaskEnd { .. }
+            | Record::Level { .. }
+            | Record::Flow { .. }
+            | Record::Allocation { .. }
+            | Record::Free { .. }
+            | Record::Operands { .. }
+            | Record::NextFrame { .. } => true,
+        }
+    }
+
+    /// Begins a scope. That of a frame is shared, since it takes the row's next number.
+    #[inline(always)]
+    pub(crate) fn begin(
+        &mut self,
+        thread: ThreadIndex,
+        site: SiteIndex,
+        time: Nanos,
+        model: &mut Model<impl Sink>,
+    ) {
+        let thread = &mut self.threads[thread.0];
+        let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+        thread.begun += 1;
+        let (key, outer) =
+            (Key::Scope(thread.begun), std::mem::replace(&mut thread.innermost, thread.begun));
+        let start = thread.advance(time);
+        let stack = &mut thread.work().stack;
+        stack.push(key, site, row, outer, start.time, &mut model.tree);
+        if kind == Kind::Frame {
+            stack
+                .describe_innermost(|rare| rare.frame = Some(self.frames.start(row, start, model)));
+        }
+    }
+
+    /// Begins a scope that is not a frame and ends it at once, as most are.
+    #[inline(always)]
+    pub(crate) fn leaf(
+        &mut self,
+        thread: ThreadIndex,
+        site: SiteIndex,
+        start: Nanos,
+        end: Nanos,
+        model: &mut Model<impl Sink>,
+    ) {
+        let thread = &mut self.threads[thread.0];
+        thread.begun += 1;
+        let (start, end) = (thread.advance(start), thread.advance(end));
+        let stack = &mut thread.work().stack;
+        let (open, times) =
+            stack.leaf(site, model.catalog[site].row, start.time, end.time, &mut model.tree);
+        draw(&open, start.track, times.duration, stack.open().len(), Ending::Finished, model);
+        count(&open, start.track, times, Ending::Finished, model);
+    }
+
+    /// Ends the innermost scope.
+    #[inline(always)]
+    pub(crate) fn end(&mut self, index: ThreadIndex, time: Nanos, model: &mut Model<impl Sink>) {
+        let thread = &mut self.threads[index.0];
+        let (at, key) = (thread.advance(time), Key::Scope(thread.innermost));
+        let stack = &mut thread.work().stack;
+        if stack.open().last().is_some_and(|open| open.key == key) {
+            let outer = stack.pop_in_place(at.time, |open, times, depth| {
+                draw(open, at.track, times.duration, depth, Ending::Finished, model);
+                count(open, at.track, times, Ending::Finished, model);
+                open.outer
+            });
+            thread.innermost = outer.unwrap_or_default();
+        } else if let Some(outer) = self.end_named(index, key, at, model) {
+            self.threads[index.0].innermost = outer;
+        }
+    }
+
+    /// Ends a scope or a span's stretch wherever it is, and gives the scope that was outside it.
+    #[inline(never)]
+    fn end_named(
+        &mut self,
+        thread: ThreadIndex,
+        key: Key,
+        at: Point,
+        model: &mut AnyModel<'_>,
+    ) -> Option<u64> {
+        let work = self.threads[thread.0].work();
+        if !work.suspended.is_empty()
+            && let Some(open) = work.suspended.remove(&key)
+        {
+            if let Key::Scope(_) = key {
+                count(&open, at.track, Times::default(), Ending::Finished, model);
+            }
+            return Some(open.outer);
+        }
+        let inside = work.stack.nearest().position(|open| open.key == key);
+        let depth = inside.map(|inside| work.stack.open().len() - 1 - inside);
+        let (open, times, is_misnested) = work.stack.remove(key, at.time)?;
+        model.health.misnested += u64::from(is_misnested);
+        // Further out, the scopes that it left overhanging are too many to stay on the stack.
+        let depth = depth.unwrap_or(work.stack.open().len());
+        self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
+        Some(open.outer)
+    }
+
+    fn pass_on(
+        &mut self,
+        open: &Open,
+        track: TrackIndex,
+        times: Times,
+        depth: usize,
+        ending: Ending,
+        model: &mut AnyModel<'_>,
+    ) {
+        if let Key::Scope(_) = open.key {
+            draw(open, track, times.duration, depth, ending, model);
+            count(open, track, times, ending, model);
+        } else {
+            model.tree.iter_mut().for_each(|tree| tree.add(open.path, times.duration, ending));
+            self.calls.ran(
+                open.key,
+                Point { track, time: open.start },
+                times,
+                shape_of(open, depth),
+                model,
+            );
+        }
+    }
+
+    /// Takes any other entry. `site_of` looks up the sites that it names.
+    #[inline(never)]
+    pub(crate) fn record(
+        &mut self,
+        index: ThreadIndex,
+        record: Record<'_>,
+        time: Nanos,
+        mut site_of: impl FnMut(SiteId, &mut AnyModel<'_>) -> SiteIndex,
+        model: &mut AnyModel<'_>,
+    ) {
+        let thread = &mut self.threads[index.0];
+        if let Record::Allocated { count: allocations, bytes } = record {
+            let innermost = thread.work().stack.innermost();
+            return innermost.into_iter().for_each(|open| {
+                model.count(Counted::Heap(open.row, Heap { allocations, bytes }))
+            });
+        }
+        let at = thread.advance(time);
+        match record {
+            Record::Allocated { .. } | Record::Gpu { .. } | Record::ArrowEnd { .. } => {}
+            Record::TaskStart { site, call } => {
+                let site = site_of(site, model);
+                let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+                let frame = (kind == Kind::Frame).then(|| self.frames.start(row, at, model));
+                self.tasks.start(call, site, row, frame, at);
+            }
+            Record::NextFrame { site, number } => {
+                let site = site_of(site, model);
+                self.frames.skip_to(model.catalog[site].row, number);
+            }
+            Record::TaskEnd { call } => self.tasks.end(call, at, model),
+            Record::Level { site, change, fields } => {
+                self.moments.level(site_of(site, model), change, at, fields, model)
+            }
+            Record::Flow { site, call, is_end } => {
+                self.moments.arrow(site_of(site, model), call, is_end, at, model)
+            }
+            Record::Allocation { site, call, fields } => {
+                moments::allocation(site_of(site, model), call, fields, model)
+            }
+            Record::Free { call } => model.count(Counted::Allocation(call, None)),
+            Record::Fields { site, fields } => {
+                let site = site_of(site, model);
+                match thread.work().stack.innermost().filter(|open| open.site == site) {
+                    Some(open) if matches!(open.key, Key::Scope(_)) => {
+                        open.rare().fields.extend(fields.0)
+                    }
+                    Some(open) => self.calls.add_fields(open.key, fields),
+                    None => {}
+                }
+            }
+            Record::EndOf { later_begins } => {
+                let key = Key::Scope(thread.begun.wrapping_sub(later_begins));
+                self.end_named(index, key, at, model);
+            }
+            Record::ThreadExit => {
+                thread.has_exited = true;
+                thread.work.take_if(|work| work.stack.is_empty() && work.suspended.is_empty());
+            }
+            Record::Marker { site, fields } => {
+                let site = site_of(site, model);
+                match model.catalog[site].kind {
+                    Kind::Frame => self.frames.mark(site, at, fields, model),
+                    _ => moments::marker(site, at, fields, model),
+                }
+            }
+            Record::Operands { site, is_output, description } => {
+                let site = site_of(site, model);
+                let (process, wants) = (model.catalog[at.track].process, model.sink.wants());
+                let stack = &mut thread.work().stack;
+                if model
+                    .operators
+                    .describe(stack, site, process, is_output, description, wants.arguments)
+                    .is_none()
+                {
+                    model.health.unreadable_bytes += description.len() as u64;
+                }
+            }
+            Record::Counter { site, fields } => {
+                moments::sample(site_of(site, model), at, fields, model)
+            }
+            Record::Poll { site, call, wake_delay } => {
+                let site = site_of(site, model);
+                self.run(
+                    index,
+                    Run { key: Key::Poll(call), site, at, is_poll: true, wake_delay },
+                    model,
+                );
+            }
+            Record::Setup { site, call } => {
+                let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
+                self.run(
+                    index,
+                    Run { key: Key::Poll(call), site, at, is_poll: false, wake_delay },
+                    model,
+                );
+            }
+            Record::Pending => _ = self.suspend(index, at, model),
+            Record::Ready => {
+                // Nothing is suspended, since no poll will follow: a guard that is left runs on.
+                if let Some(key) = thread.innermost_poll().map(Key::Poll) {
+                    self.threads[index.0].innermost =
+                        self.end_named(index, key, at, model).unwrap_or_default();
+                    self.calls.end(key, at.time, Ending::Finished, model);
+                }
+            }
+            Record::CallEnd { call, cancelled } => {
+                thread.work().suspended_by.remove(&call);
+                let ending = if cancelled { Ending::Cancelled } else { Ending::Finished };
+                self.calls.end(Key::Poll(call), at.time, ending, model);
+            }
+            Record::SpanNew { site, span, parent, fields } => {
+                let is_drawn_here =
+                    |open: &&Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
+                let from = match parent.0 {
+                    // At its start, since later Perfetto would tie the arrow to its latest child.
+                    0 => (thread.work().stack.nearest().find(is_drawn_here))
+                        .map(|open| Point { time: open.start, ..at }),
+                    _ => self.calls.anchor(parent),
+                };
+                self.calls.make_span(span, site_of(site, model), at, from, fields, model);
+            }
+            Record::SpanEnter { site, span } => {
+                let is_running = self.calls.is_running_on(Key::Span(span), at.track);
+                if let Some(open) =
+                    is_running.then(|| thread.work().stack.find(Key::Span(span))).flatten()
+                {
+                    return open.rare().reentries = open.rare().reentries.saturating_add(1);
+                }
+                let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
+                self.run(
+                    index,
+                    Run { key: Key::Span(span), site, at, is_poll: true, wake_delay },
+                    model,
+                );
+            }
+            Record::SpanExit { span } => {
+                let rare =
+                    thread.work().stack.find(Key::Span(span)).and_then(|open| open.rare.as_mut());
+                match rare.filter(|rare| rare.reentries > 0) {
+                    Some(rare) => rare.reentries -= 1,
+                    None => _ = self.end_named(index, Key::Span(span), at, model),
+                }
+            }
+            Record::SpanFields { span, fields } => self.calls.add_fields(Key::Span(span), fields),
+            Record::SpanFollows { span, cause } => self.calls.follow(span, cause, at, model),
+            Record::SpanClose { span } => {
+                self.calls.end(Key::Span(span), at.time, Ending::Finished, model)
+            }
+        }
+    }
+
+    /// Starts a poll or a span's stretch, and resumes what the call's last poll left open.
+    fn run(&mut self, index: ThreadIndex, run: Run, model: &mut AnyModel<'_>) {
+        let Self { threads, calls, frames, .. } = self;
+        let thread = &mut threads[index.0];
+        let Run { key, site, at, .. } = run;
+        let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
+        let outer = thread.innermost;
+        let stack = &mut thread.work().stack;
+        let is_new_frame = kind == Kind::Frame && !calls.has_run(key);
+        let frame = is_new_frame.then(|| frames.start(row, at, model));
+        let first = || {
+            let enclosing =
+                stack.nearest().find(|open| open.row == row).map(|open| match open.key {
+                    Key::Scope(_) => Enclosing::Scope,
+                    call => Enclosing::Call(call),
+                });
+            (enclosing, frame)
+        };
+        let wake_delay = calls.run(run, first, model);
+        stack.push(key, site, row, outer, at.time, &mut model.tree);
+        if wake_delay > Nanos::ZERO {
+            stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
+        }
+
+        let Key::Poll(call) = key else { return };
+        thread.innermost = 0;
+        if thread.work().suspended_by.is_empty() {
+            return;
+        }
+        for key in thread.work().suspended_by.remove(&call).into_iter().flatten().rev() {
+            let Some(open) = thread.work().suspended.remove(&key) else { continue };
+            let at = thread.advance(at.time);
+            if let Key::Span(_) = key {
+                let run = Run { key, site: open.site, at, is_poll: true, wake_delay: Nanos::ZERO };
+                calls.run(run, || (None, None), model);
+            }
+            thread.work().stack.resume(open, at.time);
+        }
+    }
+
+    /// Ends the innermost poll, suspending what it leaves open.
+    fn suspend(&mut self, index: ThreadIndex, at: Point, model: &mut AnyModel<'_>) -> Option<()> {
+        let call = self.threads[index.0].innermost_poll()?;
+        loop {
+            let work = self.threads[index.0].work();
+            let (mut open, times) = work.stack.pop(at.time)?;
+            let depth = work.stack.open().len();
+            if let Key::Scope(_) = open.key {
+                draw(&open, at.track, times.duration, depth, Ending::Finished, model);
+                open.rare().earlier = open.rare().earlier + times;
+            } else {
+                self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
+            }
+            let thread = &mut self.threads[index.0];
+            if open.key == Key::Poll(call) {
+                thread.innermost = open.outer;
+                return Some(());
+            }
+            thread.work().suspended_by.entry(call).or_default().push(open.key);
+            thread.work().suspended.insert(open.key, open);
+        }
+    }
+
+    /// Ends what is open on a thread as unfinished, and gives the calls that it was running.
+    fn abandon(&mut self, index: ThreadIndex, end: Nanos, model: &mut AnyModel<'_>) -> Vec<Key> {
+        let thread = &mut self.threads[index.0];
+        let Some(mut work) = thread.work.take() else { return Vec::new() };
+        let at = thread.advance(if thread.has_exited { Nanos::ZERO } else { end });
+        thread.innermost = 0;
+        let mut interrupted = Vec::new();
+        for (open, times, depth) in work.stack.drain(at.time) {
+            self.pass_on(&open, at.track, times, depth, Ending::Unfinished, model);
+            interrupted.extend((!matches!(open.key, Key::Scope(_))).then_some(open.key));
+        }
+        for open in work.suspended.values().filter(|open| matches!(open.key, Key::Scope(_))) {
+            count(open, at.track, Times::default(), Ending::Unfinished, model);
+        }
+        interrupted
+    }
+
+    /// Some of a thread's entries are missing, so nothing that is open on it can be trusted to end.
+    pub(crate) fn gap(&mut self, thread: ThreadIndex, model: &mut AnyModel<'_>) {
+        self.abandon(thread, Nanos::ZERO, model);
+    }
+
+    /// The time of the latest entry.
+    pub(crate) fn latest(&self) -> Nanos {
+        self.threads.iter().map(|thread| thread.latest).max().unwrap_or_default()
+    }
+
+    /// The recording is over.
+    pub(crate) fn finish(mut self, end: Nanos, model: &mut AnyModel<'_>) {
+        let threads = (0..self.threads.len()).map(ThreadIndex);
+        let interrupted: Vec<_> =
+            threads.flat_map(|thread| self.abandon(thread, end, model)).collect();
+        self.calls.end_all(end, &interrupted, model);
+        self.tasks.end_all(end, model);
+        model.operators.end_process(&model.catalog, &mut model.sink);
+    }
+}

@@ -1,0 +1,4 @@
+//! Reading and showing quantities, and escaping text.
+
+pub mod escape;
+pub mod quantity;

@@ -1,8 +1,0 @@
-//! Captures that are put together by hand, so that every time in them is known exactly.
-
-mod builder;
-mod checkpoints;
-mod damage;
-mod graphs;
-mod random;
-mod times;

@@ -1,0 +1,94 @@
+//! What the SDK's facade tells its runtime. Only hosts with an operating system have this.
+
+extern crate std;
+
+use std::ffi::OsString;
+use std::string::String;
+use std::time::Duration;
+use std::vec::Vec;
+
+use crate::choices::Mode;
+use crate::pool::WhenFull;
+
+/// Why something failed: a sentence for each cause.
+pub type Causes = Vec<String>;
+
+/// How to record.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "`tickscope::Config` describes each")]
+pub struct Settings {
+    pub outputs: Vec<OsString>,
+    pub filter: String,
+    pub kinds: String,
+    pub mode: Mode,
+    pub history: u64,
+    pub budget: String,
+    pub snapshots: usize,
+    pub snapshot_gap: Duration,
+    pub paused: bool,
+    pub control: bool,
+    pub period: Option<Duration>,
+    pub max_json: Option<u64>,
+    pub buffer: u64,
+    pub when_full: WhenFull,
+    pub durable: bool,
+    pub emit_spans: bool,
+    pub wake_delay: bool,
+    pub perf_events: String,
+    pub cupti: bool,
+    pub memory: Option<u64>,
+    pub crashes: usize,
+    pub finish_on_signal: bool,
+    pub domain_field: bool,
+    pub quiet: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            outputs: Vec::new(),
+            filter: String::new(),
+            kinds: "all".into(),
+            mode: Mode::Timeline,
+            history: 8 << 20,
+            budget: String::new(),
+            snapshots: 10,
+            snapshot_gap: Duration::from_secs(10),
+            paused: false,
+            control: false,
+            period: Some(Duration::from_secs(1)),
+            max_json: Some(256 << 20),
+            buffer: 8 << 20,
+            when_full: WhenFull::Wait,
+            durable: true,
+            emit_spans: false,
+            wake_delay: false,
+            perf_events: String::new(),
+            cupti: true,
+            memory: Some(128_000_000),
+            crashes: 5,
+            finish_on_signal: false,
+            domain_field: true,
+            quiet: false,
+        }
+    }
+}
+
+/// What becomes of a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    /// It is printed, and as much as possible goes on.
+    Print,
+    /// It is returned.
+    Return,
+}
+
+/// A change of whether sites record.
+#[allow(missing_docs, reason = "each is the function of its name in `tickscope`")]
+#[derive(Clone, Copy, Debug)]
+pub enum Switch {
+    Pause,
+    Resume,
+    Stop,
+    Run,
+}

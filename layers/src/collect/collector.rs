@@ -1,0 +1,187 @@
+//! The thread that turns chunks into a capture.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tickscope_core::bytes::{MAX_VARINT, Reader, Writer};
+use tickscope_core::capture::block::{self, BlockKind};
+use tickscope_core::capture::{Losses, run};
+use tickscope_core::{Nanos, SiteId};
+
+use crate::buffer::Drain;
+use crate::platform::clock;
+use crate::record;
+use crate::record::registry::Recorder;
+
+/// How long a partly filled chunk may stay unread.
+const ROUND_PERIOD: Duration = Duration::from_millis(50);
+/// How often an idle program's capture gets a clock pair.
+const IDLE_CLOCK_PERIOD: Nanos = Nanos(1_000_000_000);
+const EVENTS_BLOCK_LEN: usize = 128 << 10;
+
+/// Where the collector puts the capture.
+pub trait CaptureSink: Send {
+    /// Stores the next bytes of the capture, which are whole blocks. False if they are lost.
+    fn append(&mut self, bytes: &[u8]) -> bool;
+}
+
+/// Appends a block whose payload `encode` writes in at most `max_len` bytes.
+pub(crate) fn push_block(
+    blocks: &mut Vec<u8>,
+    kind: BlockKind,
+    max_len: usize,
+    encode: impl FnOnce(&mut Writer<'_>),
+) {
+    let start = blocks.len();
+    blocks.resize(start + block::HEADER_LEN + max_len, 0);
+    let len = block::frame(&mut blocks[start..], kind, encode);
+    blocks.truncate(start + len);
+}
+
+pub(crate) struct Collector {
+    recorder: Arc<Recorder>,
+    sink: Box<dyn CaptureSink>,
+    /// When the recording began, on [`clock::monotonic`].
+    origin: Nanos,
+    drain: Drain,
+    /// Blocks that will go out together.
+    pending: Vec<u8>,
+    events: Vec<u8>,
+    reported: Losses,
+    last_pair: Nanos,
+    /// The latest round had events, so another has to say that they are settled.
+    unsettled: bool,
+    events_seen: bool,
+}
+
+impl Collector {
+    pub(crate) fn new(recorder: Arc<Recorder>, sink: Box<dyn CaptureSink>, origin: Nanos) -> Self {
+        Self {
+            recorder,
+            sink,
+            origin,
+            drain: Drain::default(),
+            pending: Vec::new(),
+            events: vec![0; block::HEADER_LEN + EVENTS_BLOCK_LEN],
+            reported: Losses::default(),
+            last_pair: Nanos::ZERO,
+            unsettled: false,
+            events_seen: false,
+        }
+    }
+
+    /// Collects until the pool is closed, and says whether anything was recorded. `None` if the
+    /// collector or its sink panicked: what the capture lacks is then still in the pool.
+    pub(crate) fn run(mut self) -> Option<bool> {
+        let recorder = Arc::clone(&self.recorder);
+        let collect = || loop {
+            let last = recorder.pool.wait_for_work(ROUND_PERIOD);
+            self.round(last);
+            if last {
+                return self.events_seen;
+            }
+            recorder.pool.grow_if_low();
+        };
+        catch_unwind(AssertUnwindSafe(collect))
+            .inspect_err(|_| recorder.pool.give_up_on_collector())
+            .ok()
+    }
+
+    fn round(&mut self, last: bool) {
+        let recorder = Arc::clone(&self.recorder);
+        let Recorder { pool, header, .. } = &*recorder;
+        recorder.round.fetch_add(1, Ordering::SeqCst);
+        let settled = clock::now();
+        let has_events = self.drain.snapshot(pool);
+        // Read after the snapshot, so that they cover every site and track that it uses.
+        let highest_site = SiteId(recorder.highest_site.load(Ordering::Acquire));
+        let definitions_mark = self.push_definitions();
+        let pair = clock::pair(self.origin);
+        header.note_alive(pair.ticks);
+        header.add(record::take_stray_losses());
+
+        let is_due = pair.time.minus(self.last_pair) >= IDLE_CLOCK_PERIOD;
+        let is_news = !self.pending.is_empty() || header.losses() != self.reported;
+        let is_written = has_events || self.unsettled || is_due || is_news || last;
+        if is_written {
+            push_block(&mut self.pending, BlockKind::CLOCK, 2 * MAX_VARINT, |out| pair.encode(out));
+            self.last_pair = pair.time;
+        }
+        while self.push_events(run::site_bits(highest_site)) {
+            self.flush();
+            self.drain.free(pool);
+        }
+        if is_written {
+            let losses = header.losses();
+            if std::mem::replace(&mut self.reported, losses) != losses {
+                push_block(&mut self.pending, BlockKind::LOSSES, 3 * MAX_VARINT, |out| {
+                    losses.encode(out)
+                });
+            }
+            push_block(&mut self.pending, BlockKind::SETTLED, MAX_VARINT, |out| {
+                out.varint(settled.0)
+            });
+            if last {
+                push_block(&mut self.pending, BlockKind::END, 0, |_| ());
+            }
+            self.flush();
+        }
+        header.definitions_stored(definitions_mark);
+        recorder.round.fetch_add(1, Ordering::SeqCst);
+        self.drain.free(pool);
+        self.unsettled = has_events;
+        self.events_seen |= has_events;
+    }
+
+    fn push_definitions(&mut self) -> u64 {
+        let mut payload = Vec::new();
+        let mark = self.recorder.header.read_definitions(|definition| {
+            let mut length = [0; MAX_VARINT];
+            let mut out = Writer::new(&mut length);
+            out.varint(definition.len() as u64);
+            payload.extend_from_slice(out.into_written());
+            payload.extend_from_slice(definition);
+        });
+        if !payload.is_empty() {
+            push_block(&mut self.pending, BlockKind::DEFINITIONS, payload.len(), |out| {
+                out.bytes(&payload)
+            });
+        }
+        mark
+    }
+
+    /// Packs one block of the snapshot. True if more is left.
+    fn push_events(&mut self, site_bits: u32) -> bool {
+        let mut done = false;
+        let len = block::frame(&mut self.events, BlockKind::EVENTS, |out| {
+            done = self.drain.pack(site_bits, out)
+        });
+        if len > block::HEADER_LEN {
+            self.pending.extend_from_slice(&self.events[..len]);
+        }
+        !done
+    }
+
+    fn flush(&mut self) {
+        if !self.sink.append(&self.pending) {
+            let dropped = count_starts(&self.pending);
+            self.recorder.header.add(Losses { dropped, ..Losses::default() });
+        }
+        self.pending.clear();
+    }
+}
+
+/// How many scopes, polls, markers and samples `blocks` hold.
+fn count_starts(mut blocks: &[u8]) -> u64 {
+    let mut count = 0;
+    while let block::Parsed::Block(kind, payload) = block::parse(blocks) {
+        blocks = &blocks[block::HEADER_LEN + payload.len()..];
+        let mut runs = Reader(if kind == BlockKind::EVENTS { payload } else { &[] });
+        while let Some((_, entries)) = run::decode(&mut runs) {
+            count += entries.filter(|(_, item)| item.starts_something()).count() as u64;
+        }
+    }
+    count
+}

@@ -1,0 +1,26 @@
+//! The profiler's own threads.
+
+use std::io;
+use std::thread::JoinHandle;
+
+use crate::platform::os;
+use crate::record;
+
+/// Starts a thread that takes no signals and is never profiled. Call it before a recording starts.
+pub fn spawn_own_thread<R: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> R + Send + 'static,
+) -> io::Result<JoinHandle<R>> {
+    let builder = std::thread::Builder::new().name(name.to_owned());
+    // Until it says so, what `std` does on it could reach a profiled allocator and be recorded.
+    let (started, has_started) = std::sync::mpsc::sync_channel(0);
+    let handle = os::with_signals_blocked(|| {
+        builder.spawn(move || {
+            record::never_record();
+            _ = started.send(());
+            work()
+        })
+    })?;
+    _ = has_started.recv();
+    Ok(handle)
+}

@@ -1,0 +1,5 @@
+//! What differs between processors and operating systems.
+
+pub(crate) mod clock;
+pub mod os;
+pub(crate) mod sync;

@@ -1,0 +1,106 @@
+//! What differs between operating systems. Each part has a portable twin, which
+//! `--cfg tickscope_portable` selects anywhere.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(not(tickscope_loom))]
+pub(crate) mod arena;
+#[cfg_attr(
+    all(target_os = "linux", not(any(tickscope_portable, tickscope_loom))),
+    path = "memory_linux.rs"
+)]
+#[cfg_attr(
+    any(not(target_os = "linux"), tickscope_portable, tickscope_loom),
+    path = "memory_portable.rs"
+)]
+mod memory;
+
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(
+    all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)),
+    path = "descriptor_unix.rs"
+)]
+#[cfg_attr(
+    any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable),
+    path = "descriptor_portable.rs"
+)]
+mod descriptor;
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(
+    all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)),
+    path = "process_unix.rs"
+)]
+#[cfg_attr(
+    any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable),
+    path = "process_portable.rs"
+)]
+mod process;
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(
+    all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)),
+    path = "signals_unix.rs"
+)]
+#[cfg_attr(
+    any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable),
+    path = "signals_portable.rs"
+)]
+mod signals;
+
+pub(crate) use memory::Memory;
+#[cfg(not(tickscope_loom))]
+pub(crate) use process::{
+    KeptErrno, call_at_thread_exit, call_in_forked_child, describe_thread, stay_loaded,
+    with_signals_blocked,
+};
+#[cfg(not(tickscope_loom))]
+pub use {
+    descriptor::{Descriptor, open_without_waiting, terminal_width, write_to_stderr},
+    process::{file_size_limit, host_name, process_age, user_id},
+    signals::{has_stop_signal, hold_stop_signals, release_stop_signals},
+};
+
+/// Has `callback` run when the process calls `exit`.
+#[allow(unsafe_code)]
+pub fn call_at_exit(callback: extern "C" fn()) {
+    unsafe extern "C" {
+        fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    // SAFETY: this is the C library's signature, and `callback` is a safe function.
+    unsafe { atexit(callback) };
+}
+
+/// How many forks lie between the process that first recorded and this one.
+static FORK_DEPTH: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) fn note_fork() {
+    FORK_DEPTH.fetch_add(1, Ordering::Relaxed);
+}
+
+fn fork_depth() -> usize {
+    FORK_DEPTH.load(Ordering::Relaxed)
+}
+
+/// A locked value that starts empty again in a forked child.
+///
+/// The child cannot use its parent's, which a thread that no longer exists may have locked.
+#[derive(Debug)]
+pub struct PerProcess<T>([Mutex<Option<T>>; 16]);
+
+impl<T> PerProcess<T> {
+    /// An empty value.
+    pub const fn empty() -> Self {
+        Self([const { Mutex::new(None) }; 16])
+    }
+
+    /// Locks this process's value; `None` below sixteen nested forks.
+    pub fn lock(&self) -> Option<MutexGuard<'_, Option<T>>> {
+        let own = self.0.get(fork_depth())?;
+        Some(own.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The parent's value as it was at the fork, unless it was locked then.
+    pub(crate) fn inherited(&self) -> Option<MutexGuard<'_, Option<T>>> {
+        self.0.get(fork_depth().checked_sub(1)?)?.try_lock().ok()
+    }
+}

@@ -1,0 +1,36 @@
+//! From a site to an entry in the pool.
+//!
+//! [`site`], [`names`] and [`registry`] say what records. `thread` is each thread's state, `mirror`
+//! repeats entries to other tools, and `write` is the hot path with its slow paths.
+
+mod call_id;
+pub(crate) mod level;
+pub(crate) mod mirror;
+pub(crate) mod names;
+pub(crate) mod registry;
+pub(crate) mod selection;
+pub(crate) mod site;
+mod thread;
+mod write;
+
+pub(crate) use call_id::next_id;
+pub(crate) use thread::fields::{Contained, FieldWriter, count_cut_field, with_fields};
+pub use thread::ignore::Ignore;
+pub(crate) use thread::ignore::is_ignoring;
+#[cfg(feature = "cuda")]
+pub(crate) use thread::local::as_program;
+pub(crate) use thread::local::{
+    count_interrupting_drop, is_doing_own_work, is_interrupted, may_hold_locks, never_record,
+    on_fork, take_stray_losses,
+};
+pub use thread::local::{detach, own_work};
+pub(crate) use thread::token::Token;
+pub use write::entries::counter;
+pub(crate) use write::entries::{
+    Opened, amend, amend_or_count, close, measure_scope_cost, note, open, open_after, sample,
+};
+pub(crate) use write::heap::on_thread_exit;
+pub use write::heap::{count as count_heap, sample_heap};
+pub(crate) use write::scope::{
+    Outer, begin, begin_before, end, end_after, restore_scopes, set_scopes_aside,
+};

@@ -1,0 +1,226 @@
+//! Every entry but a scope's begin and end.
+
+use std::sync::atomic::AtomicU64;
+
+use tickscope_core::pool::{CHUNK_WORDS, Entry};
+use tickscope_core::record::Record;
+use tickscope_core::value::{Fields, Number, Value};
+use tickscope_core::{Nanos, SiteId};
+
+use crate::buffer::{Admission, Chunk, UntimedEntry};
+use crate::platform::clock;
+use crate::record::mirror::vtune;
+use crate::record::registry;
+use crate::record::site::{Site, State};
+use crate::record::thread::attachment::Attachment;
+use crate::record::thread::fields::{count_cut_field, with_fields};
+use crate::record::thread::local::{Local, count_interrupting_drop, local};
+
+/// What became of an entry that opens something. Its closing entry needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Opened {
+    Recorded,
+    /// It was dropped, and so is everything on the thread until it closes.
+    Muting,
+    Skipped,
+}
+
+impl Site {
+    /// Whether this site records, so that its fields are worth evaluating.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn is_enabled(&'static self) -> bool {
+        match self.state() {
+            State::Off => false,
+            State::On(_) => true,
+            State::Undecided => decide(self),
+        }
+    }
+}
+
+impl Local {
+    /// The slow way to record an entry that belongs to `site`. `write` is given the site's id, and
+    /// says whether it recorded.
+    pub(super) fn open_slowly(
+        &self,
+        site: &'static Site,
+        has_closing: bool,
+        write: impl FnOnce(&mut Attachment, SiteId) -> bool,
+    ) -> Opened {
+        if registry::settle_if_idle(site) || self.ignoring.get() > 0 {
+            return Opened::Skipped;
+        }
+        let opened = self.slowly(|attachment| {
+            if attachment.is_muted() {
+                attachment.count_drop();
+                return Opened::Skipped;
+            }
+            let state = match site.state() {
+                State::Undecided => registry::resolve(site),
+                decided => decided,
+            };
+            if state == State::Off {
+                return Opened::Skipped;
+            }
+            self.attach(attachment);
+            // Read again, in case a new session began since.
+            if matches!(site.state(), State::On(id) if write(attachment, id)) {
+                if has_closing {
+                    vtune::begin(site);
+                }
+                return Opened::Recorded;
+            }
+            attachment.count_drop();
+            if has_closing && attachment.mute() { Opened::Muting } else { Opened::Skipped }
+        });
+        opened.unwrap_or_else(|| {
+            count_interrupting_drop();
+            Opened::Skipped
+        })
+    }
+}
+
+/// Decides an undecided site, and says whether it records.
+#[cold]
+#[inline(never)]
+fn decide(site: &'static Site) -> bool {
+    !registry::settle_if_idle(site)
+        && local().slowly(|_| registry::resolve(site)) != Some(State::Off)
+}
+
+#[inline(always)]
+fn write_quickly(record: Record<'_>) -> bool {
+    local().write_after_heap(UntimedEntry::record(&record.parts()), || ()).is_some()
+}
+
+#[inline(always)]
+fn start<'a>(
+    site: &'static Site,
+    has_closing: bool,
+    record: impl Fn(SiteId) -> Record<'a>,
+) -> Opened {
+    #[cold]
+    #[inline(never)]
+    fn slowly<'a>(
+        site: &'static Site,
+        has_closing: bool,
+        record: &dyn Fn(SiteId) -> Record<'a>,
+    ) -> Opened {
+        local().open_slowly(site, has_closing, |attachment, id| {
+            attachment.write(UntimedEntry::record(&record(id).parts()), Admission::Opening)
+        })
+    }
+    match site.state() {
+        State::Off => Opened::Skipped,
+        State::On(id) if write_quickly(record(id)) => Opened::Recorded,
+        _ => slowly(site, has_closing, &record),
+    }
+}
+
+/// Records something of `site` that [`close`] will end.
+#[inline(always)]
+pub(crate) fn open<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> Opened {
+    start(site, true, record)
+}
+
+/// Like [`open`], but it is dropped unless `first` is recorded before it.
+#[cold]
+#[inline(never)]
+pub(crate) fn open_after<'a>(
+    site: &'static Site,
+    first: impl Fn(SiteId) -> Record<'a>,
+    record: impl Fn(SiteId) -> Record<'a>,
+) -> Opened {
+    local().open_slowly(site, true, |attachment, id| {
+        [first(id), record(id)].iter().all(|record| {
+            attachment.write(UntimedEntry::record(&record.parts()), Admission::Opening)
+        })
+    })
+}
+
+/// Records something of `site` that holds nothing else. False if it was not recorded.
+#[inline(always)]
+pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> bool {
+    start(site, false, record) == Opened::Recorded
+}
+
+/// Ends what [`open`] began on this thread.
+#[inline(always)]
+pub(crate) fn close(opened: Opened, record: Record<'_>) {
+    match opened {
+        Opened::Recorded if write_quickly(record) => {}
+        Opened::Skipped => {}
+        _ => close_slowly(opened, record),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn close_slowly(opened: Opened, record: Record<'_>) {
+    local().slowly(|attachment| {
+        attachment.unmute();
+        if opened == Opened::Recorded {
+            vtune::end();
+            attachment.write(UntimedEntry::record(&record.parts()), Admission::Closing);
+        }
+    });
+}
+
+/// Records more about something that was recorded, perhaps by another thread.
+#[inline(always)]
+pub(crate) fn amend(record: Record<'_>, admission: Admission) -> bool {
+    #[cold]
+    #[inline(never)]
+    fn slowly(record: Record<'_>, admission: Admission) -> bool {
+        let written = local().slowly(|attachment| {
+            local().attach(attachment);
+            (admission == Admission::Closing || !attachment.is_muted())
+                && attachment.write(UntimedEntry::record(&record.parts()), admission)
+        });
+        written == Some(true)
+    }
+    write_quickly(record) || slowly(record, admission)
+}
+
+/// Records more about something that may have been dropped, or else counts the loss.
+pub(crate) fn amend_or_count(record: Record<'_>) {
+    if !amend(record, Admission::Opening) {
+        count_cut_field();
+    }
+}
+
+/// Times what the hot path does for a scope, on a chunk of its own.
+pub(crate) fn measure_scope_cost() -> Nanos {
+    const SCOPES: u64 = 128;
+    static SCRATCH: [AtomicU64; CHUNK_WORDS] = [const { AtomicU64::new(0) }; CHUNK_WORDS];
+    let chunk = Chunk(&SCRATCH);
+    let read = if clock::counter_is_trusted() { clock::counter } else { clock::now };
+    let mut samples = [(); 5].map(|()| {
+        chunk.empty();
+        let started = clock::monotonic();
+        for _ in 0..SCOPES {
+            chunk.push(UntimedEntry::plain(Entry::Begin(SiteId(1))), read());
+            chunk.push(UntimedEntry::plain(Entry::End), read());
+        }
+        clock::monotonic().minus(started)
+    });
+    samples.sort_unstable();
+    Nanos(samples[samples.len() / 2].0 / SCOPES)
+}
+
+/// Sets the counter of an enabled site.
+#[inline]
+pub fn counter(site: &'static Site, value: Number) {
+    sample(site, Value::Number(value));
+}
+
+/// Records any value for a counter. The reader counts those that are not numbers.
+#[inline(never)]
+pub(crate) fn sample(site: &'static Site, value: Value<'_>) {
+    let record = |fields: Fields<'_>| note(site, |site| Record::Counter { site, fields });
+    if let (true, Value::Number(value)) =
+        (with_fields(|writer| writer.add(0, value), record), value)
+    {
+        vtune::sample(site, value);
+    }
+}

@@ -1,0 +1,5 @@
+//! Writing entries: the hot path, and the slow paths behind it.
+
+pub(super) mod entries;
+pub(super) mod heap;
+pub(super) mod scope;

@@ -1,0 +1,10 @@
+//! Captures that are put together by hand, so that every time in them is known exactly.
+
+mod builder;
+mod checkpoints;
+mod damage;
+mod graphs;
+mod limits;
+mod random;
+mod ranks;
+mod times;

@@ -1,0 +1,34 @@
+//! The back end that records on a host with an operating system.
+
+pub(crate) mod api {
+    pub use tickscope_layers::instrument::scope::Guard;
+    pub use tickscope_layers::{ProfileLayer, Site};
+
+    /// A `tracing` layer that puts spans and events on the same timeline as profiled scopes.
+    ///
+    /// ```
+    /// use tracing_subscriber::prelude::*;
+    ///
+    /// let _session = tickscope::init();
+    /// tracing_subscriber::registry().with(tickscope::layer()).init();
+    /// ```
+    ///
+    /// It may be installed before or after a session starts. Attributes and guards do not need it.
+    pub fn layer() -> ProfileLayer {
+        ProfileLayer::new_instance()
+    }
+}
+
+pub(crate) mod hooks {
+    pub use tickscope_layers::instrument::future::{Call, Rebox};
+    pub use tickscope_layers::instrument::handles::api_call;
+    pub use tickscope_layers::instrument::operator::Operator;
+    pub use tickscope_layers::instrument::scope::{
+        call_fields, counter, marker, no_scope, scope, scope_with,
+    };
+}
+
+pub(crate) mod handles {
+    pub(crate) use tickscope_layers::instrument::handles::*;
+    pub(crate) use tickscope_layers::{Ignore, count_heap};
+}
