@@ -34,7 +34,7 @@ pub struct Options {
     pub selection: Selection,
     /// Bytes that may wait for the collector.
     pub buffer: u64,
-    /// What a thread does when they are used up.
+    /// What a thread does when the buffer is full.
     pub when_full: WhenFull,
     /// The file that keeps the pool through a crash, if one should.
     pub pool_path: Option<PathBuf>,
@@ -46,7 +46,8 @@ pub struct Options {
     pub domain_field: bool,
     /// Bytes that this process may spend on keeping names made at run time.
     pub name_bytes: usize,
-    /// How much of such names may be defined, by [`NAME_WEIGHT`](crate::NAME_WEIGHT). The rest share a row.
+    /// The total weight of run-time names that get their own rows: see
+    /// [`NAME_WEIGHT`](crate::NAME_WEIGHT). Names past this quota share a row.
     pub name_quota: usize,
     /// Whether CUPTI times GPU work where it can.
     pub cupti: bool,

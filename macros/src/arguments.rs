@@ -175,7 +175,7 @@ impl Arguments {
         self.fields.as_ref().map_or(&[], |fields| &fields.value)
     }
 
-    /// These, with what they leave open taken from `outer`.
+    /// These arguments, with any that are not given taken from `outer`, the container's.
     pub(crate) fn inside(mut self, mut outer: Self) -> Self {
         outer.operands.retain(|(key, _)| self.operands.iter().all(|(own, _)| own != key));
         self.operands.append(&mut outer.operands);

@@ -16,7 +16,7 @@ pub(crate) struct Body {
     /// `#![…]`, which must stay first in the function.
     inner_attributes: Vec<Attribute>,
     statements: TokenStream,
-    /// The statements in braces: the compiler's own if it can, since those know where each brace is.
+    /// The statements in braces: the compiler's own group where possible, since it has each brace's span.
     block: Group,
 }
 
@@ -116,8 +116,8 @@ impl Body {
             [.., TokenTree::Punct(last)] => ".:=+-*/&|,".contains(last.as_char()),
             _ => false,
         };
-        // Clippy would see items after a statement, and the compiler would report a syntax error at
-        // the closing brace twice.
+        // Keep the user's braces in these two cases. Otherwise Clippy would see items after a
+        // statement, and the compiler would report a syntax error at the closing brace twice.
         if self.starts_with_item() || is_unfinished {
             return self.replaced_by(&quote!(#first #block));
         }

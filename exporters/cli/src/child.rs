@@ -1,4 +1,4 @@
-//! Running a command to its end, and outliving it whatever ends it.
+//! Runs a child command and waits for it, surviving any signal that ends it.
 
 use std::io;
 use std::process::{Command, ExitStatus};
@@ -25,8 +25,8 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
             }
             return Ok(status);
         }
-        // The kernel's own signals, which have positive codes, come from the terminal, and that
-        // signals the command too.
+        // A positive code means that the kernel sent the signal for the terminal, which signals the command
+        // too. So only the other signals are forwarded.
         for received in
             signals.wait().filter(|received| received.si_code <= 0 && received.si_signo != SIGCHLD)
         {

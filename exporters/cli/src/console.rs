@@ -12,7 +12,7 @@ pub(crate) fn say(line: &str) {
     _ = writeln!(io::stderr(), "tickscope: {}", printable(line));
 }
 
-/// Writes a result to stdout. A reader that has gone away wanted no more.
+/// Writes a result to stdout. A closed pipe, as after `| head`, is not an error.
 pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
     match io::stdout().write_all(bytes) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -42,7 +42,7 @@ pub(crate) struct Job<'a> {
     pub(crate) merging: &'a Merging,
     /// Whether a table with no path goes to stderr, because stdout belongs to another program.
     pub(crate) console_is_stderr: bool,
-    /// The inputs, as a command that the user could type names them.
+    /// The inputs as shell words, for the commands that messages suggest.
     pub(crate) sources: String,
 }
 
@@ -97,7 +97,8 @@ impl Job<'_> {
         ))
     }
 
-    /// Writes every output that can be written. True if they hold all that the inputs ever will.
+    /// Writes every output that can be written. False if a trace hit its size limit or an input is still
+    /// being recorded, so that the inputs are worth keeping.
     pub(crate) fn run(&self) -> Result<bool> {
         let (mut opened, mut destinations, mut formats, mut failures) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -124,7 +125,8 @@ impl Job<'_> {
         {
             match status {
                 Status::Failed(error) if error.kind() == ErrorKind::BrokenPipe => continue,
-                // Not the file's fault, and often the same for several.
+                // The writer refused, so the message omits the path. Several outputs often fail for the same
+                // cause, which is reported once.
                 Status::Failed(error) if error.kind() == ErrorKind::Other => {
                     let cause = error.to_string();
                     failures.extend((!failures.contains(&cause)).then_some(cause));

@@ -12,7 +12,7 @@ use tickscope_exporters::replay::Replay;
 use crate::arguments::{Inputs, Merging, Reading};
 use crate::console::say;
 
-/// Work that is over sooner shows no progress.
+/// How long reading runs before the progress bar appears.
 const PATIENCE: Duration = Duration::from_millis(300);
 
 fn cannot_read(path: &Path) -> String {

@@ -22,7 +22,7 @@ use crate::console::{BAD_INPUT, say};
 use crate::export::{Job, VIEWER_LIMIT, parse_outputs};
 use crate::staged::folder_of;
 
-/// A new folder beside the first output, whose disk the user has chosen.
+/// Makes a folder for the captures, if possible beside the first output, on the disk that the user chose.
 fn make_folder(outputs: &[Output]) -> Result<PathBuf> {
     let mut parents = Vec::new();
     for output in outputs {

@@ -40,7 +40,7 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         if arguments.ascending { Order::Ascending } else { Order::Descending },
     );
     let format = arguments.format;
-    // What a program reads is seldom looked at, so its notes also go where a person will see them.
+    // Other formats usually go to a program, so the notes also go to stderr, where a person sees them.
     if format != TableFormat::Text {
         summary.health.recording_notes().iter().for_each(|note| crate::console::say(note));
     }

@@ -11,7 +11,7 @@ use crate::model::{Limits, pairs};
 /// The fewest leading bits that keep percentiles within 1%.
 pub(super) const FULL_BITS: u32 = 7;
 const DENSE_BITS: u32 = 8;
-/// Up to this many durations are kept as they are; the second once memory is short.
+/// How many durations a row keeps exactly before it uses buckets: normally, and once memory is short.
 const MAX_RAW: [usize; 2] = [64, 8];
 /// A sparse bucket is one word: its number, and then this many bits of count.
 const COUNT_BITS: u32 = 50;
@@ -49,7 +49,7 @@ impl Budget {
                 _ => row.make_sparse(self.bits.min(row.bits()), self),
             }
         }
-        // With one bucket for each power of two there is nothing more to give.
+        // One bucket for each power of two is the coarsest possible, so stop enforcing the limit.
         if self.bits == 1 {
             self.max_bytes = usize::MAX;
         }
@@ -173,7 +173,8 @@ impl Distribution {
         self.move_into(Self::Sparse(bits, Vec::new()), budget);
     }
 
-    /// Adds buckets of `bits` leading bits. Finer ones would round their middles a second time.
+    /// Adds buckets of `bits` leading bits. If this distribution is finer, it is first coarsened to match, so
+    /// that the buckets' middles are not rounded a second time.
     fn add_buckets(&mut self, bits: u32, buckets: &[(Nanos, u64)], budget: &mut Budget) {
         if bits < self.bits() {
             self.make_sparse(bits, budget);

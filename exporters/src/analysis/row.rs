@@ -9,7 +9,8 @@ use crate::checkpoint::schema;
 use crate::model::{Call, Ending, Heap, Polling, ProcessIndex, Row, checked_count, pairs};
 use crate::sort::OrderBy;
 
-/// About half of a scope's cost falls inside it. Below this many costs, that is over a tenth.
+/// A row is too short to time if its mean is under this many times a scope's cost. About half of that cost
+/// falls inside the scope, and is then over a tenth of the measured time.
 const SHORT_IN_SCOPE_COSTS: u64 = 5;
 const SLOWEST_FRAMES: usize = 3;
 
@@ -26,7 +27,7 @@ pub struct RowSummary {
     pub kind: Kind,
     /// Finished calls, the cancelled ones included.
     pub count: u64,
-    /// RowTotals still open when the recording ended.
+    /// Calls still open when the recording ended.
     pub unfinished: u64,
     /// Async calls that were dropped before they were ready.
     pub cancelled: u64,
@@ -145,7 +146,7 @@ struct Extras {
     heap: Heap,
     /// The total of each process that has been read to its end.
     by_process: Vec<(ProcessIndex, Nanos)>,
-    /// The number of calls and the total at that point.
+    /// The row's count and total before the current process began.
     before_this_process: (u64, Nanos),
 }
 

@@ -173,7 +173,7 @@ impl Statistics {
         other.samples.iter().for_each(|(row, samples)| self.add_samples(*row, *samples));
     }
 
-    /// These and `later` together, as if they had never been reset.
+    /// The sum of `self` and `later`, as if the statistics had not been reset between them.
     pub fn followed_by(&self, later: &Self) -> Self {
         let mut whole = Self {
             allocations: later.allocations.clone(),
@@ -306,7 +306,7 @@ impl Statistics {
 pub(crate) struct Magnitudes([u64; 20]);
 
 impl Magnitudes {
-    /// The smallest power of ten that at most `calls` finished calls are as long as.
+    /// The smallest power of ten that, as a minimum duration, keeps at most `calls` finished calls.
     pub(crate) fn duration_that_leaves(&self, calls: u64) -> Nanos {
         let Self(by_power) = self;
         let fits = |power: &usize| by_power[*power..].iter().sum::<u64>() <= calls;

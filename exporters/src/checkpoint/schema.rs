@@ -168,9 +168,9 @@ messages! {
         9 open: List<Open>,
         /// Scopes that outlived their parents, and have left the stack.
         10 parked: List<Open>,
-        /// Pairs of a row, and what this thread's scopes have added to its total.
+        /// Pairs of a row and its credit: the time that this thread's scopes have added to the row's total.
         11 credits: Vec<u64>,
-        /// What polls left open.
+        /// Scopes and span entries that a poll left open, suspended until the call's next poll.
         12 suspended: List<Open>,
         13 suspensions: List<Suspension>,
         /// The tick of the entry at which it waits for other threads.
@@ -236,7 +236,7 @@ messages! {
         12 enclosing: Option<Key>,
         /// What scopes of its row inside it have added to the total.
         13 credited_inside: Nanos,
-        /// What calls of its row inside it add, should it never finish.
+        /// What nested calls of the same row add to the total and busy time if this call never finishes.
         14 deferred_total: Nanos,
         15 deferred_busy: Nanos,
         16 fields: Vec<u8>,
@@ -274,7 +274,7 @@ messages! {
     Gpus {
         /// The end of the latest work.
         1 latest: Nanos,
-        /// Scopes that events were to time, and those of them that were timed or given up.
+        /// How many GPU scopes were queued for timing by events, and how many of them were timed or given up.
         2 queued: u64,
         3 settled: u64,
         4 is_held_back: bool,

@@ -55,7 +55,7 @@ pub fn companions(path: &Path) -> Vec<PathBuf> {
     [pool_path(path), pool_note_path(path)].into_iter().chain(parts).collect()
 }
 
-/// Removes those, and the shared memory that the pool may be a link to.
+/// Removes the companions of the capture at `path`, and any file in `/dev/shm` that its pool links to.
 pub fn remove_companions(path: &Path) {
     for companion in companions(path) {
         let is_ours = |target: &PathBuf| {

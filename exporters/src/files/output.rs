@@ -6,7 +6,8 @@ use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Lends out a file. That of a running program may have to be opened or made again first.
+/// Gives access to an output's file. In a running program, the file may first have to be opened or created
+/// again.
 pub trait Storage: Debug + Send + Sync {
     /// Runs `use_file`, with nothing else moving the file's position meanwhile.
     fn access(&self, use_file: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()>;

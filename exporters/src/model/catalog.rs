@@ -199,7 +199,8 @@ impl Catalog {
         };
         let mut row =
             Row { domain: self.share(domain), name, kind, unit, function: function.map(Box::new) };
-        // A function whose name another has taken gets its whole path, and then its place too.
+        // If another function already has this name, use the full path; if that is taken too, add the file
+        // and line.
         let mut other_names = [false, true].into_iter().map(|has_place| match has_place {
             false => origin.into(),
             true => format!("{origin} ({file}:{line})").into(),

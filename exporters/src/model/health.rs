@@ -12,7 +12,7 @@ use crate::text::quantity::{Bytes, Count, Time};
 pub struct Health {
     /// Scopes, polls, markers and samples that were not recorded.
     pub dropped: u64,
-    /// Whether any of those was dropped by the recorder that `TICKSCOPE_BUFFER` is a setting of.
+    /// Whether tickscope's own recorder dropped any events, in which case `TICKSCOPE_BUFFER` can help.
     pub has_own_drops: bool,
     /// Calls that have no end.
     pub unfinished: u64,
@@ -50,7 +50,7 @@ pub struct Health {
     pub untimed: u64,
     /// Readings of an operator's counters that could not be taken or trusted.
     pub unread_counters: u64,
-    /// How many of what were left out when another format was read.
+    /// What was left out when another format was read: a count for each description.
     pub skipped: BTreeMap<String, u64>,
     /// In summary and flight mode, the time before which only figures were kept.
     pub events_from: Nanos,

@@ -1,4 +1,5 @@
-//! What every reader yields, and every analysis and writer takes.
+//! The events of a recording and the names that they refer to: what `replay` produces, and what `analysis`
+//! and `write` consume.
 
 mod catalog;
 mod events;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::checkpoint::schema::{self, Checkpoint};
 
-/// A stored count, lowered to one that no run reaches so that counting on cannot overflow.
+/// Caps a count from a checkpoint far above any real one, so that adding to it cannot overflow.
 pub(crate) fn checked_count(count: u64) -> u64 {
     count.min(1 << 56)
 }
@@ -170,7 +170,7 @@ impl Polling {
 }
 
 impl Health {
-    /// Each count that reading a process's events adds to, beside its place in a checkpoint.
+    /// Pairs each count that replay adds to with its field in a checkpoint, for both saving and restoring.
     pub(crate) fn beside<'a>(
         &'a mut self,
         saved: &'a mut schema::Health,

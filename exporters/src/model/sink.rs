@@ -69,7 +69,8 @@ pub struct Wants {
 pub trait DrawSink {
     /// The details that it uses at the moment.
     fn wants(&self) -> Wants;
-    /// How long a scope of `site` may be and still come only in a streak, with no slice.
+    /// The longest duration for which a childless scope of `site` may be counted in a streak, with no slice.
+    /// `None` if every scope needs a slice.
     fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos>;
     /// Takes a slice.
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>);
@@ -83,7 +84,7 @@ pub trait CopySink {
     fn copy(&mut self, bytes: &[u8]);
 }
 
-/// All three.
+/// A sink that counts, draws and copies. Every type with those three traits is one.
 pub trait Sink: CountSink + DrawSink + CopySink {
     /// For code that is not worth compiling again for each type of sink.
     fn as_dyn(&mut self) -> &mut dyn Sink;

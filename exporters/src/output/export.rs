@@ -129,7 +129,8 @@ impl Export {
         self.documents.iter().any(|(_, to)| to.is_table_file())
     }
 
-    /// Rewrites those with the figures so far. One that fails is reported at the end, if it still does.
+    /// Rewrites the table files with the figures so far. Errors are ignored here: the last write reports any
+    /// that persist.
     pub fn refresh_table_files(model: &mut Model<Self>) {
         let mut summary = Self::summary(model, false);
         summary.health.still_running += 1;
@@ -161,15 +162,15 @@ impl Export {
     /// Completes every output.
     pub fn finish(mut model: Model<Self>) -> Exported {
         let summary = Self::summary(&mut model, false);
-        // Only a trace can be too large, and tables may be written every period.
+        // Only a trace needs the magnitudes, so skip that work for tables, which may be written every period.
         let magnitudes = match model.sink.timelines.is_empty() {
             true => Magnitudes::default(),
             false => model.sink.statistics.magnitudes(),
         };
-        // First, since the writers hold a label for every name.
+        // Finish the traces first, to free the label that their writers hold for every name.
         let mut results = model.sink.timelines.finish(&model.catalog, &summary.health);
         if model.tree.is_none() {
-            // The summary has all that is still needed, and a large table takes room of its own.
+            // Free these before rendering, since a large table needs memory and only the summary is used now.
             (model.catalog, model.sink.statistics) = Default::default();
         }
         let written = write_documents(&model, &summary).into_iter();
@@ -189,7 +190,7 @@ impl Export {
 fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
     let mut file = Appender::new(to.file.clone(), to.gzip);
     file.append(&mut bytes, &[], true)?;
-    // Only now, so that a process which is killed meanwhile leaves no empty file.
+    // Truncate only after writing, so that a process which is killed meanwhile leaves no empty file.
     file.end_here()
 }
 

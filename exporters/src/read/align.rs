@@ -70,7 +70,8 @@ impl DrawSink for Finder<'_> {
     }
 }
 
-/// A recording with no wall clock needs some start that can be moved both ways.
+/// The wall-clock start of `process`. One with no wall clock gets a large value, so that a correction in
+/// either direction stays positive.
 fn started(process: &Process) -> i128 {
     if process.started == Nanos::ZERO { 1 << 60 } else { process.started.0.into() }
 }
@@ -99,7 +100,7 @@ pub fn align(inputs: &[Input], name: &str) -> Result<Alignment, ReadError> {
         let pairs = found.get(nonce)?.iter().zip(reference?);
         Some(median(pairs.map(|(own, reference)| own - reference).collect()))
     };
-    // Most clocks are right, so those that are not are the ones to move.
+    // Most clocks are right, so correct towards the median offset and not towards the first process.
     let usual = median(found.keys().filter_map(offset_of).collect());
     let mut alignment = Alignment::default();
     for process in model.catalog.processes() {

@@ -27,7 +27,7 @@ impl ForeignFormat {
     pub(super) fn of(start: &[u8], options: &ReadOptions) -> Option<Self> {
         let (is_gzip, mut unpacked) = (start.starts_with(&[0x1f, 0x8b, 8]), Vec::new());
         if is_gzip {
-            // The start of a stream always ends in an error.
+            // `start` is only a prefix of the gzip stream, so the error at its end is expected.
             _ = Unpacked::new(start).take(1 << 16).read_to_end(&mut unpacked);
         }
         let start = if is_gzip { &unpacked } else { start };

@@ -45,7 +45,7 @@ pub struct Source<'a> {
 }
 
 #[derive(Debug, Default)]
-struct Track {
+struct TrackEncoder {
     words: Vec<u64>,
     position: u64,
     base: Ticks,
@@ -59,7 +59,7 @@ pub struct Transcoder<'m> {
     result: Result<(), ReadError>,
     buffer: Vec<u8>,
     sites: u32,
-    tracks: Vec<Track>,
+    tracks: Vec<TrackEncoder>,
     skipped: BTreeMap<String, u64>,
     /// The checksums of the names that were too long.
     shortened: BTreeSet<u32>,
@@ -181,7 +181,7 @@ impl<'m> Transcoder<'m> {
 
     /// Adds a thread.
     pub fn track(&mut self, name: &str, thread_id: u32) -> TrackId {
-        self.tracks.push(Track::default());
+        self.tracks.push(TrackEncoder::default());
         let id = TrackId(self.tracks.len() as u32);
         let name = &self.shorten(name);
         self.define(Definition::Track(TrackDefinition { id, thread_id, name }));
@@ -254,7 +254,8 @@ impl<'m> Transcoder<'m> {
         }
     }
 
-    /// Promises that no later entry is before `time`. Until then, what threads share waits in memory.
+    /// Promises that no later entry is before `time`. Records that threads share are held in memory until
+    /// they are settled.
     pub fn settle(&mut self, time: Ticks) {
         (1..=self.tracks.len() as u32).for_each(|id| self.flush(TrackId(id)));
         self.block(BlockKind::SETTLED, |out| out.varint(time.0));

@@ -39,7 +39,7 @@ struct Live {
     enclosing: Option<Enclosing>,
     /// What scopes of its row inside it have added to the total.
     credited_inside: Nanos,
-    /// What calls of its row inside it would add, should it never finish.
+    /// What nested calls of the same row add to the total and busy time if this call never finishes.
     deferred_total: Nanos,
     deferred_busy: Nanos,
     fields: Vec<u8>,
@@ -181,8 +181,8 @@ impl Calls {
         }
     }
 
-    /// Starts a stretch, and gives its wake delay. `first` is asked only for a call's first stretch,
-    /// for what encloses it and its number as a frame.
+    /// Starts a stretch, and returns its wake delay. `first` is called only for a call's first stretch, and
+    /// returns what encloses the call and its frame number.
     pub(super) fn run(
         &mut self,
         run: Run,
@@ -258,7 +258,8 @@ impl Calls {
             Ending::Unfinished => (live.deferred_total, live.deferred_busy),
             _ => (duration.minus(live.credited_inside), live.polling.busy),
         };
-        // Its time is inside that of what encloses it, which the row counts already.
+        // A call nested in another of its row must not add its time twice. An enclosing call keeps that time
+        // aside, in case it never finishes.
         match live.enclosing {
             Some(Enclosing::Scope) => (total, busy) = (Nanos::ZERO, Nanos::ZERO),
             Some(Enclosing::Call(outer)) => {
@@ -298,7 +299,7 @@ impl Calls {
         // Latest first, so that a call ends before any that it is inside.
         rest.order_by_key(|(made, ..)| std::cmp::Reverse(*made));
         for (_, key, held) in rest {
-            // A span that was entered once and left has done its work, though something holds it.
+            // A span that was entered once and exited counts as finished, even though it was never closed.
             let ending = if held.is_some() { Ending::Finished } else { Ending::Unfinished };
             self.end_unclosed(key, now, ending, model);
         }

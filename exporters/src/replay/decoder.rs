@@ -111,8 +111,8 @@ pub trait Replay {
     /// The model.
     fn model(&mut self) -> &mut AnyModel<'_>;
 
-    /// Takes entries up to the first shared one that is later than `limit`, and gives that one's time;
-    /// `None` if they were used up. With no limit, no shared entry is taken.
+    /// Replays entries until a shared record is later than `limit`, and returns that record's time; `None` if
+    /// all entries were replayed. With no limit, it stops at the first shared record.
     fn replay(
         &mut self,
         decoder: &mut Decoder,

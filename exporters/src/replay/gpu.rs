@@ -28,7 +28,7 @@ pub(crate) struct Gpus {
     /// The end of each arrow that arrived first.
     arrow_ends: BTreeMap<u64, Option<Point>>,
     latest: Nanos,
-    /// Scopes that events were to time, and those of them that were timed or given up.
+    /// How many GPU scopes were queued for timing by events, and how many of them were timed or given up.
     queued: u64,
     settled: u64,
     is_held_back: bool,
@@ -66,8 +66,8 @@ impl GpuTrack {
         Self { track, taken: BTreeMap::new(), forgotten_until: Nanos::ZERO }
     }
 
-    /// Takes the time if it is free, and gives its start. Kernels of one stream can overlap, as those
-    /// of a graph do.
+    /// Reserves the interval on this track and returns its start; `None` if it overlaps an earlier slice.
+    /// Kernels of one stream can overlap, as those of a CUDA graph do.
     fn take(&mut self, start: Nanos, end: Nanos) -> Option<Nanos> {
         let before = self.taken.range(..end).next_back();
         let free_from = before.map_or(self.forgotten_until, |(_, end)| *end).max(start);
@@ -205,8 +205,8 @@ impl Gpus {
         nested_from.map(|_| start)
     }
 
-    /// The recording is over. Gives the end of the latest work. If it `was_cut_off`, nothing fetched
-    /// the last times or counted them.
+    /// Ends the recording, and returns the end of the latest GPU work. If it `was_cut_off`, the recorder
+    /// could not count the work that it never fetched, so that is counted here.
     pub(crate) fn finish(self, was_cut_off: bool, model: &mut AnyModel<'_>) -> Nanos {
         if was_cut_off {
             let health = &mut model.health;

@@ -53,7 +53,8 @@ impl LastWriters {
         self.ranges.insert(range.start, (range.end, writer));
     }
 
-    /// Keeps memory bounded where identities are never used again. It acts only once they have doubled.
+    /// Forgets writers older than `first_kept`, to bound memory where identities are never reused. It scans
+    /// only once the number of ranges has doubled.
     pub(super) fn forget_before(&mut self, first_kept: OperatorId) {
         if self.ranges.len() > (2 * self.kept).max(1 << 14) {
             self.ranges.retain(|_, (_, writer)| writer.id >= first_kept);

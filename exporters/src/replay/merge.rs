@@ -44,7 +44,9 @@ impl HeldRun {
         let rest = Reader(&self.bytes[self.consumed..]);
         let mut entries = Entries { rest, latest: self.latest, site_bits: self.site_bits };
         let waits_at = target.replay(decoder, thread, &mut entries, Some(limit));
-        (self.consumed, self.latest) = (self.bytes.len() - entries.rest.0.len(), entries.latest);
+        let consumed = self.bytes.len() - entries.rest.0.len();
+        decoder.pairing.keep_within_limit(consumed - self.consumed, target.model());
+        (self.consumed, self.latest) = (consumed, entries.latest);
         waits_at
     }
 }

@@ -89,8 +89,8 @@ impl Moments {
         Some(())
     }
 
-    /// A sample that knows its place among its counter's changes. One that was recorded late is moved
-    /// to just before the newer one, so that the last value is always the true one.
+    /// Takes a sample that carries its sequence number among its counter's changes. A sample that was
+    /// recorded late is moved to just before the newer one, so that the counter's last value is right.
     pub(super) fn level(
         &mut self,
         site: SiteIndex,

@@ -49,7 +49,7 @@ impl Operators {
         self.recent_frames.push_back((frame, start, self.next_id));
     }
 
-    /// The place of the operator that `piece` is more of.
+    /// The index in `waiting` of the operator that `piece` is part of, if any.
     ///
     /// It has the same type, name, frame and output. Then either the two overlap in time, or the piece
     /// is a late thread's: it has the same inputs, and nothing has used the output yet.

@@ -220,7 +220,8 @@ impl Pairing {
         let depth = inside.map(|inside| work.stack.open().len() - 1 - inside);
         let (open, times, is_misnested) = work.stack.remove(key, at.time)?;
         model.health.misnested += u64::from(is_misnested);
-        // Further out, the scopes that it left overhanging are too many to stay on the stack.
+        // A scope too far out to be found has left more overhanging scopes than stay on the stack. They are
+        // now parked, so the stack's height is its depth.
         let depth = depth.unwrap_or(work.stack.open().len());
         self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
         Some(open.outer)
@@ -349,7 +350,7 @@ impl Pairing {
             }
             Record::Pending => _ = self.suspend(index, at, model),
             Record::Ready => {
-                // Nothing is suspended, since no poll will follow: a guard that is left runs on.
+                // No poll will follow, so nothing is suspended: a guard that is still open keeps running.
                 if let Some(key) = thread.innermost_poll().map(Key::Poll) {
                     self.threads[index.0].innermost =
                         self.end_named(index, key, at, model).unwrap_or_default();

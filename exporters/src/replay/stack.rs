@@ -53,7 +53,7 @@ pub(super) struct Open {
 pub(super) struct Rare {
     pub(super) fields: Vec<u8>,
     pub(super) frame: Option<u64>,
-    /// Taken when it is counted, which has only a shared reference.
+    /// The operator piece. It is in a `RefCell` because `count` takes it through a shared reference.
     pub(super) piece: RefCell<Option<Box<Piece>>>,
     pub(super) wake_delay: Nanos,
     /// How often its span has been entered again inside it, and not yet left.
@@ -178,7 +178,7 @@ impl Stack {
         &self.open
     }
 
-    /// What the innermost has beyond the usual.
+    /// Lets `describe` change the `Rare` fields of the innermost open entry.
     pub(super) fn describe_innermost(&mut self, describe: impl FnOnce(&mut Rare)) {
         self.open.last_mut().map(Open::rare).map(describe);
     }
@@ -218,7 +218,7 @@ impl Stack {
         tree: &mut Option<CallTree>,
     ) {
         let (credit_before, path) = (*self.credit.of(row), self.path_of(row, tree));
-        // Made where it will lie, since copying it there afterwards stalls.
+        // Construct it in place, because copying it into the vector afterwards stalls the processor.
         let make = || Open { outer, credit_before, path, ..Open::new(key, site, row, start) };
         self.open.extend(std::iter::once_with(make));
     }
@@ -309,7 +309,7 @@ impl Stack {
         let mut open = self.open.remove(index);
         let overhanging_before = self.overhanging;
         for inner in &mut self.open[index..] {
-            // It may never end, and its finished children are then still children of this one.
+            // `inner` may never end, so its finished children are charged to the ending scope now.
             let children = inner.children;
             open.children +=
                 children.minus(std::mem::replace(&mut inner.rare().passed_up, children));

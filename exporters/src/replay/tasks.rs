@@ -143,7 +143,7 @@ impl Tasks {
     /// The recording is over.
     pub(super) fn end_all(self, end: Nanos, model: &mut AnyModel<'_>) {
         for ((track, time), task) in self.live {
-            // What finished inside it has already added its own part to the total.
+            // It adds nothing to the total: the tasks that finished inside it have already added their time.
             task.pass_on(
                 Point { track, time },
                 end.minus(time),

@@ -1,4 +1,4 @@
-//! The call tree as text, as folded stacks and as a flame graph.
+//! The call tree as text, as lists of callers and callees, and as folded stacks.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

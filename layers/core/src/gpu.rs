@@ -73,7 +73,8 @@ pub struct Work<'a> {
     pub end: Ticks,
     /// What launched it.
     pub origin: Origin,
-    /// Present if events timed it. It is then counted by this, and only drawn by its ticks.
+    /// Present if CUDA events timed the work. Statistics then use this; `start` and `end` are only for
+    /// drawing.
     pub measurement: Option<Measurement>,
     /// Its fields.
     pub fields: Fields<'a>,

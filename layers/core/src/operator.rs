@@ -44,7 +44,8 @@ impl Operand {
     /// One that is known by a number, such as the address of its storage.
     #[inline]
     pub fn new(id: u64, shape: &[usize]) -> Self {
-        // With no indexed store, they go from registers to their place. A copy would stall on them.
+        // `from_fn` has no indexed store, so the dimensions go straight from registers into the result.
+        // Filling an array and then copying it would stall on those stores.
         let dimensions = core::array::from_fn(|axis| match shape.get(axis..) {
             Some(rest) if axis == MAX_RANK - 1 => {
                 rest.iter().fold(1usize, |product, size| product.saturating_mul(*size))

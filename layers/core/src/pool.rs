@@ -1,5 +1,5 @@
-//! The layout of the pool: the memory that threads record into, and that a crash leaves in
-//! `.CAPTURE.pool`. It is an array of 64-bit words, little-endian in the file.
+//! The layout of the pool: the memory that threads record into, and that a crash leaves in the hidden
+//! file `.CAPTURE.pool`. It is an array of 64-bit words, little-endian in the file.
 //!
 //! | Words | Contents |
 //! |---|---|
@@ -14,9 +14,9 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKPL\x00\x01");
 /// Size of the pool's header.
 pub const HEADER_WORDS: usize = 64;
 /// Size of the header and the ring together: 64 KiB, a whole number of pages everywhere.
-pub const FRONT_WORDS: usize = 8192;
+pub const HEADER_AND_RING_WORDS: usize = 8192;
 /// Size of the ring of definitions.
-pub const RING_WORDS: usize = FRONT_WORDS - HEADER_WORDS;
+pub const RING_WORDS: usize = HEADER_AND_RING_WORDS - HEADER_WORDS;
 /// Size of a chunk, header included. Small, because every live thread keeps one.
 pub const CHUNK_WORDS: usize = if cfg!(tickscope_loom) { 16 } else { 1024 };
 

@@ -3,7 +3,7 @@
 /// How GPU work is timed.
 #[derive(Debug)]
 pub enum GpuTiming {
-    /// It is not, for this reason.
+    /// GPU work is not timed, for this reason.
     None(String),
     /// All of it, by CUPTI.
     Cupti,

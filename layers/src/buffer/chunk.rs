@@ -84,7 +84,7 @@ impl Chunk {
         self.put(self.get(chunk::END) as usize, entry, offset);
     }
 
-    /// The same, at what `place_for` gave.
+    /// Like `push`, at the index that `place_for` gave.
     #[inline(always)]
     pub(crate) fn put(self, mut end: usize, entry: UntimedEntry<'_>, offset: Ticks) {
         self.set(end, Word::new(entry.entry, offset).0);

@@ -23,7 +23,7 @@ struct Watched {
 pub(crate) struct Drain {
     /// In order of issue, and so each track's in order.
     watched: Vec<Watched>,
-    /// How many of them this round has packed, and how many of those `free` has dealt with.
+    /// How many of `watched` this round has packed, and how many of those `free` has dealt with.
     next_to_pack: usize,
     next_to_free: usize,
 }

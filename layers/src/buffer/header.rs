@@ -1,9 +1,9 @@
-//! The front of the pool: the loss counts, and definitions on their way to the capture.
+//! The pool's header: the loss counts, and a ring of definitions on their way to the capture.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickscope_core::capture::Losses;
-use tickscope_core::pool::{FRONT_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, header};
+use tickscope_core::pool::{HEADER_AND_RING_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, header};
 use tickscope_core::{Nanos, Ticks};
 
 use crate::buffer::as_words;
@@ -14,7 +14,7 @@ pub(crate) struct PoolHeader(&'static [AtomicU64]);
 impl PoolHeader {
     /// Takes the first words of `memory`.
     pub(crate) fn new(memory: &mut Memory, nonce: u64) -> Option<Self> {
-        let words = memory.extend(FRONT_WORDS)?;
+        let words = memory.extend(HEADER_AND_RING_WORDS)?;
         words[header::NONCE].store(nonce, Ordering::Relaxed);
         words[header::MAGIC].store(MAGIC, Ordering::Release);
         Some(Self(words))

@@ -35,14 +35,14 @@ use crate::platform::sync::{AtomicUsize, Condvar, Mutex, MutexGuard, Ordering};
 pub(crate) enum Admission {
     /// It starts something, so it can wait or be dropped.
     Opening,
-    /// It ends something that was recorded. There are only as many as things are open, so it may
-    /// exceed the budget; it must not wait, which would lengthen what it ends.
+    /// The entry ends something that was recorded. It never waits, which would lengthen that call. It
+    /// may exceed the budget, since there is at most one for each open call.
     Closing,
 }
 
 /// Sealed chunks that are worth waking the collector for: 256 KiB, which stays in the cache.
 const BATCH: usize = 32;
-/// A stall is counted in short waits, so that stopping the whole process does not look like one.
+/// A stall of the collector is timed in short waits, so that a suspended process does not look like one.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 const SLICES_IN_A_STALL: u32 = 10;
 
@@ -64,7 +64,7 @@ struct Shared {
     collector_wanted: bool,
     /// Counts the collector's steps.
     progress: u64,
-    /// The step after which a thread gave up on the collector.
+    /// The value of `progress` when the collector was found stalled. No thread waits until that changes.
     stalled_at: Option<u64>,
     waiters: usize,
 }
@@ -184,7 +184,7 @@ impl Pool {
         self.progress_made.notify_all();
     }
 
-    /// Gives the number of words in `chunk`.
+    /// Seals `chunk`, adds it to the backlog, and gives the number of words recorded in it.
     fn seal(&self, chunk: Chunk) -> u64 {
         let mut shared = self.lock();
         let backlog = self.backlog.load(Ordering::Relaxed) + 1;

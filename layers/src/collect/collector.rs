@@ -51,7 +51,7 @@ pub(crate) struct Collector {
     events: Vec<u8>,
     reported: Losses,
     last_pair: Nanos,
-    /// The latest round had events, so another has to say that they are settled.
+    /// The latest round had events, so the next must write a `SETTLED` block that covers them.
     unsettled: bool,
     events_seen: bool,
 }
@@ -95,7 +95,7 @@ impl Collector {
         recorder.round.fetch_add(1, Ordering::SeqCst);
         let settled = clock::now();
         let has_events = self.drain.snapshot(pool);
-        // Read after the snapshot, so that they cover every site and track that it uses.
+        // Read the definitions after the snapshot, so that they cover every site and track in it.
         let highest_site = SiteId(recorder.highest_site.load(Ordering::Acquire));
         let definitions_mark = self.push_definitions();
         let pair = clock::pair(self.origin);

@@ -12,7 +12,8 @@ pub fn spawn_own_thread<R: Send + 'static>(
     work: impl FnOnce() -> R + Send + 'static,
 ) -> io::Result<JoinHandle<R>> {
     let builder = std::thread::Builder::new().name(name.to_owned());
-    // Until it says so, what `std` does on it could reach a profiled allocator and be recorded.
+    // Wait for the thread's `never_record`. Before that, what `std` allocates on the new thread could
+    // be recorded through a profiled allocator.
     let (started, has_started) = std::sync::mpsc::sync_channel(0);
     let handle = os::with_signals_blocked(|| {
         builder.spawn(move || {

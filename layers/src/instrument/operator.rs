@@ -44,7 +44,7 @@ fn add_inputs(
 }
 
 impl Operator {
-    /// That of a site that is off.
+    /// An operator that records nothing, for a site that is off.
     #[inline(always)]
     pub fn skipped(site: &'static Site) -> Self {
         Self { site, counts: perf::Started::NONE, scope: no_scope() }

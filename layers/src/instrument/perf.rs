@@ -68,7 +68,8 @@ impl Event {
         };
         builder.read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
         let with_kernel = builder.enabled(true).exclude_kernel(false).build();
-        // Most users may not count in the kernel. These two happen nowhere else, and would read zero.
+        // Most users may not count events in the kernel. These two occur only there, so without the
+        // kernel they would always read zero.
         if matches!(self.name.as_str(), "context-switches" | "cpu-migrations") {
             return with_kernel;
         }

@@ -58,7 +58,8 @@ impl Drop for Guard {
     }
 }
 
-/// Moves the calling branch out of line. A jump doubles a disabled scope's cost, and is negligible in an enabled one.
+/// Moves the calling branch out of line, so that a disabled scope takes no jump. A jump would double
+/// its cost, and is negligible in an enabled scope.
 #[cold]
 #[inline(always)]
 fn lay_out_for_off() {}

@@ -72,7 +72,7 @@ pub(crate) fn set_max_bytes(bytes: usize) {
     MAX_ARENA_BYTES.store(bytes, Ordering::Relaxed);
 }
 
-/// A lasting copy of `text`, unless a set of `len` names may take no more.
+/// Copies `text` into the arena for a set that has `len` names; `None` if a limit has been reached.
 fn keep(text: &str, len: usize) -> Option<&'static str> {
     let has_room = len < MAX_NAMES && arena::used() < MAX_ARENA_BYTES.load(Ordering::Relaxed);
     let add = |bytes| Some(bytes + text.len()).filter(|bytes| has_room && *bytes <= MAX_TEXT_BYTES);
@@ -100,7 +100,8 @@ fn find_or_add_site(
     SITES.find_or_add((like.kind, like.line, domain, name), matches, make)
 }
 
-/// The site that is `like` another in all but its domain and name. No domain means past the limit.
+/// The site with this domain and name, and everything else from `like`. A `domain` of `None` means that
+/// the domain was past the limit, and gives the shared `folded` site.
 pub(crate) fn site_named(like: &SiteInfo, domain: Option<&str>, name: &str) -> &'static Site {
     let name = prefix(name, MAX_TEXT);
     let named = |domain: &str| {
@@ -112,7 +113,7 @@ pub(crate) fn site_named(like: &SiteInfo, domain: Option<&str>, name: &str) -> &
     domain.and_then(|domain| named(prefix(domain, MAX_TEXT))).unwrap_or_else(|| folded(like))
 }
 
-/// The site that stands for all that are `like` it and came past a limit.
+/// The one site that is shared by all names that came past a limit and are otherwise the same as `like`.
 pub(crate) fn folded(like: &SiteInfo) -> &'static Site {
     const fn folded_site(like: SiteInfo) -> Site {
         Site::new(SiteInfo { name: Name::Given(FOLDED_NAME), domain: Some(FOLDED_DOMAIN), ..like })

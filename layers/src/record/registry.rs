@@ -21,10 +21,10 @@ use crate::record::selection::Selection;
 pub(crate) use crate::record::site::SessionId;
 use crate::record::site::{self, API_MODULE, MAX_TEXT, Site, State};
 
-/// What a name made at run time takes of its quota, besides its text. A reader spends about as much
-/// on a row as on this many bytes of a name.
+/// What each run-time name takes from the quota, on top of its length. A reader's row takes about as
+/// much memory as this many bytes of a name.
 pub const NAME_WEIGHT: usize = 200;
-/// The same for each of its fields.
+/// What each field of such a name's site takes from the quota.
 const KEY_WEIGHT: usize = 16;
 
 /// What the threads and the collector of one recording share.
@@ -83,7 +83,7 @@ const WAKE_DELAY: u64 = 2;
 const DOMAIN_FIELD: u64 = 4;
 const PAUSED: u64 = 8;
 const SESSION_SHIFT: u32 = 4;
-/// This is a forked child of a process that was recording, and it has yet to say that it is not.
+/// Set in a forked child of a recording process, until it has warned that the child is not recorded.
 static OWES_FORK_NOTICE: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -157,13 +157,13 @@ pub(crate) fn uninstall() {
 pub(crate) fn on_fork() {
     if RUNNING.swap(0, Ordering::SeqCst) != 0 {
         OWES_FORK_NOTICE.store(true, Ordering::Relaxed);
-        // Undecided, so that the first one to be reached gives the notice.
+        // Undecided rather than off, so that the first site to be reached prints the warning.
         site::set_all(State::Undecided);
     }
 }
 
-/// Profiled code has run with no session. In a forked child that is said once: most children only
-/// call `exec`, so it is not said at the fork.
+/// Notes that profiled code ran with no session. A forked child then prints a warning, once. It does
+/// not warn at the fork, because most children only call `exec`.
 #[inline]
 pub(crate) fn note_unrecorded_use() {
     #[cold]
@@ -211,7 +211,7 @@ pub(crate) fn resolve(site: &'static Site) -> State {
     site.state()
 }
 
-/// A site's id whatever is selected now, for what is recorded some time after it happened.
+/// Defines `site` and gives its id, ignoring the current selection, for events that are recorded late.
 #[cfg(feature = "cuda")]
 pub(crate) fn define(site: &'static Site) -> Option<SiteId> {
     let mut registry = REGISTRY.lock()?;
@@ -222,7 +222,8 @@ pub(crate) fn define(site: &'static Site) -> Option<SiteId> {
     }
 }
 
-/// Gives a site that `selection` keeps its id, and defines it if it is new.
+/// Decides the state of `site`: off unless `selection` keeps it, and otherwise on, with an id. A site
+/// that is new to this session is defined first.
 fn number(
     site: &'static Site,
     recorder: &Recorder,

@@ -20,7 +20,7 @@ pub struct Site {
     pub(crate) is_named_at_run_time: bool,
     next: AtomicPtr<Site>,
     pub(crate) info: SiteInfo,
-    /// The session that it was last defined in, above its id there.
+    /// The latest session that defined this site, in the high bits, and its id there, in the low bits.
     defined: AtomicU64,
     extras: OnceRef<'static, Extras>,
 }
@@ -134,7 +134,7 @@ impl Site {
         self.extras.get()?.unit.get().copied()
     }
 
-    /// Its name, for where allocating is allowed.
+    /// The site's name. This allocates, so it is not for use in an allocator or a signal handler.
     pub(crate) fn name(&self) -> String {
         let mut name = String::new();
         match self.info.name {

@@ -38,8 +38,8 @@ pub(super) fn async_body(
     let (name_site, add_fields) = site.call();
     let add_fields = (!site.fields.is_empty()).then_some(add_fields);
     let parameters = parameters::rebind(tickscope, item, signature);
-    // A block has no return type, and `?`, coercions and closures need one. The same `return` in the
-    // function and in the block makes the two types one.
+    // An async block declares no return type, but `?`, coercions and closures need one. Putting the
+    // same `return` in the function and in the block makes the compiler infer one type for both.
     let output = hidden("output");
     let fix_output = (!is_never(signature)).then(
         || quote!(if let ::core::option::Option::Some(#never) = #output.none() { return #never; }),
@@ -48,7 +48,7 @@ pub(super) fn async_body(
         .as_ref()
         .map(|fix| quote!(let #output = #tickscope::__private::Output::UNKNOWN; #fix));
     let statements = body.as_expression();
-    // For those who forbid implicit returns. Returning a `!` would be unreachable code.
+    // An explicit `return`, for crates that forbid implicit ones. For `!` it would be unreachable code.
     let explicit = (!is_never(signature)).then(|| quote!(return));
     body.replaced_by(&quote! {
         #name_site

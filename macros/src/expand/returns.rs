@@ -107,7 +107,7 @@ pub(super) fn is_only_a_future(body: &Body) -> bool {
 
 impl Returns {
     pub(super) fn of(function: &Function) -> Self {
-        /// What a wrapper is whenever the future inside it is. A box keeps only the first three.
+        /// The traits that the wrapper has whenever the future inside does. A box keeps only the first three.
         const KEPT: [&str; 6] = ["Future", "Send", "Sync", "Unpin", "Sized", "UnwindSafe"];
         if function.signature.asyncness.is_some() {
             return Self::Async;

@@ -35,7 +35,7 @@ pub fn dump(is_final: bool) -> Result<(), Causes> {
 pub fn summary(resets: bool) -> Summary {
     sample_heap();
     let summary = with_running(|running| running.summary(resets)).flatten().unwrap_or_default();
-    // The program will free it, so the program's allocator count must have seen it made.
+    // The program will free the result, so copy it outside `own_work`, where the allocation is counted.
     let copy = summary.clone();
     own_work(|| drop(summary));
     copy
@@ -51,7 +51,7 @@ pub fn table_text(summary: &Summary, format: TableFormat) -> String {
 pub fn snapshot() -> Result<Option<PathBuf>, Causes> {
     sample_heap();
     let saved = with_running(|running| running.snapshot()).flatten();
-    // As for the figures, the program must free only what it was seen to allocate.
+    // As in `summary`: the program will free the result, so its allocation must be counted.
     let copy = saved.clone();
     own_work(|| drop(saved));
     copy.transpose().map_err(error)

@@ -21,9 +21,9 @@ pub(crate) fn name_quota(settings: &Settings) -> usize {
     share(
         settings,
         match settings.mode {
-            Mode::Flight => 18,
-            Mode::Summary => 12,
-            _ => 5,
+            Mode::Flight => 28,
+            Mode::Summary => 15,
+            _ => 8,
         },
     )
 }
@@ -32,9 +32,9 @@ pub(crate) fn name_quota(settings: &Settings) -> usize {
 pub(crate) fn limits(settings: &Settings) -> Limits {
     let copies = if settings.mode == Mode::Timeline { 1 } else { 2 };
     Limits {
-        distribution_bytes: share(settings, 12 * copies),
-        open_bytes: share(settings, 4 * copies),
-        allocations: share(settings, 1280),
+        distribution_bytes: share(settings, 16 * copies),
+        open_bytes: share(settings, 4 * copies * copies),
+        allocations: share(settings, 1280 * copies),
         paths: share(settings, 640).min(Limits::default().paths),
     }
 }

@@ -31,11 +31,11 @@ pub(crate) enum Request {
 struct State {
     /// Bytes in the capture file.
     stored: u64,
-    /// What comes after them.
+    /// The capture's later bytes, which are not in the file.
     queue: VecDeque<Vec<u8>>,
     queued: usize,
-    /// The capture's start has arrived, and is read at once so that a trace is a valid file; or the
-    /// period has changed.
+    /// The export thread should run now: the capture's start has arrived and is read at once, so that a
+    /// trace is a valid file; or a setting has changed; or a snapshot is waiting.
     is_due: bool,
     is_complete: bool,
     has_follower: bool,
@@ -55,7 +55,7 @@ pub(crate) struct Spool {
 /// What the export thread has to tell at the end.
 #[derive(Default)]
 pub(crate) struct Ended {
-    /// For each output that is no capture, unless `failure` says why there are none.
+    /// The status of each output other than a capture. If there are none, `failure` says why.
     pub(crate) statuses: Vec<tickscope_exporters::Status>,
     pub(crate) failure: String,
     /// Calls that never ended.

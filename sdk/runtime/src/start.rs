@@ -83,6 +83,6 @@ pub fn start(mut settings: Settings, strictness: Strictness) -> Result<Option<Ha
     }
     sample_heap();
     started.unwrap_or_else(|| {
-        refuse("a session cannot start inside the profiler, or below sixteen forks")
+        refuse("a session cannot start inside the profiler, or sixteen forks deep")
     })
 }

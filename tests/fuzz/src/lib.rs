@@ -13,7 +13,7 @@ use std::io::Read;
 use files::{Folder, export};
 use tickscope_core::capture::PREAMBLE_LEN;
 use tickscope_core::capture::block::{self, BlockKind};
-use tickscope_core::pool::{CHUNK_WORDS, FRONT_WORDS};
+use tickscope_core::pool::{CHUNK_WORDS, HEADER_AND_RING_WORDS};
 use tickscope_exporters::command::Command;
 use tickscope_exporters::output::Outputs;
 use tickscope_exporters::read::ReadOptions;
@@ -146,7 +146,7 @@ const POOL_FRONT: usize = 2048;
 fn pool(bytes: &[u8]) -> bool {
     let (mut pool, mut rest, folder) = (POOL.to_vec(), bytes, Folder::new());
     _ = rest.read(&mut pool[..POOL_FRONT]);
-    for chunk in pool[8 * FRONT_WORDS..].chunks_mut(8 * CHUNK_WORDS) {
+    for chunk in pool[8 * HEADER_AND_RING_WORDS..].chunks_mut(8 * CHUNK_WORDS) {
         _ = rest.read(&mut chunk[..256]);
     }
     folder.write("input.pool", &pool);

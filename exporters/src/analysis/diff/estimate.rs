@@ -6,7 +6,8 @@ use distrs::StudentsT;
 
 /// How much a figure is taken to vary between runs, where one run a side cannot show it.
 const ASSUMED_SPREAD: f64 = 0.1;
-/// How many runs' worth of weight the usual variance has beside a row's own. Five runs can agree by luck.
+/// How many degrees of freedom the other rows' variance counts for, when it is pooled with a row's own.
+/// Without it, five runs that agree by luck would give too narrow an interval.
 const WEIGHT_OF_USUAL: f64 = 2.0;
 
 /// The logs of one figure in each run, before and after.
@@ -46,8 +47,8 @@ pub(super) fn variance(sides: &Sides) -> Option<f64> {
     (freedom > 0.0).then(|| squares / freedom)
 }
 
-/// How strongly a row follows the pace of its runs, within each side. Where the pace hardly varies,
-/// there is no telling, and this is 1.
+/// The slope of a row's log time against the pace of its runs, fitted within each side. It tends to 1 where
+/// the pace varies too little to fit a slope.
 pub(super) fn sensitivity(row: &Sides, paces: &Sides) -> f64 {
     const DOUBT: f64 = 0.005;
     let product = |one: &Sides, other: &Sides| {
@@ -65,11 +66,11 @@ pub(super) fn sensitivity(row: &Sides, paces: &Sides) -> f64 {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
-    /// After less before, on its scale.
+    /// The mean after minus the mean before, on the log or linear scale.
     pub(super) shift: f64,
     /// Half the width of its interval.
     margin: f64,
-    /// If the scale is linear, the mean before on it.
+    /// The mean before, if the scale is linear; `None` on the log scale.
     base: Option<f64>,
 }
 
@@ -128,7 +129,7 @@ impl Estimate {
         (self.shift - other.shift).abs() <= self.margin.hypot(other.margin)
     }
 
-    /// The change and the ends of its interval, where 0.25 is a quarter more; `None` from zero.
+    /// The relative change and the ends of its interval, where 0.25 is +25%; `None` if the mean before is 0.
     pub(super) fn change(self) -> Option<[f64; 3]> {
         let shifts = [0.0, -self.margin, self.margin].map(|off| self.shift + off);
         match self.base {

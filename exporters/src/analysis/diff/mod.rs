@@ -1,9 +1,9 @@
 //! Which rows changed between two sets of runs.
 //!
-//! Rows are compared by self time, so that a change shows where it was made and not in every caller.
-//! A busy machine interrupts some calls, and slows whole runs. So a row that does not stand out as it is
-//! gets a second look without its slowest calls, and a third against the pace of the other rows.
-//! Those looks only sharpen the first: one that contradicts it is not used.
+//! Rows are compared by self time, so that a change shows where it was made and not in every caller. A busy
+//! machine interrupts some calls, and slows whole runs. So a row whose change is within noise is tested again
+//! with its slowest calls capped, and then also corrected for the run's *pace*: how slow the median row was
+//! in that run. A later test counts only if it agrees with the first.
 
 mod estimate;
 mod run;
@@ -18,13 +18,13 @@ use estimate::{Estimate, Setting, Sides, logs, mean, median, sensitivity, varian
 use run::{Figures, Key};
 pub use run::{Run, SelfTimes};
 
-/// How often a comparison of equal programs may find anything at all.
+/// The accepted chance of a false alarm when two equal programs are compared.
 const RISK: f64 = 0.05;
-/// Each row's irreducible error: this part of itself, and this part of all rows together.
+/// The error that more runs cannot remove: a fraction of the row's time, and a fraction of all rows' time.
 const FLOORS: (f64, f64) = (0.015, 0.0004);
 /// The median of fewer rows says little about a run's pace.
 const MIN_ROWS_FOR_PACE: usize = 4;
-/// Only rows with at least this part of the time say what is usual.
+/// Only rows with at least this share of the time count towards the pace and the usual variance.
 const MIN_SHARE: f64 = 0.002;
 
 /// What became of a row.
@@ -37,7 +37,7 @@ pub(crate) enum Verdict {
     WithinNoise,
 }
 
-/// How a row was looked at.
+/// Which times a verdict rests on: as measured, with the slowest calls capped, or also corrected for pace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Basis {
     Plain,
@@ -77,7 +77,7 @@ pub struct Comparison<'a> {
     pub(crate) sides: [&'a [Run]; 2],
     /// The length of a run, as a row.
     pub(crate) whole: Change,
-    /// Those that are not within noise come first, and then by their effect.
+    /// Rows that changed come first, then those within noise; each group by the size of its effect.
     pub(crate) rows: Vec<Change>,
 }
 
@@ -89,7 +89,7 @@ struct Judge<'a> {
     all_time: f64,
     /// The log of each run's pace, where it is known and the same on both sides.
     paces: Option<Sides>,
-    /// For each basis.
+    /// The median variance of the main rows, for each `Basis`.
     usual: [Option<f64>; 3],
     risk: f64,
 }
@@ -125,7 +125,8 @@ impl Judge<'_> {
         };
         let paces = [0, 1]
             .map(|side| (0..self.sides[side].len()).filter_map(|run| pace(side, run)).collect());
-        // If it changed, most rows really did, and one that stayed must not be blamed.
+        // If the pace differs between the sides, most rows really changed. Correcting for it would then make
+        // an unchanged row look changed.
         let has_changed = || {
             Estimate::new(&paces, Setting { usual: None, floor: FLOORS.0, risk: RISK }).is_clear()
         };
@@ -152,7 +153,7 @@ impl Judge<'_> {
             has_new_count: false,
         };
         if counts.contains(&0.0) {
-            // One that comes and goes may be missing from a whole side by chance.
+            // A row that only some runs have may be missing from a whole side by chance.
             let is_always = each_count.iter().any(|side| !side.contains(&0.0));
             let verdict = if counts[0] == 0.0 { Verdict::Appeared } else { Verdict::Vanished };
             return Change {
@@ -181,7 +182,7 @@ impl Judge<'_> {
         else {
             return Change { verdict: verdict(plain), change: plain.change(), ..row };
         };
-        // The ratio says nothing of the time above the cap.
+        // The ratio was measured on capped times, so it is applied only to the capped time.
         let effect = estimate.shift.exp_m1() * mean(&self.values(key, |row| row.steady_time)[0]);
         Change { verdict: verdict(estimate), basis, change: estimate.change(), effect, ..row }
     }

@@ -10,7 +10,7 @@ use crate::model::{
     Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Profile, RowIndex,
 };
 
-/// With fewer calls, a row's slowest are not taken for interruptions.
+/// A row with fewer calls than this does not have its slowest calls capped.
 const MIN_CALLS_TO_STEADY: u64 = 20;
 
 /// A row's domain, name and kind. A scope and an async call of one name are the same row.

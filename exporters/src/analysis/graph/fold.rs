@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Node;
 use crate::sort::OrderBy;
 
-/// Searching again beside each block takes another pass, so the number of them is bounded.
+/// How deep the search for more blocks on either side of a block may recurse. Each level costs a pass.
 const MAX_DEPTH: u32 = 6;
 const MAX_STEPS_TO_FIND_START: usize = 1 << 22;
 /// A block must spare at least this many nodes to be worth reading.
@@ -19,7 +19,7 @@ const MIN_SAVING: usize = 5;
 pub(crate) struct Member {
     pub(crate) block: usize,
     pub(crate) repetition: usize,
-    /// The node that it is drawn as: its twin in the first repetition, or else itself.
+    /// The node that it is drawn as: the matching node of the first repetition, or else itself.
     pub(crate) twin: usize,
 }
 
@@ -130,7 +130,8 @@ impl Folding {
     fn search(&mut self, sequence: &[u32], range: Range<usize>, depth: u32) {
         let run = (depth < MAX_DEPTH).then(|| best_run(&sequence[range.clone()])).flatten();
         let Some((start, period, _)) = run else { return };
-        // Where the first layer differs, the exact run starts in the middle of it.
+        // If the first layer differs from the rest, the exact repetition starts in the middle of a layer. So
+        // try each start within one period, and take the one that gives the most repetitions.
         let starts =
             (range.start + start..).take(period.min(1 + MAX_STEPS_TO_FIND_START / range.len()));
         let count_from = |first: &usize| {

@@ -12,10 +12,10 @@ const REMEMBERED_ENDS: usize = 1 << 14;
 /// A graph takes some hundred bytes for each operator.
 const MAX_OPERATORS: usize = 1 << 22;
 
-/// What one process has had of one row of frames.
+/// The operators gathered for one row of frames in one process.
 #[derive(Debug, Default)]
 struct Series {
-    /// Where a frame's operators are kept, its end is too.
+    /// By frame number: the frame's operators, and its end if that is known.
     kept: BTreeMap<u64, (Vec<Operator>, Option<Nanos>)>,
     ends: BTreeMap<u64, Nanos>,
     operators: u64,
@@ -29,7 +29,7 @@ pub(crate) struct Gathering {
     wanted: Option<u64>,
     process: Option<ProcessIndex>,
     series: FxHashMap<(ProcessIndex, RowIndex), Series>,
-    /// Those in no frame, which are the graph for as long as no frame has any.
+    /// Operators outside any frame. They form the graph only if no frame has operators.
     loose: Vec<Operator>,
     has_framed: bool,
     left_out: u64,

@@ -46,7 +46,7 @@ pub(crate) struct Graph<'a> {
     pub(crate) nodes: Vec<Node<'a>>,
     /// Inputs that no operator of the frame wrote, each as it was first read.
     pub(crate) constants: Vec<&'a Input>,
-    /// Their sizes. A node's generation is the one after its latest parent's.
+    /// The number of nodes in each generation. A node's generation is one more than its parents' highest.
     pub(crate) generations: Vec<usize>,
     pub(crate) work: Nanos,
     /// The longest chain, as places among the nodes.

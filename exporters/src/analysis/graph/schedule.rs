@@ -14,7 +14,8 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub(super) fn new(nodes: &[Node<'_>]) -> Self {
-        // Not by start: one thread of an operator may start before another has finished its input.
+        // Sort by id, which is a topological order. Start times are not: one thread may start an operator
+        // before another thread has finished writing its input.
         let mut places: Vec<_> = (0..nodes.len()).collect();
         places.order_by_key(|place| nodes[*place].operator.id);
         let mut parents = Vec::new();

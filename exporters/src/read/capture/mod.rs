@@ -200,7 +200,7 @@ impl CaptureReader {
         if let Some(mut recovery) =
             process.and_then(|process| pools.find_map(|file| pool::Recovery::open(file, process)))
         {
-            // The block that was being written came from the pool, so nothing of it is lost.
+            // The half-written last block is still in the pool, so it can be dropped without loss.
             self.partial.clear();
             while let Some(block) = recovery.next_block() {
                 self.feed(block, target)?;

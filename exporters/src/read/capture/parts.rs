@@ -22,8 +22,8 @@ fn start_of(file: &File) -> Option<Vec<u8>> {
     file.take(START_LEN).read_to_end(&mut start).ok().map(|_| start)
 }
 
-/// The files to read one after another in place of the capture at `path`, each placed past what the
-/// one before has given; none if the capture stands alone.
+/// The part files to read in order in place of the capture at `path`, each but the first positioned after its
+/// header. `None` if the capture is finished or has no parts.
 pub(in crate::read) fn find(path: &Path) -> Option<Vec<File>> {
     let capture = File::open(path).ok()?;
     let start = start_of(&capture)?;

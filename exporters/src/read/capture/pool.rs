@@ -8,7 +8,7 @@ use tickscope_core::capture::Losses;
 use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::pool::{
-    CHUNK_WORDS, FRONT_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, chunk, header,
+    CHUNK_WORDS, HEADER_AND_RING_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, chunk, header,
 };
 use tickscope_core::{Nanos, SiteId, Ticks, TrackId};
 
@@ -41,13 +41,13 @@ fn read_words(mut file: &File, start: usize, count: usize) -> Option<Vec<u64>> {
 impl Recovery {
     /// `None` if `file` is not the pool of `process`.
     pub(super) fn open(file: File, process: &ProcessReader) -> Option<Self> {
-        let front = read_words(&file, 0, FRONT_WORDS)?;
+        let front = read_words(&file, 0, HEADER_AND_RING_WORDS)?;
         if front[header::MAGIC] != MAGIC || front[header::NONCE] != process.nonce {
             return None;
         }
         let positions = process.positions();
         let mut runs = Vec::new();
-        for start in (FRONT_WORDS..).step_by(CHUNK_WORDS) {
+        for start in (HEADER_AND_RING_WORDS..).step_by(CHUNK_WORDS) {
             let Some(fields) = read_words(&file, start, chunk::FIRST) else { break };
             let track = TrackId(fields[chunk::TRACK] as u32);
             let end = (fields[chunk::END] & !chunk::SEALED).min(CHUNK_WORDS as u64);

@@ -127,7 +127,8 @@ impl ProcessReader {
                     let ((header, entries), model) = (run::decode(input)?, target.model());
                     let unnamed = TrackDefinition { id: header.track, thread_id: 0, name: "" };
                     self.checkpoints.is_too_late = true;
-                    // A thread that a checkpoint took for gone has run one more destructor.
+                    // A checkpoint forgot this thread as exited, but a late destructor has recorded on it.
+                    // That is not a gap.
                     let is_back = header.track.0 <= self.checkpoints.highest_track
                         && !self.tracks.contains_key(&header.track);
                     let (thread, position) = self.track(unnamed, model);

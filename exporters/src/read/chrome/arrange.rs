@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::gather::{Class, Entry, Gathered, Keyed, Lane, OPEN, Use};
+use super::gather::{Class, Entry, Gathered, Keyed, OPEN, ThreadEvents, Use};
 use super::pair::Pairer;
 
 /// Outer slices before inner ones. Of two with one extent, the first in the file is the outer, unless
@@ -107,11 +107,11 @@ impl Gathered {
                     format!("{category} (async {})", count + 1),
                     if is_frame { Use::Frames } else { Use::Async },
                 );
-                self.lanes.push(Lane {
+                self.lanes.push(ThreadEvents {
                     process: process as usize,
                     name,
                     used_for,
-                    ..Lane::default()
+                    ..ThreadEvents::default()
                 });
             }
             lanes.push(Reverse((end, lane)));
@@ -121,10 +121,11 @@ impl Gathered {
 
     pub(super) fn arrange(&mut self) {
         let mut pairer = Pairer::new(&self.labels, self.arguments.as_mut(), &mut self.skipped);
-        for Lane { entries, .. } in &mut self.lanes {
+        for ThreadEvents { entries, .. } in &mut self.lanes {
             let has_pairs =
                 entries.iter().any(|entry| matches!(entry.class, Class::Begin | Class::End));
-            // Ours are by their ends too, but for those of one extent.
+            // Our own traces are also written as slices end, but of two with equal extents the outer comes
+            // first.
             let is_by_ends = !has_pairs && !self.is_ours && is_by_ends(entries);
             if has_pairs {
                 pairer.pair(entries);

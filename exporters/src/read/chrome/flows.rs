@@ -76,7 +76,8 @@ impl Gathered {
     fn link(&mut self, points: &[Bound], ends: &mut Vec<ArrowEnd>) {
         let count =
             |is_it: fn(Role) -> bool| points.iter().filter(|(point, _)| is_it(point.role)).count();
-        // Oldest first is how a queue goes, but then one lost end would shift all later ones.
+        // Match the oldest open flow, as in a queue, only if starts and ends are equally many. Otherwise one
+        // lost end would shift every later match.
         let is_queue = count(|role| role == Role::Start) == count(|role| role >= Role::End);
         let mut open = VecDeque::new();
         for tied in points.chunk_by(|one, other| one.0.time == other.0.time) {

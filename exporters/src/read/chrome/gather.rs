@@ -63,7 +63,7 @@ pub(super) enum Use {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Lane {
+pub(super) struct ThreadEvents {
     pub(super) process: usize,
     pub(super) thread_id: u32,
     pub(super) name: String,
@@ -142,7 +142,7 @@ impl Skipped {
 #[derive(Debug, Default)]
 pub(super) struct Gathered {
     pub(super) processes: Vec<Process>,
-    pub(super) lanes: Vec<Lane>,
+    pub(super) lanes: Vec<ThreadEvents>,
     pub(super) labels: Vec<Label>,
     pub(super) keyed: Vec<Keyed>,
     pub(super) flows: Vec<FlowPoint>,
@@ -234,11 +234,11 @@ impl Gathered {
         let (process, tid) = (self.process(event.pid), whole(event.tid).text());
         let name =
             if tid.parse::<i128>().is_ok() { format!("thread {tid}") } else { tid.to_string() };
-        self.lanes.push(Lane {
+        self.lanes.push(ThreadEvents {
             process,
             thread_id: tid.parse().unwrap_or(0),
             name,
-            ..Lane::default()
+            ..ThreadEvents::default()
         });
         *self.known_lanes.entry(self.key[..].into()).or_insert(self.lanes.len() - 1)
     }
@@ -283,7 +283,8 @@ impl Gathered {
         let (lane, entry) = (self.lane(event), self.entry(event, class, start, end));
         let label = &mut self.labels[entry.label.0 as usize];
         label.is_on_thread |= matches!(class, Class::Slice | Class::Begin);
-        // clang's totals, known by an argument too, since anyone may call a slice so.
+        // These are clang's summary slices. The argument is checked too, since any tool may start a name with
+        // "Total ".
         label.is_summary |=
             label.name.starts_with("Total ") && !event.arguments.get("avg ms").0.is_empty();
         self.lanes[lane].entries.push(entry);

@@ -95,7 +95,8 @@ impl<'a> Pairer<'a> {
             .is_none_or(|own| name(begin) == Some(own) || !E::IS_BY_NAME && !self.is_on_thread[own])
     }
 
-    /// Puts in each begin's and end's `end` the time of its partner by the order of the file.
+    /// Makes a first guess at the pairs from the order of the file, and stores the time of each event's
+    /// partner in its `end`.
     fn guess<E: Event>(&self, events: &mut [E]) {
         let mut open = Vec::<usize>::new();
         for place in 0..events.len() {
@@ -148,7 +149,7 @@ impl<'a> Pairer<'a> {
         }
     }
 
-    /// Whether `end` can only be that of one of the `later` begins at its own time.
+    /// Whether the begin of `end` is among `later`, the events that have the same time but sort after it.
     fn comes_early<E: Event>(&self, events: &[E], open: &[usize], end: &E, later: &[E]) -> bool {
         let is_spare =
             |event: &&E| event.entry().class == Class::Begin && event.entry().end == OPEN;

@@ -11,7 +11,7 @@ use tickscope_core::value::{Fields, Number, Value};
 use tickscope_core::{CallId, Kind, SiteId, Ticks, TrackId};
 
 use super::flows::ArrowEnd;
-use super::gather::{self, Arguments, Class, Entry, Label, LabelId, Lane, OPEN, Use};
+use super::gather::{self, Arguments, Class, Entry, Label, LabelId, OPEN, ThreadEvents, Use};
 use super::scan::unescaped;
 use crate::read::transcode::Transcoder;
 
@@ -116,12 +116,13 @@ impl Player<'_, '_> {
     }
 
     /// `first_id` sets this file's arrows apart from those of others.
-    pub(super) fn lane(&mut self, lane: Lane, arrows: &[ArrowEnd], first_id: u64) {
+    pub(super) fn lane(&mut self, lane: ThreadEvents, arrows: &[ArrowEnd], first_id: u64) {
         let (track, mut buffer) =
             (self.out.track(&lane.name, lane.thread_id), [0; MAX_FIELD_BYTES]);
-        // By their ends, the innermost first, each with the slice that a plain end closed before it.
+        // The open slices, earliest end first and then innermost first: each one's end, its serial number,
+        // and the serial number of the slice that was innermost before it.
         let mut open = BinaryHeap::<(Reverse<i64>, u64, u64)>::new();
-        // The short way for most entries.
+        // A cache of sites by label, for the common case of slices without arguments.
         let mut plain_sites = FxHashMap::default();
         let (mut begun, mut innermost, mut latest) = (0, 0, self.origin);
         for entry in lane.entries.into_iter().map(Some).chain([None]) {

@@ -22,7 +22,7 @@ fn shows_its_cut(mut file: File) -> Option<bool> {
     file.seek(SeekFrom::Start(len.saturating_sub(4096)))
         .and_then(|_| file.read_to_end(&mut tail))
         .ok()?;
-    // Compressed bytes say nothing.
+    // The tail of a compressed file is not text, and cannot show whether the trace was cut.
     let tail = String::from_utf8_lossy(&tail);
     (tail.matches('\u{fffd}').count() < 4)
         .then(|| !tail.trim_end().ends_with(']') || tail.contains("this trace stops early"))
@@ -35,7 +35,8 @@ pub(in crate::read) fn pointer(path: &Path, pid: u32) -> Option<String> {
     let name = path.file_name()?.to_string_lossy();
     let entries = folder.unwrap_or(Path::new(".")).read_dir().ok()?.flatten();
     let capture = entries.map(|entry| path.with_file_name(entry.file_name())).find(|other| {
-        // A pool shows that the program died, and a capture is named after an output only while that lacks something.
+        // Signs that the trace is incomplete: a leftover pool means that the program died, and a capture
+        // named after an output is kept only if that output lacks something.
         let lacks_some = || {
             is_cut
                 || pool_note_path(other).exists()

@@ -15,9 +15,10 @@ pub(super) struct Boot<'a> {
     pub(super) other_frames: u64,
     /// Where and when its latest frame ended.
     end: (Position, Ticks),
-    /// Frames that stood in for an interrupted one, which may yet arrive. The innermost is last.
+    /// Frames that resent the items of an interrupted frame, which may itself still arrive. The innermost
+    /// interruption is last.
     stand_ins: Vec<(Position, Items<'a>)>,
-    /// Whether the latest frame is such a late one.
+    /// Whether the latest frame was an interrupted one that arrived late.
     ends_late: bool,
 }
 
@@ -33,7 +34,7 @@ impl<'a> Boot<'a> {
     /// Whether a frame that goes back sends the latest one again.
     fn repeats_latest(&self, header: &Header, items: Items<'_>) -> bool {
         self.frames.last().is_some_and(|(latest, sent, _)| {
-            // Two first frames that are alike are two starts.
+            // Two identical first frames mean that the firmware restarted, not that one was resent.
             let may_repeat = match header.position == Position::default() {
                 true => header.may_repeat && !latest.may_repeat && !self.ends_late,
                 false => header.may_repeat || header == latest,
@@ -48,7 +49,7 @@ impl<'a> Boot<'a> {
         let found = self.stand_ins.iter().rposition(|(position, stand_in)| {
             !is_restart && *position == header.position && is_prefix(items, *stand_in)
         });
-        // One that interrupted yet another leaves that to come.
+        // If the late frame had itself interrupted another, that other one is still awaited.
         found.inspect(|at| self.stand_ins.truncate(at + usize::from(header.may_repeat))).is_some()
     }
 
@@ -76,8 +77,8 @@ impl<'a> Boot<'a> {
         true
     }
 
-    /// The next start, which this frame is of. Firmware may begin just as it did before, and then
-    /// its first frame has passed for a late one of this start.
+    /// Begins the next boot with this frame. If the firmware restarts with the same events as before, the new
+    /// boot's first frame was mistaken for a late frame of this boot, and is moved over.
     fn next(&mut self, header: Header, items: Items<'a>) -> Self {
         let mut next = Self::default();
         if let Some(&(first, first_items, _)) = self.frames.last()

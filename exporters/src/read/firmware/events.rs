@@ -49,7 +49,7 @@ pub(super) fn walk(boot: &Boot<'_>, mut visit: impl FnMut(Ticks, Entry<'_>)) -> 
     let (mut next, mut latest, mut events, mut dropped) =
         (Position::default(), boot.origin(), 0, 0);
     let mut payload = Vec::new();
-    // After a gap, the start of a payload may be missing, and without that its event is a riddle.
+    // After a gap, the start of a payload may be missing. Its event cannot be decoded, and counts as dropped.
     let mut is_whole = true;
     for (header, mut items, overlap) in boot.frames.iter().copied() {
         tally.clock_is_stuck |= header.clock_is_stuck;

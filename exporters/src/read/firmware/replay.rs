@@ -103,7 +103,7 @@ enum Open {
     Poll,
 }
 
-struct Track {
+struct ContextStack {
     id: TrackId,
     begun: u64,
     /// An operator's end waits for the track's next event, which may be its output.
@@ -115,7 +115,7 @@ struct Player<'f, 'm> {
     out: Transcoder<'m>,
     unended: Unended,
     sites: FxHashMap<SiteNumber, Option<(SiteId, Description<'f, Keys<'f>>)>>,
-    tracks: BTreeMap<u32, Track>,
+    tracks: BTreeMap<u32, ContextStack>,
     open: OpenScopes<Open>,
 }
 
@@ -159,12 +159,13 @@ impl<'f> Player<'f, '_> {
         })
     }
 
-    /// The track of `context`, with no end waiting on it. `output` is for the one that was.
-    fn track(&mut self, context: Context, output: Option<(SiteId, &[u8])>) -> &mut Track {
+    /// The track of `context`, after writing any operator's end that was waiting on it. `output` is recorded
+    /// first, if it belongs to that operator.
+    fn track(&mut self, context: Context, output: Option<(SiteId, &[u8])>) -> &mut ContextStack {
         let track = self.tracks.entry(context.0).or_insert_with(|| {
             let id =
                 self.out.track(&self.firmware.track_name(context), context.0.saturating_add(1));
-            Track { id, begun: 0, waiting_end: None }
+            ContextStack { id, begun: 0, waiting_end: None }
         });
         if let Some((time, ended, later_begins)) = track.waiting_end.take() {
             if let Some((site, description)) = output.filter(|(site, _)| *site == ended) {
@@ -259,8 +260,8 @@ impl<'f> Player<'f, '_> {
         self.out.record(track, time, record);
     }
 
-    /// Gives up the scopes of each track on which no end is to come. Elsewhere an end still names its
-    /// begin, so those times stay right.
+    /// At a gap, abandons the open scopes of each track where none of them ever gets its end. Other tracks
+    /// are left alone: an end names its begin, so their times stay right.
     fn gap(&mut self) {
         for context in self.contexts() {
             let open: Vec<_> = self.open.serials(context, 0).collect();

@@ -108,7 +108,7 @@ struct Converter<'m> {
     out: Transcoder<'m>,
     names: Vec<String>,
     sites: FxHashMap<(Kind, &'static str, String), SiteId>,
-    /// By thread. An iteration that does not nest on its own has a track for such.
+    /// By thread. `None` is a shared track for the iterations that do not nest on their own thread.
     tracks: FxHashMap<Option<u64>, TrackId>,
 }
 
@@ -155,7 +155,7 @@ impl Converter<'_> {
                     (None, (self.track(paired.iterations[&number].thread), frame, String::new()))
                 }
             };
-            // The model would put threads that tie in an order of its own.
+            // Settle before changing threads at equal times, or the replay would reorder the tied events.
             let time = Ticks(time);
             if latest.0 == time && latest.1 != track || count % 8192 == 0 {
                 self.out.settle(latest.0);

@@ -94,8 +94,9 @@ impl Paired<'_> {
 
 /// The stretches whose end is really that of the next operator, with two events lost between.
 ///
-/// An end does not say what it ends. But no thread goes on before all have finished an operator, so
-/// one that seems to run on while another goes on, and then has no part in the next, is such.
+/// An end event does not name its operator. But threads wait for each other after every operator. So if a
+/// thread seems to stay in one operator while another thread starts the next, and then takes no part in that
+/// next one, it lost an end and a start.
 fn joined(stretches: &[Stretch<'_>]) -> Vec<usize> {
     let key = |index: usize| {
         let Stretch { start, iteration, .. } = &stretches[index];
@@ -140,7 +141,7 @@ pub(super) fn pair(events: &[Event]) -> Paired<'_> {
             *lost += 1;
             continue;
         }
-        // Whatever could not be around this event has ended, with or without a word.
+        // Close whatever cannot enclose this event, whether or not its end was recorded.
         while let Some(index) = open.pop_if(|index| class_of(stretches, *index) >= event.class) {
             let is_its_end = !event.is_start && class_of(stretches, index) == event.class;
             (stretches[index].end, stretches[index].last) =

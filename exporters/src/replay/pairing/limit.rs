@@ -1,4 +1,4 @@
-//! Bounding the memory of calls that never end, as leaked guards, spans and futures do not.
+//! Bounds the memory of calls that never end, such as leaked guards, spans and futures.
 
 use tickscope_core::Nanos;
 

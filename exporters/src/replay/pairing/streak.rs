@@ -1,5 +1,5 @@
-//! A loop of scopes with nothing inside, which is how a program records fastest. Taking them
-//! together lets a reader keep up with it.
+//! Streaks: consecutive scopes of one site with nothing inside. A program records these fastest, so they are
+//! counted in a batch to let the reader keep up.
 
 use tickscope_core::Nanos;
 

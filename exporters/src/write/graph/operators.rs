@@ -155,7 +155,8 @@ impl Builder<'_> {
         for ((_, from, is_loop), (shape, uses, critical_uses)) in edges {
             self.add_edge(from, to, shape, critical_uses / uses, is_loop);
         }
-        // Beside each of its readers, since one node for a mask that every layer reads tangles the picture.
+        // Draw a constant beside each of its readers: one node for a mask that every layer reads would tangle
+        // the picture.
         for shape in constants.into_values().filter(|_| self.style.constants) {
             let from = self.add_other(vec![short_shape(shape)], self.picture.nodes[to].block);
             self.add_edge(from, to, shape, 0.0, false);

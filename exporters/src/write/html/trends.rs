@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::{Call, Ending, RowIndex, Sample};
 
 const SLOTS: usize = 400;
-/// Of frames, and again of counters. Later ones have only their line in a table.
+/// The most series of frames to chart, and likewise of counters. Later ones appear only in tables.
 const MAX_SERIES: usize = 24;
 
 /// The values in one stretch of a series.

@@ -7,6 +7,8 @@ use super::notes::{coarseness, cycles_note, is_in_cycles};
 use crate::analysis::{RowSummary, Summary};
 use crate::text::quantity::{Exact, Time};
 
+/// The notes on the recording are on this many lines. On every line of a huge table they would be most of it.
+const LINES_WITH_NOTES: usize = 10_000;
 const COUNTER_KEYS: [&str; 5] = ["min", "max", "last", "mean", "unit"];
 
 /// A spreadsheet would run text that starts like a formula, so that gets a `'`.
@@ -67,10 +69,13 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
     let mut sheet = Sheet::new(QuoteStyle::Necessary);
     sheet.push(&keys);
     // `front` starts at the first column, and `back` ends just before the health.
+    let mut lines = 0;
     let mut line = |mut front: Vec<String>, back: &[String], own_notes: &[String]| {
         front.resize(keys.len() - 1 - back.len(), String::new());
         front.extend_from_slice(back);
-        front.push(inert(&[&notes, own_notes].concat().join("; ")));
+        lines += 1;
+        let notes = if lines <= LINES_WITH_NOTES { &notes[..] } else { &[] };
+        front.push(inert(&[notes, own_notes].concat().join("; ")));
         sheet.push(&front);
     };
     let too_short =

@@ -10,7 +10,8 @@ pub(super) fn is_in_cycles(summary: &Summary) -> bool {
     Clock::of(&summary.processes).is_in_cycles
 }
 
-/// What to say of cycles that a table shows as time. One that `shows_cycles` does so only beside time.
+/// The note that cycles are shown as nanoseconds, if any are. A format that `shows_cycles` needs it only when
+/// processes in cycles are mixed with processes in time.
 pub(super) fn cycles_note(summary: &Summary, shows_cycles: bool) -> Option<String> {
     let has_cycles = summary.processes.iter().any(|process| process.timebase == Timebase::Cycles);
     (has_cycles && !(shows_cycles && is_in_cycles(summary))).then(|| {

@@ -15,7 +15,7 @@ pub(crate) struct Line<'a> {
     pub(crate) name: &'a str,
     /// What to know about the row, as it follows the name, such as ` (2 unfinished)`.
     pub(crate) remarks: Box<str>,
-    /// One to a line of text. A string for each would take 70 MB at the limit of names.
+    /// The cells, joined by newlines. A string for each cell would take 70 MB at the limit of names.
     cells: Box<str>,
 }
 
@@ -63,7 +63,7 @@ pub(crate) fn heading(summary: &Summary) -> String {
         [process] => format!("{} ({})", process.program, process.label()),
         processes => Count(processes.len() as u64, "process", "processes").to_string(),
     };
-    // A GPU's streams are among them, and so may be anything that another format draws.
+    // Say "tracks" if they may not all be threads: GPU streams, or the lanes of another format.
     let has_others = summary.rows.iter().any(|row| row.kind == Kind::Gpu)
         || summary.processes.iter().any(|process| process.timebase != Timebase::Measured);
     let (one, many) = if has_others { ("track", "tracks") } else { ("thread", "threads") };

@@ -72,7 +72,7 @@ impl Cutter {
         self.count_if_left_out(is_kept)
     }
 
-    /// One that it does not keep now may come from [`Cutter::take_levels`].
+    /// Whether to write `sample` now. If not, [`Cutter::take_levels`] may return it later.
     pub(super) fn keeps_sample(&mut self, catalog: &Catalog, sample: Sample) -> bool {
         let Sample { row, at, .. } = sample;
         let process = catalog[at.track].process.position();
@@ -103,7 +103,7 @@ impl Cutter {
         self.reaches(at.time, at.time) || self.early_starts.contains(&(at.track, at.time))
     }
 
-    /// One that it does not keep now may come from [`Cutter::take_arrows`].
+    /// Whether to write the arrow now. If not, [`Cutter::take_arrows`] may return it later.
     pub(super) fn keeps_arrow(&mut self, [tail, head]: [Point; 2]) -> bool {
         // An arrow needs a slice at both ends. Only a cut by time is sure to have kept those.
         let is_by_time = self.cut.min_duration == Nanos::ZERO && self.cut.filter.is_empty();

@@ -46,7 +46,8 @@ impl BlockKind {
     pub const CHECKPOINT: Self = Self(10);
     /// A varint: this is that part, from 0, of a flight recording. It follows the process.
     pub const PART: Self = Self(11);
-    /// Ends a snapshot, and says why it was taken: a varint of nanoseconds since the recording began, and a text.
+    /// Ends a snapshot: a varint of its time, in nanoseconds since the recording began, and a text that
+    /// says why it was taken.
     pub const SNAPSHOT: Self = Self(12);
 }
 

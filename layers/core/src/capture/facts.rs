@@ -61,9 +61,9 @@ pub struct Process<'a> {
     pub rank: Option<u32>,
     /// Where its times come from.
     pub timebase: Timebase,
-    /// How long after `started` it is placed, as a later start of some firmware is.
+    /// How long after `started` the process is placed on the timeline, as for firmware that has restarted.
     pub delay: Nanos,
-    /// Whether all that its gaps lost is counted among the dropped.
+    /// Whether the events lost in gaps of this recording are already included in the count of dropped events.
     pub counts_gaps: bool,
 }
 

@@ -25,7 +25,8 @@ pub const SIGNATURE: [u8; 8] = *b"\x89TICKS\r\n";
 pub const VERSION: u32 = 1;
 /// Length of the signature and the version.
 pub const PREAMBLE_LEN: usize = SIGNATURE.len() + 4;
-/// Added to a capture's file name to name its pool.
+/// Added to a capture's file name to name its pool, which also gets a leading dot. Without the dot, the
+/// name is that of a note which says where the pool is.
 pub const POOL_SUFFIX: &str = ".pool";
 /// Added to a capture's file name, with a part's number modulo [`PARTS`], to name that part.
 pub const PART_SUFFIX: &str = ".part";

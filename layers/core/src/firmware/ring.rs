@@ -43,7 +43,7 @@ pub struct Ring<P, C, const SLOTS: usize> {
     last_reading: DoubleWord,
     /// Ticks from the latest slot up to `last_reading`.
     idle: DoubleWord,
-    /// Those of the next frame's header. Its position is that of the first slot not yet sent.
+    /// The numbers for the next frame's header. The position among them is that of the first unsent slot.
     numbers: [Word; number::COUNT],
     slots: [[Word; 2]; SLOTS],
     platform: PhantomData<fn() -> (P, C)>,
@@ -109,8 +109,8 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
         Self::record_head(slot::site_bits(site), payload, opens, self)
     }
 
-    /// Given the site's bits, which are its address, no caller has to work out its number. With the
-    /// ring last, none has to move its own arguments.
+    /// Takes the site's bits, which are its address, so that no caller has to compute its number.
+    /// `ring` comes last so that no caller has to move its own arguments between registers.
     #[inline(never)]
     fn record_head(site: u32, payload: &[u8], opens: bool, ring: &Self) -> Ticket {
         let for_end = opaque(opens.into()) as u32 * TIMED_SLOTS;

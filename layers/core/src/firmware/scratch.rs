@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 
 use super::rolled::keep_rolled;
 
-/// Its length is a byte, so no write needs a check or can panic. One past the end starts it again.
+/// The length is a `u8`, so no write needs a bounds check or can panic. An overflow wraps to the start.
 // Cortex-M0 reaches only the first bytes of a structure in one instruction.
 #[repr(C)]
 pub(super) struct Scratch {

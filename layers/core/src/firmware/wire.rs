@@ -103,7 +103,7 @@ pub(super) const MAY_REPEAT: u32 = 4;
 
 #[repr(C)]
 pub(super) struct FrameWriter {
-    /// Those of the frame's header, which each slot turns into those of the next frame's.
+    /// The numbers of this frame's header. Each slot that is added advances them towards the next frame's.
     pub(super) numbers: [u32; number::COUNT],
     context: Context,
     out: Scratch,

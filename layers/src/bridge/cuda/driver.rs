@@ -166,7 +166,7 @@ impl Current<'_> {
         fetch(|stream| unsafe { (self.call.create_stream)(stream, NON_BLOCKING) })
     }
 
-    /// The caller forgets the stream.
+    /// The caller must not use `stream` again.
     pub(super) fn destroy_stream(&self, stream: StreamHandle) {
         // SAFETY: the stream is live until now.
         unsafe { (self.call.destroy_stream)(stream) };
@@ -177,7 +177,7 @@ impl Current<'_> {
         fetch(|event| unsafe { (self.call.create_event)(event, 0) })
     }
 
-    /// The caller forgets the event. It need not be complete.
+    /// The caller must not use `event` again. It need not be complete.
     pub(super) fn destroy_event(&self, event: Event) {
         // SAFETY: the event is live until now.
         unsafe { (self.call.destroy_event)(event) };

@@ -32,8 +32,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has `exit` fetch the times before the driver's own handler, which is older, shuts it down.
-/// So this is for once the driver is up.
+/// Makes `exit` fetch the GPU times before the driver's own exit handler shuts the driver down.
+/// Handlers run newest first, so call this only once the driver is initialised.
 pub(super) fn settle_at_exit() {
     extern "C" fn settle() {
         if !record::may_hold_locks() {
@@ -65,7 +65,8 @@ pub(super) enum Request {
 pub(super) trait Source: Send + 'static {
     /// The choice of what to record changed at this time.
     fn select(&mut self, _at: Ticks, _selection: Selection) {}
-    /// Records what has finished, and says whether it knows of more. `is_asked_for` if someone waits.
+    /// Records finished work, and says whether more is known to be pending. `is_asked_for` is true if a
+    /// thread is waiting for this round.
     fn fetch(&mut self, log: &Log<'_>, is_asked_for: bool) -> bool;
     /// Records what has finished but is held back, which the driver's end would lose.
     fn salvage(&mut self, _log: &Log<'_>) {}

@@ -14,8 +14,8 @@ use crate::instrument::scope;
 use crate::record;
 use crate::record::registry;
 
-/// A stream that is live. So is its context, which is kept so until its work has been timed: by a
-/// count of cudarc's, or by the promise of the caller of [`Stream::from_raw`].
+/// A live CUDA stream. Its context stays live until its work has been timed: through cudarc's reference
+/// count, or by the promise of the caller of [`Stream::from_raw`].
 #[derive(Clone, Debug)]
 pub struct Stream(Place);
 
@@ -23,7 +23,7 @@ impl Stream {
     /// Wraps a stream of cudarc's, or says why it cannot.
     #[allow(unsafe_code)]
     pub fn new(stream: &Arc<CudaStream>) -> Result<Self, String> {
-        // SAFETY: the place keeps the stream, and whatever outlasts the place keeps its context.
+        // SAFETY: the `Place` keeps the stream alive, and whatever outlasts the `Place` keeps the context.
         let (handle, context) = unsafe {
             (StreamHandle::new(stream.cu_stream()), ContextHandle::new(stream.context().cu_ctx()))
         };
@@ -67,7 +67,7 @@ impl Stream {
             return launch();
         }
         let events = watch::events();
-        // With CUPTI the real calls are listed, and this would count them again.
+        // CUPTI reports the real API calls, so an API site here would count each launch twice.
         let kind = if events.is_some() { Kind::Api } else { Kind::Scope };
         let on_host =
             scope::scope(record::own_work(|| work::host_site(kind, &format!("launch {name}"))));

@@ -1,9 +1,10 @@
 //! Keeping the layer from changing what other layers see.
 //!
-//! A per-layer filter notes its verdict in a thread-local when it is asked about a span or an event,
-//! and takes it back when that arrives. After `enabled!` or `log_enabled!` nothing arrives, so the
-//! verdict stays and hides the next one, unless the filter is asked about that too. Our layer lets
-//! such checks reach the filters, by raising the maximum level. So it must have them always asked.
+//! A per-layer filter stores its verdict in a thread-local when it is asked about a span or an event,
+//! and clears it when that span or event arrives. After `enabled!` or `log_enabled!` nothing arrives,
+//! so the stale verdict hides the next span or event, unless the filter is asked about that one too.
+//! Our layer raises the maximum level, which lets such checks reach the filters. So it must make
+//! `tracing` ask the filters every time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

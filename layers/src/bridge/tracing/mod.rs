@@ -40,17 +40,17 @@ use visit::{EachField, with_text};
 pub struct ProfileLayer {
     /// Mixed into span ids, since every subscriber numbers its spans from the start.
     salt: u64,
-    /// From [`interest::always_ask_filters`], once the layer is added to a subscriber. One that is
-    /// swapped in by a reload is never told so.
+    /// From [`interest::always_ask_filters`], set in `on_layer`. It stays `None` in a layer that a
+    /// reload swaps in, because a reload does not call `on_layer`.
     bystander: Option<AssertUnwindSafe<Dispatch>>,
-    /// It was joined to another layer with `and_then` before that.
+    /// Whether this layer was joined to another with `and_then` before it was added to a subscriber.
     is_combined: AtomicBool,
 }
 
 /// The site of a span whose `domain` field chose it. Only such spans get an extension.
 struct ChosenSite(&'static Site);
 
-/// The span that this thread made last. It is usually the next, which saves a lookup.
+/// The span that this thread made last. The next callback is usually about it, which saves a lookup.
 #[derive(Clone, Copy)]
 struct Recent {
     session: SessionId,
@@ -62,10 +62,12 @@ thread_local! {
     static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
     /// The same span, until it is entered.
     static UNENTERED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
-    /// The latest span whose entry was not recorded. Its close would make it look never entered.
+    /// The latest span whose first entry was not recorded. Its close is left out too, or the reader
+    /// would take it for a span that was never entered.
     static UNRECORDED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
-    /// The latest span whose making was dropped. An entry without that would be added to an
-    /// earlier span with the same id, if the close of that one was dropped too.
+    /// The latest span whose `SpanNew` was dropped, and must be repeated before an entry. Otherwise the
+    /// reader would add the entry to an earlier span with the same id, if that span's close was dropped
+    /// too.
     static UNANNOUNCED: Cell<SpanId> = const { Cell::new(SpanId(0)) };
     static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };
 }
@@ -116,7 +118,7 @@ where
         return callsite.site.as_ref();
     }
     let chosen = stored.extensions().get::<ChosenSite>().map(|chosen| chosen.0);
-    // Otherwise it was made before the session, in a pause, or with a domain that is left out.
+    // A span with no chosen site was made before the session, in a pause, or in a filtered-out domain.
     chosen.or(callsite.site.as_ref().filter(|_| !callsite.has_left_out_a_span()))
 }
 
@@ -252,7 +254,7 @@ where
         }
         let remember = |entered: &RefCell<Vec<_>>| {
             let Ok(mut entered) = entered.try_borrow_mut() else { return false };
-            // With nothing entered, the exit of a skipped entry can be mistaken for no other.
+            // A skipped entry need not be listed if the list is empty: its exit can match no other entry.
             if opened != Opened::Skipped || !entered.is_empty() {
                 entered.push((span, opened));
             }
@@ -287,8 +289,8 @@ where
         if self.site(&id, &context).is_some_and(is_defined)
             && UNRECORDED.replace(SpanId(0)) != self.span(&id)
         {
-            // This may be dropped, since it is not known here whether the span was. The reader then
-            // closes the span when its id is used again, or at the end.
+            // The close may be dropped, since we cannot tell here whether the span was recorded. The
+            // reader then closes the span when its id is used again, or at the end.
             record::amend(Record::SpanClose { span: self.span(&id) }, Admission::Opening);
         }
     }
@@ -344,8 +346,8 @@ where
         if id == TypeId::of::<Self>() {
             return Some(std::ptr::from_ref(self).cast());
         }
-        // Before `on_layer`, a reload asks only whether the layer is absent. Joining two layers asks
-        // whether it has a filter.
+        // Before `on_layer`, a reload asks only whether the layer is absent. Any other query comes from
+        // `and_then`, which asks whether the layer has a filter.
         if self.bystander.is_none() && as_absent.is_none() {
             self.is_combined.store(true, Ordering::Relaxed);
         }

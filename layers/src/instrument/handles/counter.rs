@@ -43,7 +43,7 @@ impl Counter {
         Self(site, site.extras().map_or(&OUT_OF_MEMORY, |extras| &extras.level))
     }
 
-    /// Gives it a unit, if it has none. That shows only if it has not yet been recorded.
+    /// Sets the counter's unit, if it has none. Outputs show it only if it is set before the first sample.
     pub fn set_unit(self, unit: &str) {
         _ = self
             .0

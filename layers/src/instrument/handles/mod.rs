@@ -92,7 +92,7 @@ impl Pending {
         })
     }
 
-    /// Records the end, unless the session that has the start is over. True if it is not.
+    /// Records the end, unless the session that recorded the start is over. True if the end was recorded.
     pub(crate) fn end(&self, record: Record<'_>) -> bool {
         Some(self.session) == registry::running() && record::amend(record, Admission::Closing)
     }

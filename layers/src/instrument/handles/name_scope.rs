@@ -67,7 +67,7 @@ impl Scopes {
         let (removed, start) = (open[index], self.start_of(index));
         let later = &mut self.open[index + 1..self.len];
         match later.first_mut() {
-            // A scope keeps its whole prefix, so it takes over the text of the one that it was in.
+            // The inner scope must keep its whole prefix, so it takes over the removed scope's text.
             Some(inner) if inner.nests => inner.nests = removed.nests,
             _ => {
                 self.text.copy_within(usize::from(removed.end).., start);

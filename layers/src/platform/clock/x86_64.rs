@@ -4,7 +4,7 @@
 
 use std::arch::x86_64::{__cpuid, _rdtsc};
 
-/// Unfenced: `rdtscp` or a fence would double the cost of a scope, to sharpen its edges by less.
+/// Has no fence: `rdtscp` or a fence would double a scope's cost, which is more than the accuracy gained.
 #[inline(always)]
 pub(super) fn read() -> u64 {
     // SAFETY: every x86-64 processor has `rdtsc`, and it touches no memory.

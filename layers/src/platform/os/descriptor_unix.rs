@@ -10,8 +10,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Our descriptors start this far below the usual limit of 1024. The program reuses the lowest
-/// numbers first, so one of ours does not become its own between a check and a write.
+/// Our descriptors start this far below the usual limit of 1024. The program gets the lowest free
+/// numbers first, so a number of ours that it has closed is not reused between our check and our write.
 const RESERVED: libc::rlim_t = 128;
 
 /// Each of our descriptors as its [`tag`], or zero.
@@ -67,7 +67,7 @@ impl<T: From<OwnedFd> + Into<OwnedFd>> Descriptor<T> {
 
     /// Takes `reopened` in place of a closed descriptor, if it is the same file.
     pub fn restore(&mut self, reopened: T) -> bool {
-        // The new one may get the old one's number, so the old one must let go first.
+        // `reopened` may get the closed descriptor's number, so give up the old tag first.
         let file = self.tag as u32;
         replace_slot(std::mem::replace(&mut self.tag, u64::MAX << 32 | u64::from(file)), 0);
         let reopened = Self::new(reopened);
@@ -118,8 +118,8 @@ pub fn write_to_stderr(text: &str) {
         let flags = libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD);
         (flags, ManuallyDrop::new(File::from_raw_fd(libc::STDERR_FILENO)))
     };
-    // A real stderr is passed on to children. Otherwise the program has closed it, and this is some
-    // file of its own that got the number.
+    // A real stderr has no close-on-exec flag. With that flag, the program has closed stderr, and one
+    // of its own files has taken the number.
     if flags & libc::FD_CLOEXEC == 0 {
         _ = io::Write::write_all(&mut &*stderr, text.as_bytes());
     }

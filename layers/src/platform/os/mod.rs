@@ -93,7 +93,7 @@ impl<T> PerProcess<T> {
         Self([const { Mutex::new(None) }; 16])
     }
 
-    /// Locks this process's value; `None` below sixteen nested forks.
+    /// Locks this process's value; `None` in a process that is sixteen or more forks deep.
     pub fn lock(&self) -> Option<MutexGuard<'_, Option<T>>> {
         let own = self.0.get(fork_depth())?;
         Some(own.lock().unwrap_or_else(PoisonError::into_inner))

@@ -35,7 +35,8 @@ pub(crate) fn stay_loaded() {
         if libc::dladdr(stay_loaded as *const c_void, found.as_mut_ptr()) != 0 {
             let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             if libc::dlopen(found.assume_init().dli_fname, flags).is_null() {
-                // This is the program itself. It must not find our error where it looks for its own.
+                // We are linked into the program itself. Clear our error, or its next `dlerror` would
+                // return it.
                 libc::dlerror();
             }
         }
@@ -63,8 +64,8 @@ pub fn process_age() -> Option<Duration> {
 
 /// Has `callback`, which is always the same, run when the calling thread ends.
 ///
-/// Key destructors run after Rust's thread-local ones, which may record, and setting the key again
-/// from one of them earns another call.
+/// It uses a pthread key, whose destructor runs after Rust's thread-local destructors, which may
+/// record. Setting the key again from a key's destructor makes `callback` run once more.
 pub(crate) fn call_at_thread_exit(callback: fn()) {
     static CALLBACK: OnceLock<fn()> = OnceLock::new();
     extern "C" fn destructor(_: *mut c_void) {

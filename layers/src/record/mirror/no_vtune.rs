@@ -1,4 +1,4 @@
-//! Without the `itt` feature there is nothing to mirror to.
+//! Stands in for `vtune` without the `itt` feature, and does nothing.
 
 use tickscope_core::CallId;
 use tickscope_core::choices::MarkerScope;

@@ -18,7 +18,7 @@ use crate::record::site::Site;
 use crate::record::{Contained, Token};
 
 thread_local! {
-    /// Other layers run inside our calls, and may reach a profiled allocator or `Debug` impl.
+    /// Prevents recursion: other layers run while we emit, and may reach a profiled allocator or `Debug`.
     static EMITTING: Cell<bool> = const { Cell::new(false) };
     static NUMBERED: Cell<u64> = const { Cell::new(0) };
     /// Guards have no room for a span, so it waits here under its guard's token.

@@ -38,8 +38,8 @@ thread_local! {
 /// Loads the collector that the environment names, and says whether there is one.
 pub(crate) fn attach() -> bool {
     *IS_ATTACHED.get_or_init(|| {
-        // The first such call loads the collector, or else sets every pointer that does nothing to
-        // null. Making a domain would not.
+        // The first ITT call loads VTune's collector, or else sets the unused function pointers to
+        // null. Creating a domain would do neither.
         call!(__itt_get_timestamp_ptr__3_0());
         // SAFETY: nothing else of ours uses ITT yet.
         unsafe { itt::__itt_task_begin_ptr__3_0 }.is_some()
@@ -100,7 +100,7 @@ pub(crate) fn begin(site: &'static Site) {
     }
 }
 
-/// One of those ends. ITT can only end the innermost.
+/// A scope, a poll or a span's entry ends on this thread. ITT can end only the innermost.
 pub(crate) fn end() {
     if IS_ATTACHED.get() == Some(&true)
         && let Ok(Some(site)) = OPEN.try_with(|open| open.borrow_mut().pop())

@@ -18,7 +18,7 @@ pub(crate) struct Attachment {
     recorder: Option<Arc<Recorder>>,
     /// Outlasts `recorder`, so that an exiting thread can come back to the same track.
     writer: Option<(SessionId, TrackWriter)>,
-    /// A dropped scope is open, and takes its subtree with it.
+    /// A scope whose begin was dropped is still open, so everything inside it is dropped too.
     muted: bool,
     /// Scopes up to this serial number belong to earlier sessions.
     last_stale_serial: u64,
@@ -86,7 +86,7 @@ impl Attachment {
     pub(crate) fn count_drop(&self) {
         match self.running() {
             Some(recorder) => recorder.header.add(Losses { dropped: 1, ..Losses::default() }),
-            // Unless a new recording has begun, this came after the end and is no loss.
+            // This thread's recording is over. The event counts as lost only if a new one has begun.
             None if registry::running().is_some() => {
                 _ = INTERRUPTING_DROPS.fetch_add(1, Ordering::Relaxed)
             }

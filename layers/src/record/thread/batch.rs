@@ -19,8 +19,8 @@ pub(crate) struct Batch {
     pub(crate) allocations: Cell<u64>,
     pub(crate) allocated_bytes: Cell<u64>,
     pub(crate) live_change: Cell<i64>,
-    /// Zero before the thread's first allocation and after its exit, so that nothing is held back
-    /// that no exit would hand in.
+    /// How far `live_change` may go before it is added to the process's total. Zero before the thread's
+    /// first allocation and after its exit, when no exit callback would add what is left.
     pub(crate) limit: Cell<u64>,
 }
 
@@ -46,7 +46,7 @@ impl Batch {
         (count != 0 && !HEAP.is_off()).then_some(Record::Allocated { count, bytes })
     }
 
-    /// Writes them to the armed chunk, with no time of their own. False if there is no room.
+    /// Writes the pending allocations to `chunk`, with no time of their own. False if there is no room.
     #[inline(never)]
     pub(crate) fn write_to(&self, chunk: Chunk) -> bool {
         let has_room = chunk

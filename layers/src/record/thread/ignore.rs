@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 
 use super::local::local;
 
-/// While one lives, its thread begins nothing. What is already open still ends.
+/// While this guard lives, its thread records nothing new. Scopes that are already open still end.
 #[derive(Debug)]
 pub struct Ignore(PhantomData<*const ()>);
 
-/// The slow path accounts for what came before the change, and then arms what suits it.
+/// Goes through the slow path, which first settles the pending allocations, and afterwards disarms or
+/// rearms the thread's chunk to match the new depth.
 fn change_depth(step: i32) {
     let change = || local().ignoring.set(local().ignoring.get().saturating_add_signed(step));
     local().slowly(|_| change()).unwrap_or_else(change);

@@ -29,7 +29,8 @@ pub(crate) mod activity {
     pub(crate) const OWN_WORK: u8 = 3;
 }
 
-/// Has no destructor, so that it is always there, and reached without a check.
+/// A thread's recording state. It has no destructor, so it is usable during the thread's exit, and
+/// reaching it needs no check.
 pub(crate) struct Local {
     /// Atomic only because signal handlers read it.
     pub(crate) activity: AtomicU8,
@@ -44,7 +45,7 @@ pub(crate) struct Local {
     pub(crate) ignoring: Cell<u32>,
     pub(crate) heap: Batch,
     pub(crate) attachment: RefCell<ManuallyDrop<Attachment>>,
-    /// Kept, because clearing one on the stack would cost more than the scope.
+    /// Where fields are encoded. It is reused, because zeroing one on the stack would cost more than a scope.
     pub(crate) field_buffer: RefCell<[u8; MAX_FIELD_BYTES]>,
 }
 
@@ -114,7 +115,7 @@ impl Local {
         self.write_if(|_| !self.heap.has_allocations(), entry, None, then)
     }
 
-    /// The same where allocations may have to be written first.
+    /// Like `write_quickly`, but first writes any pending allocations.
     #[inline(always)]
     pub(crate) fn write_after_heap<R>(
         &self,

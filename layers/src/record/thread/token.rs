@@ -4,8 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Token {
     pub(crate) serial: u64,
-    /// The scope that was innermost before this one. If this one was not recorded, only a key for
-    /// the span that was emitted for it.
+    /// The serial number of the enclosing scope. If this scope was not recorded, it is instead a key
+    /// for finding the `tracing` span that was emitted for it.
     pub(crate) outer: u64,
 }
 

@@ -20,7 +20,7 @@ use crate::record::thread::local::{Local, count_interrupting_drop, local};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Opened {
     Recorded,
-    /// It was dropped, and so is everything on the thread until it closes.
+    /// The entry was dropped, and so is everything on this thread until the matching close.
     Muting,
     Skipped,
 }
@@ -138,7 +138,7 @@ pub(crate) fn open_after<'a>(
     })
 }
 
-/// Records something of `site` that holds nothing else. False if it was not recorded.
+/// Records an entry of `site` that needs no closing entry on this thread. False if it was not recorded.
 #[inline(always)]
 pub(crate) fn note<'a>(site: &'static Site, record: impl Fn(SiteId) -> Record<'a>) -> bool {
     start(site, false, record) == Opened::Recorded
@@ -182,14 +182,14 @@ pub(crate) fn amend(record: Record<'_>, admission: Admission) -> bool {
     write_quickly(record) || slowly(record, admission)
 }
 
-/// Records more about something that may have been dropped, or else counts the loss.
+/// Like `amend`, for a record that may be dropped. A drop is counted as a cut field.
 pub(crate) fn amend_or_count(record: Record<'_>) {
     if !amend(record, Admission::Opening) {
         count_cut_field();
     }
 }
 
-/// Times what the hot path does for a scope, on a chunk of its own.
+/// Estimates a scope's cost by timing two clock reads and two pushes, on a scratch chunk.
 pub(crate) fn measure_scope_cost() -> Nanos {
     const SCOPES: u64 = 128;
     static SCRATCH: [AtomicU64; CHUNK_WORDS] = [const { AtomicU64::new(0) }; CHUNK_WORDS];

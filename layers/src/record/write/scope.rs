@@ -52,7 +52,7 @@ pub(crate) fn begin_before<'a>(
         })
 }
 
-/// The same for a last record and the end. False if nothing was done.
+/// Adds a last record and ends the scope, with one read of the clock. False if nothing was done.
 #[inline(always)]
 pub(crate) fn end_after(token: Token, record: Record<'_>) -> bool {
     let (parts, restore) = (record.parts(), || local().innermost.set(token.outer));
@@ -142,7 +142,7 @@ fn end_slowly(token: Token) {
 /// The scope that was innermost when a poll began.
 pub(crate) struct Outer(u64);
 
-/// Starts a poll with no scope open. A guard that an earlier poll left open then ends by name.
+/// Starts a poll with no innermost scope. A guard that an earlier poll left open then ends by serial number.
 #[inline(always)]
 pub(crate) fn set_scopes_aside() -> Outer {
     Outer(local().innermost.replace(0))

@@ -86,7 +86,8 @@ impl Exporter {
         self.spool.ask(Request::Snapshot)
     }
 
-    /// The destinations that failed, by their place; `None` if the thread has.
+    /// Updates the outputs, and gives each failed destination's index; `None` if the export thread has
+    /// failed.
     pub(crate) fn dump(&self) -> Option<Vec<(usize, io::Error)>> {
         self.spool.ask(Request::Dump)
     }

@@ -16,7 +16,7 @@ use tickscope_layers::os::{self, Descriptor};
 /// Bringing a file back copies it, which on a full disk must not be tried at every write.
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
-/// A file that this session may write. If it is moved or deleted, it comes back at its next use.
+/// A file that this session may write. If it is moved or deleted, its next use restores it at its path.
 #[derive(Debug)]
 pub(crate) struct Claim {
     /// As the user would write it.
@@ -50,8 +50,8 @@ fn open_locked(path: &Path, must_be_new: bool, is_private: bool) -> io::Result<O
 
 /// False if another session has the lock.
 fn lock(file: &File) -> bool {
-    // Elsewhere a lock would also shut out readers. A file system without locks gives another error,
-    // and is used anyway.
+    // Outside Unix a lock would also shut out readers. A file system without locks gives an error other
+    // than `WouldBlock`, and is used anyway.
     !(cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
 }
 
@@ -175,8 +175,8 @@ impl Claim {
 
     /// Discards what an earlier run left in it.
     pub(crate) fn empty(&self) -> io::Result<()> {
-        // Through another descriptor: ext4 writes a truncated file out when it is next closed, and now
-        // that costs nothing.
+        // Truncate through a second descriptor. ext4 flushes a truncated file when it is next closed,
+        // which costs nothing while the file is still empty.
         if self.is_regular && !self.was_created {
             File::create(&self.absolute).map(drop)
         } else {
@@ -209,7 +209,7 @@ impl Claim {
 impl Storage for Claim {
     fn access(&self, use_file: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()> {
         let mut open = self.lock();
-        // If it cannot come back yet, writing goes on where it is now.
+        // If the file cannot be restored at its path yet, writing goes on to the moved or deleted file.
         if self.is_regular && open.failed_to_return.is_none_or(|at| at.elapsed() >= RETRY_PERIOD) {
             open.failed_to_return = open.return_to(&self.absolute).err().map(|_| Instant::now());
         }
@@ -221,7 +221,7 @@ impl Storage for Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // Closing would not do: a child between its `fork` and `exec` has a copy.
+        // Closing might not release the lock: a child between `fork` and `exec` has a copy of the descriptor.
         _ = self.lock().descriptor.get().filter(|_| self.is_regular).map(File::unlock);
     }
 }

@@ -53,8 +53,8 @@ fn numbered(prefix: &Path) -> Vec<(PathBuf, String)> {
         .collect()
 }
 
-/// Renames the unfinished capture at `path`, with its pool and parts, and says so. Gives how the
-/// names of all such captures start.
+/// Renames the unfinished capture at `path`, with its pool and parts, and tells the user. Gives the
+/// path prefix that all captures renamed from `path` share.
 pub(crate) fn move_aside(path: &Path) -> io::Result<PathBuf> {
     // Through any link, so that the link stays.
     let capture = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };

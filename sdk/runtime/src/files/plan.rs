@@ -134,9 +134,9 @@ pub(crate) fn place_outputs(
     (placed, notes)
 }
 
-/// Puts first a capture that is a regular file: one that was asked for, or else, if `is_needed`, one
-/// beside the first output, in the current folder or in the temporary one. Of those that crashes
-/// left there, at most `crashes` stay.
+/// Puts a capture that is a regular file first in `placed`. If none was asked for and one `is_needed`,
+/// creates one beside the first output, or else in the current or the temporary folder. At most
+/// `crashes` of the captures that earlier crashes left there are kept.
 pub(crate) fn put_capture_first(
     placed: &mut Vec<Placed>,
     is_needed: bool,

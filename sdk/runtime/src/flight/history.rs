@@ -27,7 +27,7 @@ pub struct History {
 }
 
 impl History {
-    /// Keeps about `size` bytes of what follows all that `live` has had.
+    /// A history of about `size` bytes, which starts after the last block that `live` was fed.
     pub fn new(live: &LiveStatistics, size: u64) -> Self {
         let part_len = usize::try_from(size / PARTS as u64).unwrap_or(usize::MAX);
         let mut history = Self { parts: VecDeque::new(), part_len, started_parts: 0 };
@@ -35,7 +35,7 @@ impl History {
         history
     }
 
-    /// Starts a part after all that `live` has had, and lets the oldest go.
+    /// Starts a part with a checkpoint of `live`. If the history is full, the oldest part is dropped.
     pub fn start_part(&mut self, live: &LiveStatistics) {
         let oldest = (self.parts.len() == PARTS).then(|| self.parts.pop_front()).flatten();
         let mut bytes = oldest.and_then(|oldest| Arc::into_inner(oldest.bytes)).unwrap_or_default();
@@ -49,8 +49,8 @@ impl History {
         self.parts.push_back(Part { events_start: bytes.len(), bytes: Arc::new(bytes) });
     }
 
-    /// Whether the latest part should take `len` more bytes. One always takes as many as its
-    /// checkpoint has, or large statistics would leave no time for anything else.
+    /// Whether the latest part should take `len` more bytes. A part always takes as many bytes as its
+    /// checkpoint has, or with large statistics all the time would go on writing checkpoints.
     pub fn has_room_for(&self, len: usize) -> bool {
         self.parts.back().is_none_or(|Part { bytes, events_start }| {
             bytes.len() + len <= self.part_len || bytes.len() < 2 * events_start

@@ -13,7 +13,7 @@ use crate::budgets::Budgets;
 
 /// How often it looks for stuck calls, and for threads to forget.
 const CHORE_PERIOD: Nanos = Nanos(1_000_000_000);
-/// Forgetting takes as long as a checkpoint, so it waits for this many.
+/// Forgetting exited threads costs as much as a checkpoint, so it waits until there are this many.
 const MIN_THREADS_TO_FORGET: usize = 1024;
 
 /// Which figures a checkpoint has.
@@ -83,7 +83,7 @@ impl LiveStatistics {
         let now = self.now();
         if now >= self.chores_done + CHORE_PERIOD {
             let Model { sink, catalog, .. } = &mut self.model;
-            // One that gets stuck in a quiet time is reported after it.
+            // A call that gets stuck before `quiet_until` is reported after that time.
             if now >= sink.quiet_until && sink.first_overrun.is_none() {
                 let checked = std::mem::replace(&mut self.checked, now);
                 self.reader

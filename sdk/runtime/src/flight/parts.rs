@@ -47,7 +47,8 @@ impl Parts {
     pub(super) fn catch_up(&mut self, history: &History, now: Nanos) {
         match self.failed_at {
             Some(failed_at) if now < failed_at + RETRY_PERIOD => return,
-            // The older ones have a hole after them, and take room that the latest needs.
+            // After a failed write the older parts are followed by a gap, and take room that the latest
+            // needs.
             Some(_) => self.remove(),
             None => {}
         }
@@ -56,7 +57,7 @@ impl Parts {
     }
 
     fn write(&mut self, history: &History) -> io::Result<()> {
-        // Asking also brings the capture back if it has gone, and no part can be read without it.
+        // `is_private` also restores the capture if it was moved or deleted; no part can be read without it.
         let is_private = self.capture.is_private();
         let (number, bytes) = history.latest();
         let (_, file, len) = match &mut self.latest {

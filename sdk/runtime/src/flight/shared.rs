@@ -55,7 +55,7 @@ impl Flight {
         ]
     }
 
-    /// The same as clauses, without the zeros.
+    /// The non-zero `counts`, as clauses for the session's last line.
     pub(crate) fn report(&self) -> Vec<String> {
         let [overruns, saved, removed] = self.counts();
         let counts = [

@@ -87,8 +87,9 @@ impl CaptureSink for FlightSink {
             return true;
         };
         if !history.has_room_for(blocks.len()) {
-            // In a busy program the aftermath would push out what led up to the slow call. That
-            // may lose one more part for the sake of other threads' events at the same moment.
+            // In a busy program, recording the whole aftermath would push out what led up to the slow
+            // call, so take the snapshot now. Wait one more part only if other threads' events at the
+            // time of that call have yet to arrive.
             let cannot_wait = |(overrun, part): &(Overrun, u64)| {
                 history.latest().0 - part > u64::from(live.settled() < overrun.time)
             };

@@ -32,7 +32,7 @@ pub(super) struct Watch {
     /// The budget of each site, as far as they have been worked out.
     by_site: Vec<Nanos>,
     pub(super) overruns: u64,
-    /// None before this is reported.
+    /// Overruns before this time are counted, but not reported.
     pub(super) quiet_until: Nanos,
     /// The first since it was last taken.
     pub(super) first_overrun: Option<Overrun>,

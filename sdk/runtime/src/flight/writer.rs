@@ -180,7 +180,7 @@ impl Writer {
             self.write_captures(&whole, occasion);
         }
 
-        // Only what a later one can replace is written early, or a table that was asked for.
+        // Before the end, write only files that a later write can replace, or a table that a dump asked for.
         let is_due = |to: &Destination| match occasion {
             Occasion::Period => to.is_table_file(),
             Occasion::Dump => to.file.is_regular() || !is_trace(to),
@@ -209,7 +209,8 @@ impl Writer {
                 continue;
             }
             let mut written = overwrite(capture, whole);
-            // The first is the one that the parts belong to, and their room may be what it lacks.
+            // The parts belong to the first capture. It may have lacked their disk space, so retry
+            // without them.
             if let Some(mut parts) = parts.take() {
                 parts.remove();
                 written = written.or_else(|_| overwrite(capture, whole));

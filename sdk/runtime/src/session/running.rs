@@ -65,7 +65,7 @@ impl Running {
         mut lacks_outputs: bool,
         callbacks: Callbacks,
     ) -> Result<Self, String> {
-        // Without a capture a crash would leave nothing, which is what these two ask for.
+        // Timeline mode and durable flight mode must survive a crash, which takes a capture file.
         let needs_capture =
             settings.mode == Mode::Timeline || settings.mode == Mode::Flight && settings.durable;
         let no_capture =

@@ -49,7 +49,7 @@ impl Socket {
 }
 
 fn listen(path: &Path) -> io::Result<Descriptor<UnixListener>> {
-    // One that answers belongs to a process with our pid in another container.
+    // Remove only a stale socket. One that answers belongs to a process with our pid in another container.
     if UnixStream::connect(path).is_err() {
         _ = fs::remove_file(path);
     }

@@ -32,7 +32,7 @@ impl Running {
 
     pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         environment::change(&mut self.settings, key, value)?;
-        self.was_narrowed = true;
+        self.was_narrowed |= matches!(key, "FILTER" | "KINDS");
         if key == "FILTER" {
             self.selection = Selection::new(&self.settings.filter, "", false);
         }

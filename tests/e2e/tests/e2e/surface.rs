@@ -29,19 +29,36 @@ fn assert_covers(found: &Value, stored: &Value, place: &str) {
 
 #[test]
 fn captures_of_format_1_open_whole() {
-    let run = subject!(|| ()).run();
-    let path =
-        |name: &str| repository().join("tests/data/format-1").join(name).display().to_string();
-    let stored: Value =
-        serde_json::from_str(&fs::read_to_string(path("tables.json")).unwrap()).unwrap();
-    for (name, steps) in [
+    let captures = [
         ("timeline", 6),
         ("killed", 6),
         ("summary", 6),
         ("snapshot", 25),
         ("flight", 25),
         ("gpu", 0),
-    ] {
+    ];
+    let run = subject!(|| ()).run();
+    assert_open_whole(&run, "format-1", &captures);
+    let timeline = repository().join("tests/data/format-1/timeline.ticks");
+    assert_eq!(run.graph(&[timeline.to_str().unwrap()]).names(), ["first", "second"]);
+}
+
+#[test]
+fn checkpoints_of_version_2_open_whole() {
+    assert_open_whole(
+        &subject!(|| ()).run(),
+        "checkpoint-2",
+        &[("summary", 100), ("snapshot", 25), ("flight", 100)],
+    );
+}
+
+/// Checks the stored captures in `folder`, each of which has some steps of `sample`.
+fn assert_open_whole(run: &tickscope_e2e::Run, folder: &str, captures: &[(&str, u64)]) {
+    let path =
+        |name: &str| repository().join("tests/data").join(folder).join(name).display().to_string();
+    let stored: Value =
+        serde_json::from_str(&fs::read_to_string(path("tables.json")).unwrap()).unwrap();
+    for &(name, steps) in captures {
         let capture = path(&format!("{name}.ticks"));
         let table = run.table_of(&capture);
         assert_covers(&table.0, &stored[name], name);
@@ -63,7 +80,6 @@ fn captures_of_format_1_open_whole() {
         let calls = Trace::open(&run.path("trace.json")).events("X", "recurse").len();
         assert_eq!(stored["traced calls of recurse"][name], calls, "{name}");
     }
-    assert_eq!(run.graph(&[&path("timeline.ticks")]).names(), ["first", "second"]);
 }
 
 /// The text of some HTML, on one line.

@@ -1,5 +1,5 @@
-//! The height of each slot, by the method of Brandes and Köpf: slots are joined into level runs in
-//! four ways, each way is packed, and the four results are averaged.
+//! The height of each slot, by the method of Brandes and Köpf: slots are joined into level runs in four ways,
+//! each way is packed, and the middle two of each slot's four heights are averaged.
 
 use super::grid::{Grid, LEFT, RIGHT};
 use crate::sort::OrderBy;
@@ -64,7 +64,7 @@ fn packed(grid: &Grid, runs: &[usize], is_flipped: bool) -> Vec<f64> {
         }
         done += 1;
     }
-    // A run with room to spare moves up to its neighbours.
+    // Close the gaps: move each run as near as it can go to the runs that were packed after it.
     for &run in order.iter().rev() {
         let furthest =
             next[run].iter().map(|(later, distance)| heights[*later] - distance).reduce(f64::min);

@@ -3,8 +3,8 @@
 use crate::sort::OrderBy;
 use crate::write::graph::picture::Picture;
 
-/// Odd numbers for blocks, and even ones for what is between them. No two stages share a rank, so a
-/// block's rectangle holds only its own nodes.
+/// The stage of each node: odd numbers for blocks, and even ones for the nodes between blocks. No two stages
+/// share a rank, so a block's rectangle holds only its own nodes.
 fn stages(picture: &Picture, readers: &[Vec<usize>]) -> Vec<usize> {
     let mut after_blocks = 0;
     let stage_of = |block: Option<usize>| {
@@ -73,8 +73,10 @@ pub(super) fn ranks(picture: &Picture) -> Vec<usize> {
                 before[node].iter().map(|earlier| ranks[*earlier] + 1).fold(first, usize::max);
         }
         let last = stage.iter().map(|node| ranks[*node]).fold(first, usize::max);
-        // Moving right shortens the edges of a node that has fewer inputs than readers.
-        for &node in stage.iter().rev().filter(|node| before[**node].len() < after[**node].len()) {
+        // A node with no more inputs than readers moves right, up to its first reader, which shortens edges.
+        for &node in
+            stage.iter().rev().filter(|node| before[**node].len().max(1) <= after[**node].len())
+        {
             let in_stage = after[node].iter().filter(|later| stages[**later] == stages[node]);
             ranks[node] = in_stage.map(|later| ranks[*later] - 1).fold(last, usize::min);
         }

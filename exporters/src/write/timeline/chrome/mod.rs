@@ -189,7 +189,7 @@ impl ChromeWriter {
             return self.write_unnested(catalog, slice);
         };
         let is_poll = matches!(slice.shape, Shape::Poll { .. });
-        // The name of a new lane does not wait with the slice.
+        // Write the name of a new lane first, so that it is not held back with the slice in `ties`.
         self.members.of(catalog, lane, &mut self.pending);
         let from = self.pending.len();
         self.start(catalog, "X", catalog[slice.site].row, is_poll, lane, slice.start.time);
@@ -238,7 +238,7 @@ impl Trace for ChromeWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
         self.release_ties();
         self.ties = (catalog[process].timebase != Timebase::Measured).then(Ties::default);
-        // Whatever the limit, so that every later event has one to follow.
+        // Written even past the size limit: later events start with a comma, so one must come before them.
         let separator = if self.members.lanes.pids().is_empty() { "" } else { ",\n" };
         let (pid, name) = self.members.lanes.add_process(catalog, process);
         let out = self.pending.raw(separator).raw(r#"{"ph":"M","name":"process_name","pid":"#);

@@ -1,4 +1,5 @@
-//! Slices come as they end, but of two with one extent, viewers take the first for the outer.
+//! Reorders slices that have the same start and end. Slices arrive as they end, inner first, but viewers take
+//! the first in the file for the outer one.
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,8 @@ impl Held {
 pub(super) struct Ties(BTreeMap<Lane, Held>);
 
 impl Ties {
-    /// Takes the event that is in `out` from `from` on, and leaves what need wait no longer.
+    /// Holds back the event at `out[from..]`. The lane's earlier held events are written to `out`, unless the
+    /// new event is their parent with the same extent.
     pub(super) fn exchange(
         &mut self,
         (lane, depth): (Lane, u32),

@@ -102,8 +102,8 @@ impl PerfettoWriter {
     }
 
     fn write(&mut self, is_last: bool) {
-        // Another tool's trace is mostly arguments, which interning barely shrinks. A profiled program
-        // is spared the work.
+        // Compress only converted traces: they are mostly arguments, which interning barely shrinks. A
+        // profiled program does not spend the time.
         if self.has_ties {
             match compress::compressed(&self.tracks.out) {
                 Ok(packets) => self.tracks.out = packets,
@@ -254,7 +254,7 @@ impl Trace for PerfettoWriter {
 
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
         let ends = [from, to].map(|at| (self.thread_track(catalog, at), at.time));
-        self.arrows.push(ends);
+        self.arrows.extend(self.error.is_none().then_some(ends));
     }
 
     fn error(&self) -> Option<&io::Error> {
@@ -304,6 +304,6 @@ impl Trace for PerfettoWriter {
     }
 
     fn is_open(&self) -> bool {
-        true
+        self.error.is_none()
     }
 }

@@ -188,8 +188,8 @@ impl Sequence {
         self.bodies.extend_from_slice(body);
     }
 
-    /// Writes the held slices. They came as they ended, but among equal times the order of the file is
-    /// all that says what is inside what. Depths count overhanging scopes too, so they only break ties.
+    /// Writes the held slices, sorted by start. They arrived as they ended, but among equal times a viewer
+    /// nests slices by their order in the file. Depths count overhanging scopes too, so they only break ties.
     pub(super) fn release(&mut self, out: &mut Vec<u8>) {
         let (mut held, bodies) = (std::mem::take(&mut self.held), std::mem::take(&mut self.bodies));
         held.sort_by_key(|slice| (slice.start, Reverse(slice.end), slice.depth));

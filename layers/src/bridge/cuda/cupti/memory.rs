@@ -67,7 +67,7 @@ pub(super) fn start(device_of: DeviceOf) {
     LIVE.lock().iter_mut().for_each(|live| **live = Some(HashMap::new()));
 }
 
-/// As the profiler's own work, this records no frees: what was live stays so in the profile.
+/// Forgets the live allocations without recording frees, so the profile still shows them as live.
 pub(super) fn stop() {
     record::own_work(|| drop(LIVE.lock().and_then(|mut live| live.take())));
 }
@@ -83,7 +83,7 @@ pub(in crate::bridge::cuda) fn unreported<R>(allocate: impl FnOnce() -> R) -> R 
     allocate()
 }
 
-/// Sets what is at an address. What was there is freed as the program's work, to be recorded.
+/// Sets the allocation at `address`. The previous one is dropped outside `own_work`, so its free is recorded.
 fn replace(address: u64, allocation: Option<Allocation>) {
     let _freed = record::own_work(|| {
         let mut live = LIVE.lock()?;

@@ -37,9 +37,9 @@ pub(super) struct Tracer {
     began: Ticks,
     has_seen_driver: bool,
     flushed: Instant,
-    /// Each with the time from which it held. Work is judged by the one at its launch.
+    /// Each selection, with the time when it took effect. Work is filtered by the one in force at its launch.
     selections: VecDeque<(Ticks, Selection)>,
-    /// By correlation, modulo their number.
+    /// Recent calls, indexed by their correlation id modulo `KEPT_CALLS`.
     launches: Vec<Option<Launch>>,
     /// Work whose call may be in the next buffer.
     early: Vec<Job>,
@@ -111,7 +111,8 @@ impl Tracer {
             self.record_job(&job, log);
         }
         for job in jobs {
-            // The arrow needs the call, and a stream's work stays in order if all that follows waits.
+            // A job's arrow needs its launching call, so a job waits for the next batch if that has not
+            // been reported. Later jobs wait too, which keeps each stream in order.
             if is_complete || self.early.is_empty() && self.launch_of(&job).is_some() {
                 self.record_job(&job, log);
             } else {

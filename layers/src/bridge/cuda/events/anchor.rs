@@ -1,9 +1,10 @@
 //! From a GPU's clock to the host's.
 //!
 //! The driver gives only the time between two events, as an `f32`, and by a clock that drifts. So an
-//! event is placed by its distance from a recent *anchor*, an event on an idle stream of our own.
-//! Nothing waits to see when an event completes. It is enough that none completes before it was
-//! queued: an anchor's time is the latest of the bounds which that gives.
+//! event is placed by its distance from a recent *anchor*, an event on an idle stream of our own. No
+//! thread waits to see when an event completes. Instead, the time at which each event was queued is a
+//! lower bound on its completion, and the anchor takes the earliest time that satisfies all those
+//! bounds.
 
 use tickscope_core::Ticks;
 
@@ -19,7 +20,7 @@ impl AnchorTime {
         Self(queued)
     }
 
-    /// The next anchor's. The earlier one still counts, in case this was held up on the GPU.
+    /// The next anchor's time. This anchor also bounds it, in case the next was delayed on the GPU.
     pub(super) fn next(self, distance: f64, queued: Ticks) -> Self {
         Self(self.at(distance * (1.0 - MAX_DRIFT)).max(queued))
     }

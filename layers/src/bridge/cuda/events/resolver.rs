@@ -17,7 +17,7 @@ use crate::platform::clock;
 const ANCHOR_WAIT: Duration = Duration::from_millis(2);
 /// Older than this, an anchor is too far away to place events by.
 const ANCHOR_LIFE: Duration = Duration::from_secs(1);
-/// Keeps a stream's marks apart once they are nanoseconds, so that its scopes nest strictly.
+/// The fewest ticks between a stream's marks. They then differ in nanoseconds too, so scopes nest strictly.
 const LEAST_STEP: u64 = 8;
 
 pub(super) struct Resolver {
@@ -51,9 +51,9 @@ struct Open {
 struct Clock {
     stream: StreamHandle,
     events: [Event; 2],
-    /// The time of the first, and when it was queued.
+    /// The host's time of `events[0]`, the current anchor, and when it was queued.
     anchor: Option<(AnchorTime, Instant)>,
-    /// When the second was queued, if it is on its way.
+    /// When `events[1]`, the next anchor, was queued; `None` unless it is still awaited.
     queued: Option<(Ticks, Instant)>,
 }
 
@@ -227,7 +227,7 @@ impl Clock {
     /// Says whether there is a recent anchor; `None` if the driver fails.
     fn renew(&mut self, current: &Current<'_>, log: &Log<'_>) -> Option<bool> {
         let [anchor, next] = self.events;
-        // One that was left before an idle period may have completed at any time since.
+        // An anchor queued before an idle period may have completed at any time since, so it is queued again.
         let is_of_use =
             |(_, since): &(_, Instant)| since.elapsed() < ANCHOR_LIFE || current.is_pending(next);
         let (queued, since) = match self.queued.filter(is_of_use) {
