@@ -16,8 +16,7 @@ pub mod output;
 pub mod read;
 #[cfg(feature = "outputs")]
 pub mod replay;
-#[cfg(feature = "outputs")]
-mod sort;
+pub mod sort;
 pub mod text;
 #[cfg(feature = "outputs")]
 pub mod write;

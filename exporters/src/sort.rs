@@ -25,6 +25,13 @@ impl<T> OrderBy<T> for [T] {
     }
 }
 
+/// The entries of a map in the order of their keys. A `BTreeMap` compiles to four times as much code.
+pub fn by_key<K: Ord, V>(map: impl IntoIterator<Item = (K, V)>) -> Vec<(K, V)> {
+    let mut entries = Vec::from_iter(map);
+    entries.order_by(|one, other| one.0.cmp(&other.0));
+    entries
+}
+
 /// For each index in turn, the one to swap it with.
 #[inline(never)]
 fn swaps_to_sort(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {

@@ -103,4 +103,3 @@ pub struct Sample {
     pub scores: [i8; 10],
     pub image: [i8; 64],
 }
-

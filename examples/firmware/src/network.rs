@@ -5,7 +5,6 @@ use tickscope::{op, profile};
 use crate::kernels::{Tensor, add, convolve, max_pool};
 use crate::model::{CONV1, CONV2, CONV3, DENSE};
 
-
 /// Room for every tensor.
 pub struct Network {
     image: Tensor<8, 1>,

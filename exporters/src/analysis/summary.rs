@@ -7,6 +7,7 @@ use tickscope_core::choices::{Order, SortKey};
 
 use super::{CounterSummary, RowSummary};
 use crate::model::{Allocation, Health, Process};
+use crate::sort::OrderBy;
 
 /// Everything that a table shows.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +48,7 @@ impl Summary {
             SortKey::P99 => row.p99.0,
             _ => 0,
         };
-        self.rows.sort_unstable_by(|left, right| {
+        self.rows.order_by(|left, right| {
             let by_name = (&left.name, &left.domain, left.kind).cmp(&(
                 &right.name,
                 &right.domain,

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -46,7 +46,8 @@ impl OutputFile {
 
     #[cfg(feature = "outputs")]
     pub(crate) fn is_terminal(&self) -> bool {
-        !self.is_regular && self.with_file(|file| Ok(file.is_terminal())).unwrap_or(false)
+        !self.is_regular
+            && self.with_file(|file| Ok(io::IsTerminal::is_terminal(file))).unwrap_or(false)
     }
 
     fn at(&self, position: u64, act: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()> {

@@ -1,14 +1,14 @@
 //! The call tree as text, as lists of callers and callees, and as folded stacks.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
 use super::{Clock, columns};
 use crate::analysis::tree::{Branch, Tree};
 use crate::model::{Catalog, Profile, RowIndex};
-use crate::sort::OrderBy;
+use crate::sort::{OrderBy, by_key};
 use crate::text::escape::printable;
 
 /// Deeper calls count as their callers' own time, since each line repeats its whole chain.
@@ -93,7 +93,7 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
     let (tree, catalog, clock) =
         (Tree::of(profile), profile.catalog, Clock::of(profile.catalog.processes()));
     let listing = |row: RowIndex| {
-        let mut sums = BTreeMap::<String, (u64, Nanos)>::new();
+        let mut sums = FxHashMap::<String, (u64, Nanos)>::default();
         let mut add = |name: &str, count: u64, time: Nanos| {
             let sum = sums.entry(name.to_owned()).or_default();
             *sum = (sum.0 + count, sum.1 + time);
@@ -128,7 +128,7 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
                 }
             }
         }
-        let mut sums: Vec<_> = sums.into_iter().collect();
+        let mut sums = by_key(sums);
         sums.order_by_key(|(_, (_, time))| Reverse(*time));
         let whole = sums.iter().map(|(_, (_, time))| time.0 as f64).sum::<f64>().max(1.0);
         let lines = sums.into_iter().map(|(name, (count, time))| {

@@ -1,6 +1,7 @@
 //! The profiler's own threads.
 
 use std::io;
+use std::sync::{Arc, Barrier};
 use std::thread::JoinHandle;
 
 use crate::platform::os;
@@ -14,14 +15,15 @@ pub fn spawn_own_thread<R: Send + 'static>(
     let builder = std::thread::Builder::new().name(name.to_owned());
     // Wait for the thread's `never_record`. Before that, what `std` allocates on the new thread could
     // be recorded through a profiled allocator.
-    let (started, has_started) = std::sync::mpsc::sync_channel(0);
+    let started = Arc::new(Barrier::new(2));
+    let has_started = Arc::clone(&started);
     let handle = os::with_signals_blocked(|| {
         builder.spawn(move || {
             record::never_record();
-            _ = started.send(());
+            started.wait();
             work()
         })
     })?;
-    _ = has_started.recv();
+    has_started.wait();
     Ok(handle)
 }

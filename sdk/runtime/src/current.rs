@@ -59,7 +59,7 @@ pub(crate) fn finish_if(
     let mut causes = Vec::new();
     let finished = with_current(|current| {
         let (_, running) = current.take_if(|(current, _)| is_meant(current))?;
-        running.finish(|cause| {
+        running.finish(&mut |cause| {
             if strictness == Strictness::Print { say(&cause) } else { causes.push(cause) }
         });
         Some(())
@@ -74,5 +74,7 @@ pub(crate) fn finish_if(
 /// Ends the session of a process that is itself about to end.
 pub(crate) fn finish_now() {
     sample_heap();
-    with_current(|current| current.take().map(|(_, running)| running.finish(|cause| say(&cause))));
+    with_current(|current| {
+        current.take().map(|(_, running)| running.finish(&mut |cause| say(&cause)))
+    });
 }

@@ -17,6 +17,8 @@ mod memory;
 mod no_export;
 #[cfg(feature = "outputs")]
 mod pace;
+#[cfg_attr(not(feature = "outputs"), allow(dead_code, reason = "no export thread answers"))]
+mod reply;
 mod session;
 #[cfg_attr(not(feature = "outputs"), allow(dead_code, reason = "no export thread reads from it"))]
 mod spool;

@@ -10,9 +10,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Sender};
 use tickscope_exporters::files::output::OutputFile;
 use tickscope_layers::{CaptureSink, os};
+
+use crate::reply::Reply;
 
 const MAX_QUEUED: usize = 2 << 20;
 
@@ -20,11 +21,11 @@ const MAX_QUEUED: usize = 2 << 20;
 #[derive(Debug)]
 pub(crate) enum Request {
     #[cfg(feature = "outputs")]
-    Summary { resets: bool, answer: Sender<tickscope_exporters::analysis::Summary> },
+    Summary { resets: bool, answer: Reply<tickscope_exporters::analysis::Summary> },
     /// The answer is the outputs that failed, by their place among the destinations.
-    Dump(Sender<Vec<(usize, io::Error)>>),
+    Dump(Reply<Vec<(usize, io::Error)>>),
     /// Only in flight mode. The answer is its path, or why there is none.
-    Snapshot(Sender<Result<PathBuf, String>>),
+    Snapshot(Reply<Result<PathBuf, String>>),
 }
 
 #[derive(Debug, Default)]
@@ -104,10 +105,10 @@ impl Spool {
     }
 
     /// Has the export thread answer once it has read everything so far; `None` if there is no such thread.
-    pub(crate) fn ask<T>(&self, request: impl FnOnce(Sender<T>) -> Request) -> Option<T> {
-        let (sender, answer) = mpsc::channel();
-        self.change(|state| state.request = state.has_follower.then_some(request(sender)));
-        answer.recv().ok()
+    pub(crate) fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Option<T> {
+        Reply::wait_for(|reply| {
+            self.change(|state| state.request = state.has_follower.then_some(request(reply)))
+        })
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

@@ -1,7 +1,6 @@
 //! The call graph: which rows call which.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
@@ -11,7 +10,7 @@ use super::picture::{BOX, Border, Edge, Node, Picture, Scale, shortened};
 use crate::analysis::graph::Unit;
 use crate::analysis::tree::Tree;
 use crate::model::{Profile, Row};
-use crate::sort::OrderBy;
+use crate::sort::{OrderBy, by_key};
 use crate::text::quantity::Count;
 use crate::write::Clock;
 
@@ -32,7 +31,7 @@ pub(super) struct CallGraph<'a> {
     /// Largest total first.
     pub(super) rows: Vec<Callee<'a>>,
     /// The places of a caller and a callee, with the number and time of those calls.
-    pub(super) calls: BTreeMap<(usize, usize), (u64, Nanos)>,
+    pub(super) calls: Vec<((usize, usize), (u64, Nanos))>,
     /// The chain that always takes the callee with the most time.
     hottest: Vec<usize>,
     pub(super) notes: Vec<String>,
@@ -41,7 +40,7 @@ pub(super) struct CallGraph<'a> {
 impl<'a> CallGraph<'a> {
     pub(super) fn new(profile: Profile<'a>) -> Self {
         let (tree, catalog) = (Tree::of(profile), profile.catalog);
-        let mut rows = BTreeMap::new();
+        let mut rows = FxHashMap::default();
         for branch in tree.branches() {
             let callee = rows.entry(branch.row).or_insert(Callee {
                 row: &catalog[branch.row],
@@ -53,12 +52,12 @@ impl<'a> CallGraph<'a> {
             callee.own += branch.own;
             callee.total += branch.outermost_time();
         }
-        let mut rows: Vec<_> = rows.into_iter().collect();
+        let mut rows = by_key(rows);
         rows.order_by_key(|(_, callee)| Reverse(callee.total));
         let places: FxHashMap<_, _> =
             rows.iter().enumerate().map(|(place, (row, _))| (*row, place)).collect();
 
-        let mut calls = BTreeMap::<_, (u64, Nanos)>::new();
+        let mut calls = FxHashMap::<_, (u64, Nanos)>::default();
         for branch in tree.branches() {
             let Some(caller) = branch.caller else { continue };
             let (count, time) = calls.entry((places[&caller], places[&branch.row])).or_default();
@@ -69,7 +68,7 @@ impl<'a> CallGraph<'a> {
         Self {
             hottest: hottest.map(|(_, branch)| places[&branch.row]).collect(),
             rows: rows.into_iter().map(|(_, callee)| callee).collect(),
-            calls,
+            calls: by_key(calls),
             notes: tree.notes(),
         }
     }
@@ -95,7 +94,7 @@ impl<'a> CallGraph<'a> {
             self.calls.iter().filter(|((from, to), _)| *from.max(to) < drawn.len()).collect();
         calls.order_by_key(|(_, (_, time))| Reverse(*time));
         calls.truncate(MAX_DRAWN_EDGES);
-        let edge = |&(&(from, to), (count, _)): &(&(usize, usize), &(u64, Nanos))| Edge {
+        let edge = |&&((from, to), (count, _)): &&((usize, usize), (u64, Nanos))| Edge {
             from,
             to,
             label: format!("{count}×"),

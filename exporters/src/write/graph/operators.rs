@@ -1,7 +1,5 @@
 //! The picture of an operator graph.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 
@@ -9,6 +7,7 @@ use super::Style;
 use super::gains::{headline, what_if};
 use super::picture::{BOX, Border, Edge, FORMS, Node, Picture, Scale, shortened};
 use crate::analysis::graph::{self, Folding, Graph, METRIC_FORMS, Source, fold};
+use crate::sort::by_key;
 use crate::text::quantity::{Count, Shape};
 use crate::write::Clock;
 
@@ -126,7 +125,7 @@ impl Builder<'_> {
         outside: &mut FxHashMap<usize, usize>,
     ) {
         let (graph, twins) = (self.graph, self.twins[to].clone());
-        let (mut edges, mut constants) = (BTreeMap::new(), BTreeMap::new());
+        let (mut edges, mut constants) = (FxHashMap::default(), FxHashMap::default());
         for place in &twins {
             for (index, (source, input)) in graph.nodes[*place].inputs().enumerate() {
                 let (from, is_loop, is_critical) = match source {
@@ -152,12 +151,12 @@ impl Builder<'_> {
                 (*uses, *critical_uses) = (*uses + 1.0, *critical_uses + f64::from(is_critical));
             }
         }
-        for ((_, from, is_loop), (shape, uses, critical_uses)) in edges {
+        for ((_, from, is_loop), (shape, uses, critical_uses)) in by_key(edges) {
             self.add_edge(from, to, shape, critical_uses / uses, is_loop);
         }
         // Draw a constant beside each of its readers: one node for a mask that every layer reads would tangle
         // the picture.
-        for shape in constants.into_values().filter(|_| self.style.constants) {
+        for (_, shape) in by_key(constants).into_iter().filter(|_| self.style.constants) {
             let from = self.add_other(vec![short_shape(shape)], self.picture.nodes[to].block);
             self.add_edge(from, to, shape, 0.0, false);
         }

@@ -2,8 +2,7 @@
 //!
 //! Unlike there, a counter's average is its mean, and only memory is divided by 1000.
 
-use std::collections::BTreeMap;
-
+use rustc_hash::FxHashMap;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::name::POOL_DOMAIN;
 use tickscope_core::value::Number;
@@ -11,7 +10,7 @@ use tickscope_core::{Kind, Nanos};
 
 use super::csv::{Sheet, inert};
 use crate::analysis::Summary;
-use crate::sort::OrderBy;
+use crate::sort::{OrderBy, by_key};
 use crate::text::escape::printable;
 use crate::write::json::Json;
 
@@ -26,8 +25,8 @@ struct Entry {
 }
 
 /// The entries of each category, in order. The flag marks a category of memory.
-fn categories(summary: &Summary) -> BTreeMap<(String, bool), Vec<Entry>> {
-    let mut categories: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+fn categories(summary: &Summary) -> Vec<((String, bool), Vec<Entry>)> {
+    let mut categories: FxHashMap<_, Vec<Entry>> = FxHashMap::default();
     let mut add = |category: String, is_memory, entry: Entry| {
         categories.entry((category, is_memory)).or_default().push(entry);
     };
@@ -75,7 +74,7 @@ fn categories(summary: &Summary) -> BTreeMap<(String, bool), Vec<Entry>> {
             None => std::cmp::Ordering::Equal,
         });
     }
-    categories
+    by_key(categories)
 }
 
 pub(crate) fn text(summary: &Summary) -> String {

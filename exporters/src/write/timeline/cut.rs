@@ -1,12 +1,11 @@
 //! The cutting that makes a huge trace small enough to open.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
 
 use crate::model::{Catalog, Point, RowIndex, Sample, Shape, Slice, TrackIndex};
+use crate::sort::by_key;
 
 /// What traces leave out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,7 +29,7 @@ pub(super) struct Cutter {
     /// Arrows from before `from`, whose first slice may be yet to come.
     early_arrows: Vec<[Point; 2]>,
     /// Each counter's latest sample up to `from`, by process and row.
-    levels: BTreeMap<(usize, RowIndex), Sample>,
+    levels: FxHashMap<(usize, RowIndex), Sample>,
     pub(super) left_out: u64,
 }
 
@@ -90,8 +89,10 @@ impl Cutter {
 
     /// The value that each counter has at `from`, if its process still runs then.
     pub(super) fn take_levels(&mut self, catalog: &Catalog) -> Vec<Sample> {
-        let (time, levels) = (self.cut.from, std::mem::take(&mut self.levels).into_values());
+        let (time, levels) = (self.cut.from, by_key(std::mem::take(&mut self.levels)));
         levels
+            .into_iter()
+            .map(|(_, sample)| sample)
             .filter(|Sample { at, .. }| {
                 self.count_if_left_out(catalog[catalog[at.track].process].end >= time)
             })

@@ -55,9 +55,9 @@ impl Follower {
             pace.run_if_due(period, || Export::refresh_table_files(&mut model));
             match available.request {
                 Some(Request::Summary { resets, answer }) => {
-                    _ = answer.send(Export::summary(&mut model, resets))
+                    answer.send(Export::summary(&mut model, resets))
                 }
-                Some(Request::Dump(answer)) => _ = answer.send(Export::dump(&mut model)),
+                Some(Request::Dump(answer)) => answer.send(Export::dump(&mut model)),
                 Some(Request::Snapshot(_)) | None => {}
             }
         }

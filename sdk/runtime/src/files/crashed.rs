@@ -12,6 +12,7 @@ use tickscope_exporters::text::quantity::Count;
 use tickscope_layers::os;
 
 use crate::console::{say, table_command};
+use tickscope_exporters::sort::OrderBy;
 
 /// Whose recording the file at `path` is, if it is an unfinished capture.
 pub(crate) fn unfinished(path: &Path) -> Option<Identity> {
@@ -91,7 +92,7 @@ pub(crate) fn remove_oldest(prefix: &Path, limit: usize, is_ours: impl Fn(&Ident
         Some((identity.started, path))
     };
     let mut old: Vec<_> = numbered(prefix).into_iter().filter_map(started).collect();
-    old.sort_unstable();
+    old.order_by(Ord::cmp);
     // The short runs of a crash loop must not push out the long one that began it.
     let keeps_largest = limit > 1;
     old.truncate(old.len().saturating_sub(limit - usize::from(keeps_largest)));

@@ -106,7 +106,7 @@ impl Writer {
         match request {
             Request::Summary { resets, answer } => {
                 let summary = self.flight.lock().live.as_mut().map(|live| live.summary(resets));
-                _ = answer.send(summary.unwrap_or_default());
+                answer.send(summary.unwrap_or_default());
             }
             Request::Dump(answer) => {
                 let Ok(Exported { statuses, .. }) = self.write(Occasion::Dump) else { return };
@@ -114,9 +114,9 @@ impl Writer {
                     Status::Failed(error) => Some((place, error)),
                     _ => None,
                 };
-                _ = answer.send(statuses.into_iter().enumerate().filter_map(failure).collect());
+                answer.send(statuses.into_iter().enumerate().filter_map(failure).collect());
             }
-            Request::Snapshot(answer) => _ = answer.send(self.save_asked()),
+            Request::Snapshot(answer) => answer.send(self.save_asked()),
         }
     }
 

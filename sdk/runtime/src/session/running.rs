@@ -163,7 +163,7 @@ impl Running {
     }
 
     /// Writes the outputs, and gives a line for each one that failed to `fail`.
-    pub(crate) fn finish(self, mut fail: impl FnMut(String)) {
+    pub(crate) fn finish(self, fail: &mut dyn FnMut(String)) {
         let Self {
             recording,
             spool,

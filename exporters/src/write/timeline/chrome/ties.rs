@@ -1,10 +1,10 @@
 //! Reorders slices that have the same start and end. Slices arrive as they end, inner first, but viewers take
 //! the first in the file for the outer one.
 
-use std::collections::BTreeMap;
-
+use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
+use crate::sort::by_key;
 use crate::write::timeline::lanes::Lane;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Held {
 
 /// The latest slice of each lane, which waits in case its parent has the same extent.
 #[derive(Default)]
-pub(super) struct Ties(BTreeMap<Lane, Held>);
+pub(super) struct Ties(FxHashMap<Lane, Held>);
 
 impl Ties {
     /// Holds back the event at `out[from..]`. The lane's earlier held events are written to `out`, unless the
@@ -50,6 +50,6 @@ impl Ties {
     }
 
     pub(super) fn release(&mut self, out: &mut Vec<u8>) {
-        std::mem::take(&mut self.0).values_mut().for_each(|held| held.release(out));
+        by_key(std::mem::take(&mut self.0)).into_iter().for_each(|(_, mut held)| held.release(out));
     }
 }

@@ -4,7 +4,7 @@ mod compress;
 mod message;
 mod sequence;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ use super::naming::{arguments, counter_name, figures_of};
 use super::trace::Trace;
 use crate::files::Status;
 use crate::model::{Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice};
+use crate::sort::by_key;
 use crate::write::Appender;
 use message::{EventType, Message, event, packet, track};
 use sequence::{Sequence, Table};
@@ -61,10 +62,10 @@ pub(crate) struct PerfettoWriter {
     tracks: Tracks,
     lanes: Lanes,
     processes: Vec<u64>,
-    threads: BTreeMap<Lane, (u64, Sequence)>,
+    threads: FxHashMap<Lane, (u64, Sequence)>,
     held: usize,
     /// The lanes that hold those slices.
-    holding: BTreeSet<Lane>,
+    holding: FxHashSet<Lane>,
     /// Whether the process was converted from another format. Its times may then tie, so that all its
     /// slices must be sorted together.
     has_ties: bool,
@@ -88,9 +89,9 @@ impl PerfettoWriter {
             tracks: Tracks { out, shared, count: 1 },
             lanes: Lanes::default(),
             processes: Vec::new(),
-            threads: BTreeMap::new(),
+            threads: FxHashMap::default(),
             held: 0,
-            holding: BTreeSet::new(),
+            holding: FxHashSet::default(),
             has_ties: false,
             unnested: FxHashMap::default(),
             counters: FxHashMap::default(),
@@ -263,7 +264,9 @@ impl Trace for PerfettoWriter {
 
     fn flush(&mut self) {
         self.held = 0;
-        for lane in std::mem::take(&mut self.holding) {
+        for (lane, ()) in
+            by_key(std::mem::take(&mut self.holding).into_iter().map(|lane| (lane, ())))
+        {
             self.threads
                 .entry(lane)
                 .and_modify(|(_, sequence)| sequence.release(&mut self.tracks.out));
