@@ -18,7 +18,9 @@ use crate::{Error, Mode, Session, WhenFull};
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
-pub struct Config(Settings);
+pub struct Config {
+    settings: Settings,
+}
 
 impl Config {
     /// The defaults. They have no output, and so record nothing unless `TICKSCOPE` gives one.
@@ -43,34 +45,34 @@ impl Config {
     /// `table` alone prints to stderr, and the path `-` is stdout. A path may hold `{pid}`, `{rank}`,
     /// `{host}`, `{exe}`, `{session}` and `{time}`.
     pub fn output(mut self, list: impl AsRef<OsStr>) -> Self {
-        self.0.outputs.push(list.as_ref().into());
+        self.settings.outputs.push(list.as_ref().into());
         self
     }
 
     /// Chooses what is recorded: comma-separated globs over `domain` or `domain/name`, with `-` in
     /// front to leave out. The last match wins. `TICKSCOPE_FILTER`; by default, everything.
     pub fn filter(mut self, globs: impl Into<String>) -> Self {
-        self.0.filter = globs.into();
+        self.settings.filter = globs.into();
         self
     }
 
     /// Chooses the kinds that are recorded: some of `scope`, `async`, `task`, `frame`, `op`, `api`,
     /// `gpu`, `counter`, `marker` and `memory`, separated by commas. `TICKSCOPE_KINDS`; by default, `all`.
     pub fn kinds(mut self, kinds: impl Into<String>) -> Self {
-        self.0.kinds = kinds.into();
+        self.settings.kinds = kinds.into();
         self
     }
 
     /// What is kept. `TICKSCOPE_MODE`; by default, the whole timeline.
     pub fn mode(mut self, mode: Mode) -> Self {
-        self.0.mode = mode;
+        self.settings.mode = mode;
         self
     }
 
     /// How many bytes of the recent past [`Mode::Flight`] keeps. `TICKSCOPE_HISTORY`; by default,
     /// 8 MiB, which is one or two million scopes.
     pub fn history(mut self, bytes: u64) -> Self {
-        self.0.history = bytes;
+        self.settings.history = bytes;
         self
     }
 
@@ -79,82 +81,82 @@ impl Config {
     /// match wins, also over `#[profile(budget = "…")]`. A time alone is for everything that has no
     /// other budget. `TICKSCOPE_BUDGET`; by default, none.
     pub fn budget(mut self, rules: impl Into<String>) -> Self {
-        self.0.budget = rules.into();
+        self.settings.budget = rules.into();
         self
     }
 
     /// How many snapshots are kept; a further one removes the oldest. `TICKSCOPE_SNAPSHOTS`; by
     /// default, 10.
     pub fn snapshots(mut self, count: usize) -> Self {
-        self.0.snapshots = count;
+        self.settings.snapshots = count;
         self
     }
 
     /// The least time between two snapshots for slow calls, and between two that are asked for.
     /// `TICKSCOPE_SNAPSHOT_GAP`; by default, 10 seconds.
     pub fn snapshot_gap(mut self, gap: Duration) -> Self {
-        self.0.snapshot_gap = gap;
+        self.settings.snapshot_gap = gap;
         self
     }
 
     /// Whether recording waits for [`resume`](crate::resume). `TICKSCOPE_START`, which is `running` or
     /// `paused`; by default, it does not.
     pub fn start_paused(mut self, paused: bool) -> Self {
-        self.0.paused = paused;
+        self.settings.paused = paused;
         self
     }
 
     /// Whether `tickscope ctl` can send [commands](crate::command), over a socket that only this user
     /// can reach. `TICKSCOPE_CONTROL`; by default, it cannot.
     pub fn control(mut self, listens: bool) -> Self {
-        self.0.control = listens;
+        self.settings.control = listens;
         self
     }
 
     /// How often a trace is appended to, and a table in a file is rewritten; `None`
     /// for only at the end. `TICKSCOPE_PERIOD`; by default, every second.
     pub fn period(mut self, period: impl Into<Option<Duration>>) -> Self {
-        self.0.period = period.into();
+        self.settings.period = period.into();
         self
     }
 
     /// The size in bytes at which a Chrome trace is closed; `None` for no limit. Tables stay exact,
     /// and the capture is kept. `TICKSCOPE_MAX_JSON`; by default, 256 MiB.
     pub fn max_json(mut self, bytes: impl Into<Option<u64>>) -> Self {
-        self.0.max_json = bytes.into();
+        self.settings.max_json = bytes.into();
         self
     }
 
     /// How many bytes of records may wait for the collector. `TICKSCOPE_BUFFER`; by default, 8 MiB.
     pub fn buffer(mut self, bytes: u64) -> Self {
-        self.0.buffer = bytes;
+        self.settings.buffer = bytes;
         self
     }
 
     /// What a thread does when the buffer is full. `TICKSCOPE_WHEN_FULL`; by default, it waits.
     pub fn when_full(mut self, policy: WhenFull) -> Self {
-        self.0.when_full = policy;
+        self.settings.when_full = policy;
         self
     }
 
     /// Whether the buffer is a mapped file, so that a crash loses nothing. `TICKSCOPE_DURABLE`; by
     /// default, it is.
     pub fn durable(mut self, durable: bool) -> Self {
-        self.0.durable = durable;
+        self.settings.durable = durable;
         self
     }
 
     /// Whether profiled scopes are also `tracing` spans, for other layers. `TICKSCOPE_EMIT_SPANS`; by
     /// default, they are not.
     pub fn emit_spans(mut self, emit: bool) -> Self {
-        self.0.emit_spans = emit;
+        self.settings.emit_spans = emit;
         self
     }
 
     /// Whether profiled futures record the delay from each wake to its poll. They then see a waker
     /// that forwards to their executor's. `TICKSCOPE_WAKE_DELAY`; by default, they do not.
     pub fn wake_delay(mut self, measure: bool) -> Self {
-        self.0.wake_delay = measure;
+        self.settings.wake_delay = measure;
         self
     }
 
@@ -162,14 +164,14 @@ impl Config {
     /// gives them, or `r` and a raw code, each with an optional `*BYTES` for every event. It needs the
     /// feature `perf-events`. `TICKSCOPE_PERF`; by default, none.
     pub fn perf_events(mut self, events: impl Into<String>) -> Self {
-        self.0.perf_events = events.into();
+        self.settings.perf_events = events.into();
         self
     }
 
     /// Whether CUPTI records all GPU work where it can, with the `cuda` feature. Otherwise events time
     /// only what is marked. `TICKSCOPE_CUPTI`; by default, it does.
     pub fn cupti(mut self, tries: bool) -> Self {
-        self.0.cupti = tries;
+        self.settings.cupti = tries;
         self
     }
 
@@ -177,35 +179,35 @@ impl Config {
     /// percentiles get coarser and new names share a row, and the table says so. `TICKSCOPE_MEMORY`; by
     /// default, 128 MB.
     pub fn memory(mut self, bytes: impl Into<Option<u64>>) -> Self {
-        self.0.memory = bytes.into();
+        self.settings.memory = bytes.into();
         self
     }
 
     /// How many unfinished recordings of earlier runs are kept. With 0, a restart replaces what a crash
     /// left. `TICKSCOPE_CRASHES`; by default, 5.
     pub fn crashes(mut self, count: usize) -> Self {
-        self.0.crashes = count;
+        self.settings.crashes = count;
         self
     }
 
     /// Whether `SIGINT` and `SIGTERM` write all outputs before they end the process. A signal that the
     /// program handles is left alone. `TICKSCOPE_FINISH_ON_SIGNAL`; by default, they do not.
     pub fn finish_on_signal(mut self, finishes: bool) -> Self {
-        self.0.finish_on_signal = finishes;
+        self.settings.finish_on_signal = finishes;
         self
     }
 
     /// Whether a `tracing` field called `domain` gives the domain, in place of the target.
     /// `TICKSCOPE_DOMAIN_FIELD`; by default, it does.
     pub fn domain_field(mut self, is_used: bool) -> Self {
-        self.0.domain_field = is_used;
+        self.settings.domain_field = is_used;
         self
     }
 
     /// Whether to leave out the lines on stderr at the start and the end. Problems are still
     /// reported. `TICKSCOPE_QUIET`; by default, the lines are printed.
     pub fn quiet(mut self, quiet: bool) -> Self {
-        self.0.quiet = quiet;
+        self.settings.quiet = quiet;
         self
     }
 
@@ -216,6 +218,6 @@ impl Config {
     /// If a setting is bad, an output cannot be opened, or a session is already running. Nothing is
     /// then recorded, and no file is changed.
     pub fn start(self) -> Result<Session, Error> {
-        Session::start(self.0, Strictness::Return)
+        Session::start(self.settings, Strictness::Return)
     }
 }

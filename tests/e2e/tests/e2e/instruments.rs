@@ -245,6 +245,7 @@ fn names_past_the_limit_fold_into_one_counted_row() {
         let jobs = Domain::new("jobs");
         (0..100_500).chain([7]).for_each(|number| drop(jobs.task(format!("job {number}")).start()));
     })
+    .env("TICKSCOPE_MEMORY", "off")
     .run();
     let table = run.table();
     assert_eq!(
