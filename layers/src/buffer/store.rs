@@ -88,7 +88,7 @@ impl Store {
     /// The words of the next segment, if the store is close enough to running out to need one.
     pub(super) fn wanted_growth(&self) -> Option<usize> {
         let total: usize = (0..self.segment_count).map(|segment| self.chunks(segment).len()).sum();
-        (self.unused_count <= STEP / 4 && self.segment_count < MAX_SEGMENTS)
+        (4 * self.unused_count <= STEP && self.segment_count < MAX_SEGMENTS)
             .then(|| (total / 4).max(1).next_multiple_of(STEP) * CHUNK_WORDS)
     }
 

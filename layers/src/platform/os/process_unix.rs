@@ -147,7 +147,7 @@ pub(crate) fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &s
 
 /// Calls `describe` with the calling thread's id and name.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
+pub(crate) fn describe_thread<R>(_is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
     let mut name = [0u8; 64];
     // SAFETY: the buffer is as long as stated.
     unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };

@@ -11,6 +11,7 @@ use tickscope_core::value::{Fields, Value};
 use super::local::{CUT_FIELDS, local};
 
 /// Counts a field value that was cut short or left out.
+#[inline]
 pub(crate) fn count_cut_field() {
     CUT_FIELDS.fetch_add(1, Ordering::Relaxed);
 }
@@ -58,15 +59,21 @@ impl<'a> FieldWriter<'a> {
     #[inline(always)]
     pub(crate) fn add(&mut self, key: usize, value: Value<'_>) {
         let is_whole = match value {
-            Value::Absent => true,
-            Value::Debug(_) | Value::Display(_) => {
-                !self.nested && Value::Display(&Contained(value)).encode(key, &mut self.out)
-            }
+            Value::Absent => return,
+            // Built again here, so that other values need not be copied to the stack first.
+            Value::Debug(value) => self.add_formatted(key, Contained(Value::Debug(value))),
+            Value::Display(value) => self.add_formatted(key, Contained(Value::Display(value))),
             _ => value.encode(key, &mut self.out),
         };
         if !is_whole {
             count_cut_field();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_formatted(&mut self, key: usize, value: Contained<'_>) -> bool {
+        !self.nested && Value::Display(&value).encode(key, &mut self.out)
     }
 
     #[inline]
