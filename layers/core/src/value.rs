@@ -86,10 +86,27 @@ impl Value<'_> {
     /// Appends this as field number `key`. Returns false if it was cut or left out for its size.
     #[inline(always)]
     pub fn encode(&self, key: usize, out: &mut Writer<'_>) -> bool {
+        self.encode_with(key, out, |key, out, value| {
+            encode_text((key as u64) << 3, out, &|to| match value {
+                Value::Display(value) => write!(to, "{value}"),
+                Value::Debug(value) => write!(to, "{value:?}"),
+                _ => Ok(()),
+            })
+        })
+    }
+
+    /// The same, with `format` to append a `Display` or `Debug` value.
+    #[inline(always)]
+    pub fn encode_with(
+        &self,
+        field: usize,
+        out: &mut Writer<'_>,
+        format: impl FnOnce(usize, &mut Writer<'_>, Value<'_>) -> bool,
+    ) -> bool {
         if out.room() < 2 * MAX_VARINT {
             return matches!(self, Self::Absent);
         }
-        let key = (key as u64) << 3;
+        let key = (field as u64) << 3;
         match *self {
             Self::Absent => {}
             Self::Number(Number::Unsigned(value)) => {
@@ -111,8 +128,8 @@ impl Value<'_> {
                 out.bytes(text.as_bytes());
             }
             Self::Text(text) => return encode_text(key, out, &|to| to.write_str(text)),
-            Self::Display(value) => return encode_text(key, out, &|to| write!(to, "{value}")),
-            Self::Debug(value) => return encode_text(key, out, &|to| write!(to, "{value:?}")),
+            Self::Display(value) => return format(field, out, Value::Display(value)),
+            Self::Debug(value) => return format(field, out, Value::Debug(value)),
         }
         true
     }

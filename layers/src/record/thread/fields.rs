@@ -36,6 +36,11 @@ impl fmt::Display for Contained<'_> {
     }
 }
 
+#[inline(never)]
+fn encode_contained(key: usize, out: &mut Writer<'_>, value: Value<'_>) -> bool {
+    Value::Display(&Contained(value)).encode(key, out)
+}
+
 impl fmt::Debug for Contained<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, out)
@@ -58,22 +63,16 @@ impl<'a> FieldWriter<'a> {
 
     #[inline(always)]
     pub(crate) fn add(&mut self, key: usize, value: Value<'_>) {
-        let is_whole = match value {
-            Value::Absent => return,
-            // Built again here, so that other values need not be copied to the stack first.
-            Value::Debug(value) => self.add_formatted(key, Contained(Value::Debug(value))),
-            Value::Display(value) => self.add_formatted(key, Contained(Value::Display(value))),
-            _ => value.encode(key, &mut self.out),
+        if matches!(value, Value::Absent) {
+            return;
+        }
+        let nested = self.nested;
+        let format = |key, out: &mut Writer<'_>, value: Value<'_>| {
+            !nested && encode_contained(key, out, value)
         };
-        if !is_whole {
+        if !value.encode_with(key, &mut self.out, format) {
             count_cut_field();
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn add_formatted(&mut self, key: usize, value: Contained<'_>) -> bool {
-        !self.nested && Value::Display(&value).encode(key, &mut self.out)
     }
 
     #[inline]
