@@ -128,6 +128,7 @@ impl Recording {
         }
 
         let host = os::host_name();
+        let context = capture::Context::default();
         let process = Process {
             nonce,
             pid: std::process::id(),
@@ -141,9 +142,12 @@ impl Recording {
             timebase: capture::Timebase::Measured,
             delay: Nanos::ZERO,
             counts_gaps: false,
+            context,
         };
         let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
-        let max_len = 128 + host.len() + options.program.len();
+        let texts =
+            [process.host, process.program, context.hardware, context.by, context.per_entry];
+        let max_len = 160 + texts.iter().map(|text| text.len()).sum::<usize>();
         push_block(&mut start, BlockKind::PROCESS, max_len, |out| process.encode(out));
         sink.append(&start);
 

@@ -19,6 +19,10 @@ pub struct Process {
     pub program: String,
     /// Its machine's name.
     pub host: String,
+    /// Its processor or device in words, or nothing if that is not known.
+    pub hardware: String,
+    /// The nonce of the process that this one is only a lane or a device of.
+    pub part_of: Option<u64>,
     /// Its rank under a launcher.
     pub rank: Option<u32>,
     /// Where its times come from.

@@ -8,7 +8,7 @@ use tickscope_core::bytes::{MAX_VARINT, Writer, prefix};
 use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::capture::{
-    ClockPair, Definition, Keys, Losses, Process, SIGNATURE, SiteDefinition, Timebase,
+    ClockPair, Context, Definition, Keys, Losses, Process, SIGNATURE, SiteDefinition, Timebase,
     TrackDefinition, VERSION,
 };
 use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
@@ -42,6 +42,8 @@ pub struct Source<'a> {
     pub delay: Nanos,
     /// Whether all that its gaps lost is counted among the dropped.
     pub counts_gaps: bool,
+    /// Its hardware, and what else is known of it.
+    pub context: Context<'a>,
 }
 
 #[derive(Debug, Default)]
@@ -71,7 +73,8 @@ impl<'m> Transcoder<'m> {
     /// Adds the process to `model`.
     pub fn new(source: Source<'_>, model: &'m mut dyn Replay) -> Self {
         const SECOND: u64 = 1_000_000_000;
-        let Source { nonce, pid, program, started, origin, rate, delay, counts_gaps } = source;
+        let Source { nonce, pid, program, started, origin, rate, delay, counts_gaps, context } =
+            source;
         let mut reader = CaptureReader::default();
         let result = reader.feed(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat(), model);
         let mut transcoder = Self {
@@ -104,6 +107,7 @@ impl<'m> Transcoder<'m> {
             timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
             delay,
             counts_gaps,
+            context,
         };
         transcoder.block(BlockKind::PROCESS, |out| process.encode(out));
         transcoder

@@ -239,6 +239,8 @@ mod tests {
             pid: 1,
             program,
             host,
+            hardware: String::new(),
+            part_of: None,
             rank: None,
             timebase,
             nonce: 0,

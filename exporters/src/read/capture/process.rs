@@ -67,6 +67,8 @@ impl ProcessReader {
         let (program, host) = (start.program.to_owned(), start.host.to_owned());
         let index = model.catalog.add_process(Process {
             pid: start.pid,
+            hardware: start.context.hardware.to_owned(),
+            part_of: start.context.part_of,
             rank: start.rank,
             timebase: start.timebase,
             nonce: start.nonce,

@@ -65,6 +65,39 @@ pub struct Process<'a> {
     pub delay: Nanos,
     /// Whether the events lost in gaps of this recording are already included in the count of dropped events.
     pub counts_gaps: bool,
+    /// What the first release did not store.
+    pub context: Context<'a>,
+}
+
+/// The fields at the end of a [`Process`]. Each is empty if the payload ends before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Context<'a> {
+    /// The processor and its number of cores, or the device, in words.
+    pub hardware: &'a str,
+    /// The nonce of the process that this one is only a lane or a device of. It is stored plus one.
+    pub part_of: Option<u64>,
+    /// The fields that rows are grouped by, separated by commas.
+    pub by: &'a str,
+    /// The spans that count once for each entry, written as a filter.
+    pub per_entry: &'a str,
+}
+
+impl<'a> Context<'a> {
+    fn encode(&self, out: &mut Writer<'_>) {
+        out.text(self.hardware);
+        out.varint(self.part_of.map_or(0, |nonce| nonce.wrapping_add(1)));
+        out.text(self.by);
+        out.text(self.per_entry);
+    }
+
+    fn decode(input: &mut Reader<'a>) -> Self {
+        Self {
+            hardware: input.text().unwrap_or_default(),
+            part_of: input.varint().and_then(|stored| stored.checked_sub(1)),
+            by: input.text().unwrap_or_default(),
+            per_entry: input.text().unwrap_or_default(),
+        }
+    }
 }
 
 impl<'a> Process<'a> {
@@ -82,6 +115,7 @@ impl<'a> Process<'a> {
         out.varint(self.timebase as u64);
         out.varint(self.delay.0);
         out.varint(self.counts_gaps.into());
+        self.context.encode(out);
     }
 
     /// Takes the payload.
@@ -103,6 +137,7 @@ impl<'a> Process<'a> {
             },
             delay: Nanos(input.varint()?),
             counts_gaps: input.varint()? != 0,
+            context: Context::decode(input),
         })
     }
 }

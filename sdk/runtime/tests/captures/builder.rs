@@ -65,6 +65,7 @@ impl Builder {
             timebase: Default::default(),
             delay: Nanos::ZERO,
             counts_gaps: false,
+            context: Default::default(),
         };
         builder.block(BlockKind::PROCESS, |out| process.encode(out));
         for (id, name, kind) in [
