@@ -28,7 +28,7 @@ pub const ANSWER_ERROR: &str = "error\n";
 
 /// Every command.
 pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final], snapshot, \
-                     stats [format=FORMAT] [sort=KEY] [ascending] [reset], reset or set KEY=VALUE";
+                     stats [format=FORMAT] [sort=KEY] [ascending] [top=N] [slowest] [reset], reset or set KEY=VALUE";
 
 /// The control socket of process `pid` of user `user`.
 ///
@@ -46,20 +46,38 @@ pub enum Command {
     Resume,
     Stop,
     Run,
-    Dump { is_final: bool },
-    Stats { format: TableFormat, key: SortKey, order: Order, resets: bool },
+    Dump {
+        is_final: bool,
+    },
+    Stats {
+        format: TableFormat,
+        key: SortKey,
+        order: Order,
+        top: Option<usize>,
+        all_slowest: bool,
+        resets: bool,
+    },
     Reset,
     Snapshot,
-    Set { key: String, value: String },
+    Set {
+        key: String,
+        value: String,
+    },
 }
 
 fn stats<'a>(options: impl Iterator<Item = &'a str>) -> Result<Command, String> {
-    let (mut format, mut key, mut order, mut resets) = Default::default();
+    let (mut format, mut key, mut order, mut top, mut all_slowest, mut resets) = Default::default();
     for option in options {
         match option.split_once('=') {
             None if option == "ascending" => order = Order::Ascending,
             None if option == "descending" => order = Order::Descending,
             None if option == "reset" => resets = true,
+            None if option == "slowest" => all_slowest = true,
+            Some(("top", count)) => {
+                top = Some(
+                    count.parse().map_err(|_| format!("top={count} is not a number of rows"))?,
+                )
+            }
             Some(("format", name)) => format = table_format(name)?,
             Some(("sort", name)) => {
                 let found = SORT_KEYS.iter().find(|(known, _)| *known == name);
@@ -70,12 +88,12 @@ fn stats<'a>(options: impl Iterator<Item = &'a str>) -> Result<Command, String> 
             }
             _ => {
                 return Err(format!(
-                    "{option:?} is no option of stats; use format=FORMAT, sort=KEY, ascending or reset"
+                    "{option:?} is no option of stats; use format=FORMAT, sort=KEY, ascending, top=N, slowest or reset"
                 ));
             }
         }
     }
-    Ok(Command::Stats { format, key, order, resets })
+    Ok(Command::Stats { format, key, order, top, all_slowest, resets })
 }
 
 impl FromStr for Command {
@@ -129,9 +147,11 @@ mod tests {
             format: TableFormat::Json,
             key: SortKey::Mean,
             order: Order::Ascending,
+            top: Some(3),
+            all_slowest: false,
             resets: true,
         };
-        assert_eq!("stats reset sort=avg\tascending format=JSON".parse(), Ok(expected));
+        assert_eq!("stats reset top=3 sort=avg\tascending format=JSON".parse(), Ok(expected));
     }
 
     #[test]

@@ -51,6 +51,10 @@ pub struct Options {
     pub name_quota: usize,
     /// Whether CUPTI times GPU work where it can.
     pub cupti: bool,
+    /// The fields that readers are to group rows by.
+    pub by: String,
+    /// The spans that readers are to count once for each entry.
+    pub per_entry: String,
     /// The program's name, for the capture.
     pub program: String,
     /// The process's rank under a launcher.
@@ -128,7 +132,11 @@ impl Recording {
         }
 
         let host = os::host_name();
-        let context = capture::Context::default();
+        let context = capture::Context {
+            by: &options.by,
+            per_entry: &options.per_entry,
+            ..Default::default()
+        };
         let process = Process {
             nonce,
             pid: std::process::id(),

@@ -8,6 +8,8 @@ pub use tickscope_macros::{deferred_main, inherited_profile};
 
 pub use crate::backend::hooks::*;
 pub use crate::future::profiled;
+pub use crate::sequence::profiled_iterator;
+use crate::sequence::{ProfiledStream, profiled_stream};
 
 /// Whether what is constant about a site is read from the ELF, and so need not be recorded.
 pub const SITES_ARE_IN_ELF: bool = cfg!(tickscope_firmware);
@@ -67,6 +69,18 @@ impl<T> UnknownBox<T> for &TypeOf<T> {
             call.finish();
             value
         }
+    }
+}
+
+/// A return type that is the usual `Stream`. Method lookup prefers this to [`UnknownBox`].
+pub trait KnownStream<T> {
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> ProfiledStream<T>;
+}
+
+impl<T: futures_core::Stream> KnownStream<T> for TypeOf<T> {
+    #[inline(always)]
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> ProfiledStream<T> {
+        profiled_stream
     }
 }
 

@@ -63,6 +63,20 @@ impl Config {
         self
     }
 
+    /// Groups each row by these fields, separated by commas. `TICKSCOPE_BY`; by default, only by the
+    /// conventions of known frameworks.
+    pub fn by(mut self, fields: impl Into<String>) -> Self {
+        self.settings.by = fields.into();
+        self
+    }
+
+    /// Chooses the `tracing` spans that count once for each entry, with globs as in
+    /// [`filter`](Self::filter). `TICKSCOPE_PER_ENTRY`; by default, frames and Bevy's systems.
+    pub fn per_entry(mut self, globs: impl Into<String>) -> Self {
+        self.settings.per_entry = globs.into();
+        self
+    }
+
     /// What is kept. `TICKSCOPE_MODE`; by default, the whole timeline.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.settings.mode = mode;
@@ -79,7 +93,8 @@ impl Config {
     /// How long calls may take before [`Mode::Flight`] saves a snapshot: comma-separated rules such
     /// as `app/frame=16ms` or `db/backup=off`, with globs as in [`filter`](Self::filter). The last
     /// match wins, also over `#[profile(budget = "…")]`. A time alone is for everything that has no
-    /// other budget. `TICKSCOPE_BUDGET`; by default, none.
+    /// other budget. `web/request{route=/a}=50ms` is for the calls with that field, and `app=poll:1ms`
+    /// for single polls. `TICKSCOPE_BUDGET`; by default, none.
     pub fn budget(mut self, rules: impl Into<String>) -> Self {
         self.settings.budget = rules.into();
         self

@@ -48,8 +48,10 @@ mod instruments;
 mod macros;
 mod memory;
 mod operator;
+mod parent;
 #[cfg(any(unix, windows))]
 mod rows;
+mod sequence;
 #[cfg(any(unix, windows))]
 mod session;
 #[cfg(any(unix, windows))]
@@ -63,6 +65,8 @@ pub use instruments::{
 };
 pub use memory::{Allocation, Device, NameScope};
 pub use operator::AsOperand;
+pub use parent::{Parent, carry};
+pub use sequence::{IteratorExt, ProfiledIterator, ProfiledStream, StreamExt};
 pub use tickscope_core::choices::MarkerScope;
 pub use tickscope_core::operator::Operand;
 #[cfg(any(unix, windows))]
@@ -70,7 +74,7 @@ pub use {
     allocator::Allocator,
     config::Config,
     control::{command, dump, dump_final, pause, reset_stats, resume, run, snapshot, stats, stop},
-    rows::{CounterStats, RowStats},
+    rows::{CounterStats, RowStats, SlowCall},
     session::{Error, Session, init, try_init},
     stats::Stats,
     tickscope_core::choices::{Mode, Order, SortKey, TableFormat},
@@ -114,7 +118,8 @@ pub use {
 /// and is not `const`.
 ///
 /// An `async fn`, an `#[async_trait]` method, and a function that returns `impl Future` or a boxed
-/// future are recorded until the future is done, as one call with its polls.
+/// future are recorded until the future is done, as one call with its polls. So is one that returns
+/// `impl Stream` or `impl Iterator`, until the last item.
 pub use tickscope_macros::profile;
 
 /// Runs a function inside a session, as if it began with `let _session = tickscope::init();`.

@@ -2,6 +2,7 @@
 
 use std::string::String;
 use std::time::Duration;
+use std::vec::Vec;
 
 /// A row of the table. Times are over its finished calls.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,10 +36,35 @@ pub struct RowStats {
     pub busy: Option<Duration>,
     /// In an async row, the number of polls.
     pub polls: Option<u64>,
+    /// In an async row, the longest poll.
+    pub max_poll: Option<Duration>,
+    /// Calls that are still open. Of the other figures, only `busy`, `polls` and `max_poll` include them.
+    pub open: u64,
+    /// How long the oldest of those has been open.
+    pub oldest_open: Option<Duration>,
+    /// About how much of the self time is the cost of recording.
+    pub overhead: Option<Duration>,
+    /// Its five slowest calls, slowest first.
+    pub slowest: Vec<SlowCall>,
+    /// Its calls by the fields of [`Config::by`](crate::Config::by). A group's name is its values, such as
+    /// `route=/a`.
+    pub groups: Vec<RowStats>,
     /// Allocations outside its children, as an [`Allocator`](crate::Allocator) counts them.
     pub allocations: u64,
     /// Their summed size.
     pub allocated_bytes: u64,
+}
+
+/// One of the slowest calls of a row.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SlowCall {
+    /// When it began, since the start of the session.
+    pub start: Duration,
+    /// How long it took.
+    pub duration: Duration,
+    /// The name of each of its fields, and the value as text.
+    pub fields: Vec<(String, String)>,
 }
 
 /// A counter's figures.

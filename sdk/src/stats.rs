@@ -37,7 +37,7 @@ impl Stats {
         Self::new(self.figures)
     }
 
-    /// Scopes, async calls, tasks, frames and markers.
+    /// Scopes, async calls, tasks, frames and markers. A row has a finished call, or else an open async one.
     pub fn rows(&self) -> &[RowStats] {
         &self.rows
     }

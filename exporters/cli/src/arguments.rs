@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tickscope_exporters::command::COMMAND_FORMS;
 use tickscope_exporters::command::SORT_KEYS;
+use tickscope_exporters::model::{Grouping, Window};
 use tickscope_exporters::output::table_format;
 use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration, parse_rate};
 use tickscope_exporters::{Filter, Nanos, SortKey, TableFormat};
@@ -32,8 +33,14 @@ pub(crate) struct Table {
     /// How to write it: table, json, csv, md, mxnet, mxnet-json, memory-csv or nvprof
     #[arg(long, value_parser = table_format, default_value = "table")]
     pub(crate) format: TableFormat,
+    /// Keep only the first N rows, and list N groups of each
+    #[arg(long, value_name = "N", conflicts_with_all = ["tree", "callers", "callees"])]
+    pub(crate) top: Option<usize>,
+    /// List the five slowest calls of every row, with their fields
+    #[arg(long, conflicts_with_all = ["tree", "callers", "callees"])]
+    pub(crate) slowest: bool,
     /// Print the call tree instead
-    #[arg(long, conflicts_with_all = ["sort", "ascending", "format", "callers", "callees"])]
+    #[arg(long, conflicts_with_all = ["sort", "ascending", "format",  "callers", "callees"])]
     pub(crate) tree: bool,
     /// Print what calls this row instead
     #[arg(long, value_name = "NAME", conflicts_with_all = ["sort", "ascending", "format"])]
@@ -41,6 +48,10 @@ pub(crate) struct Table {
     /// Print what this row calls instead
     #[arg(long, value_name = "NAME", conflicts_with_all = ["sort", "ascending", "format"])]
     pub(crate) callees: Option<String>,
+    #[command(flatten)]
+    pub(crate) counting: Counting,
+    #[command(flatten)]
+    pub(crate) span: TimeSpan,
     #[command(flatten)]
     pub(crate) merging: Merging,
 }
@@ -67,6 +78,46 @@ pub(crate) struct Reading {
     /// The rate of a stream's clock, such as 48MHz, to show time in place of cycles
     #[arg(long, value_name = "RATE", value_parser = rate, help_heading = "Reading")]
     pub(crate) clock: Option<u64>,
+}
+
+/// How calls are told apart.
+#[derive(Args)]
+pub(crate) struct Counting {
+    /// Group each row by these fields or trace arguments, separated by commas; by default, as
+    /// TICKSCOPE_BY was when recording
+    #[arg(long, value_name = "FIELDS", help_heading = "Counting")]
+    by: Vec<String>,
+    /// Count these spans once for each entry, written as for TICKSCOPE_FILTER; by default, as
+    /// TICKSCOPE_PER_ENTRY was when recording
+    #[arg(long, value_name = "GLOBS", value_parser = filter, allow_hyphen_values = true)]
+    #[arg(help_heading = "Counting")]
+    per_entry: Option<String>,
+}
+
+impl Counting {
+    pub(crate) fn grouping(&self) -> Grouping {
+        Grouping { by: self.by.join(","), per_entry: self.per_entry.clone().unwrap_or_default() }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct TimeSpan {
+    /// Count only the calls that start at this time since the start, or later
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Counting")]
+    from: Option<Nanos>,
+    /// Count only the calls that start by this time
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Counting")]
+    to: Option<Nanos>,
+}
+
+impl TimeSpan {
+    pub(crate) fn window(&self) -> anyhow::Result<Window> {
+        let whole = Window::default();
+        let window =
+            Window { from: self.from.unwrap_or(whole.from), to: self.to.unwrap_or(whole.to) };
+        anyhow::ensure!(window.from <= window.to, "--to is before --from");
+        Ok(window)
+    }
 }
 
 #[derive(Args)]
@@ -101,6 +152,8 @@ pub(crate) struct Export {
     #[arg(short, long = "output", required = true, value_name = "OUTPUT")]
     #[arg(help = OUTPUT_HELP.lines().next(), long_help = OUTPUT_HELP)]
     pub(crate) outputs: Vec<String>,
+    #[command(flatten)]
+    pub(crate) counting: Counting,
     #[command(flatten)]
     pub(crate) cutting: Cutting,
     #[command(flatten)]

@@ -212,6 +212,6 @@ pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
         &arguments.inputs,
         &arguments.merging,
         &outputs,
-        ExportOptions { cut, ..ExportOptions::default() },
+        ExportOptions { cut, grouping: arguments.counting.grouping(), ..ExportOptions::default() },
     )
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use tickscope_exporters::model::Catalog;
 use tickscope_exporters::read::{Alignment, align};
 use tickscope_exporters::read::{Input, ReadOptions};
 use tickscope_exporters::replay::Replay;
+use tickscope_exporters::text::quantity::Time;
 
 use crate::arguments::{Inputs, Merging, Reading};
 use crate::console::say;
@@ -98,5 +100,15 @@ pub(crate) fn read_inputs(
         model.model().align(starts);
     }
     let progress = Progress::new(inputs);
-    inputs.iter().try_for_each(|input| progress.read(input, model))
+    inputs.iter().try_for_each(|input| progress.read(input, model))?;
+    check_window(&model.model().catalog)
+}
+
+/// Fails if the window starts after all that was read.
+pub(crate) fn check_window(catalog: &Catalog) -> Result<()> {
+    let end = catalog.processes().iter().map(|process| process.end).max().unwrap_or_default();
+    if catalog.window.from > end {
+        bail!("--from is after the end of the recording, which lasts {}", Time(end));
+    }
+    Ok(())
 }

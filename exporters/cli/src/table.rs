@@ -16,6 +16,8 @@ use crate::inputs::{open_inputs, read_inputs};
 
 pub(crate) fn run(arguments: &Table) -> Result<()> {
     let mut model = Model::<Statistics>::default();
+    model.catalog.asked_grouping = arguments.counting.grouping();
+    model.catalog.window = arguments.span.window()?;
     let sides = [(&arguments.callers, Side::Callers), (&arguments.callees, Side::Callees)];
     let sides: Vec<_> =
         sides.into_iter().filter_map(|(name, side)| Some((name.as_ref()?, side))).collect();
@@ -39,6 +41,8 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         arguments.sort,
         if arguments.ascending { Order::Ascending } else { Order::Descending },
     );
+    summary.detail.all_slowest = arguments.slowest;
+    arguments.top.inspect(|count| summary.keep_top(*count));
     let format = arguments.format;
     // Other formats usually go to a program, so the notes also go to stderr, where a person sees them.
     if format != TableFormat::Text {

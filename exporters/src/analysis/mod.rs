@@ -6,12 +6,15 @@ mod distribution;
 pub mod graph;
 mod moments;
 mod row;
+mod slowest;
 mod statistics;
 mod summary;
+mod totals;
 pub(crate) mod tree;
 
 pub use moments::CounterSummary;
-pub use row::{FrameRate, RowSummary, Spread};
+pub use row::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
+pub use slowest::SlowCall;
 pub(crate) use statistics::Magnitudes;
 pub use statistics::Statistics;
-pub use summary::Summary;
+pub use summary::{Detail, Summary};

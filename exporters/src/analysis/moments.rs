@@ -1,13 +1,15 @@
 //! The running totals of markers and counters.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
+use super::{GroupSummary, RowSummary};
 use crate::checkpoint::schema;
-use crate::model::{Row, Sample, checked_count};
+use crate::model::{Catalog, GroupIndex, Row, Sample, checked_count};
 
 /// The figures of one counter.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,11 +34,13 @@ pub struct CounterSummary {
     pub last: Number,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Markers {
     pub(super) count: u64,
     /// The message that all have had, if they have.
     pub(super) message: Option<Arc<str>>,
+    /// The count of each group.
+    pub(super) groups: BTreeMap<GroupIndex, u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +54,26 @@ pub(super) struct Samples {
 }
 
 impl Markers {
+    pub(super) fn add_to_group(&mut self, group: GroupIndex, count: u64) {
+        let sum = self.groups.entry(group).or_default();
+        *sum = sum.saturating_add(count);
+    }
+
+    /// Their row, under `name`.
+    pub(super) fn summarise(
+        &self,
+        [domain, name]: [&Arc<str>; 2],
+        catalog: &Catalog,
+    ) -> RowSummary {
+        let figures = |count| RowSummary::marker(domain.clone(), name.clone(), count);
+        let rest = self.groups.values().fold(self.count, |rest, count| rest.saturating_sub(*count));
+        let grouped = self.groups.iter().map(|(group, count)| (Some(*group), *count));
+        let all = grouped.chain((rest > 0 && rest < self.count).then_some((None, rest)));
+        let groups =
+            all.map(|(group, count)| GroupSummary::new(group, figures(count), catalog)).collect();
+        RowSummary { groups, ..figures(self.count) }
+    }
+
     pub(super) fn absorb(&mut self, count: u64, message: Option<&str>) {
         self.count = self.count.saturating_add(count);
         self.message.take_if(|own| Some(&**own) != message);

@@ -1,6 +1,7 @@
 //! Running totals for every row.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,19 +9,20 @@ use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
 use tickscope_core::{CallId, Nanos};
 
-use super::distribution::Budget;
 use super::moments::{Markers, Samples};
-use super::row::RowTotals;
+use super::totals::{Context, RowTotals, Shared};
 use super::{RowSummary, Summary};
 use crate::checkpoint::schema;
 use crate::model::{
-    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Health, Limits,
-    ProcessIndex, Restoring, RowIndex, Saving, checked_count,
+    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, Health, Limits,
+    ProcessIndex, Restoring, RowIndex, Saving, SiteIndex, Slice, Wants, checked_count, pairs,
+    saved_group,
 };
 use crate::sort::OrderBy;
 
 /// This many of the rows with the most time keep their precision when memory is short.
 const PRECISE_ROWS: usize = 256;
+const FIELDS_TO_SUGGEST: usize = 30;
 
 /// The sink behind every table.
 #[derive(Debug, Default)]
@@ -29,9 +31,7 @@ pub struct Statistics {
     markers: FxHashMap<RowIndex, Markers>,
     samples: FxHashMap<RowIndex, Samples>,
     limits: Limits,
-    budget: Budget,
-    /// The one being read.
-    process: Option<ProcessIndex>,
+    shared: Shared,
     allocations: FxHashMap<(Option<ProcessIndex>, CallId), Allocation>,
     /// Named allocations that came past their limit.
     unlisted: u64,
@@ -39,37 +39,58 @@ pub struct Statistics {
     since: Nanos,
 }
 
-impl DrawsNothing for Statistics {}
+/// It draws nothing, but one of a row's slowest calls cannot be counted in a streak, which has no starts.
+impl DrawSink for Statistics {
+    fn wants(&self) -> Wants {
+        Wants::default()
+    }
+
+    #[inline]
+    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
+        self.calls.get(catalog[site].row.position())?.streak_limit()
+    }
+
+    fn slice(&mut self, _: &Catalog, _: &Slice<'_>) {}
+    fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}
+}
 impl CopiesNothing for Statistics {}
 
 impl CountSink for Statistics {
     #[inline(always)]
     fn call(&mut self, call: &Call) {
         self.make_room(call.row);
-        self.calls[call.row.position()].add(call, &mut self.budget);
+        self.calls[call.row.position()].add(call, &mut self.shared);
     }
 
     fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
         self.make_room(row);
-        self.calls[row.position()].add_streak(durations, &mut self.budget);
+        self.calls[row.position()].add_streak(durations, &mut self.shared);
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
         match event {
             Counted::Process(process) => {
-                if let Some(ended) = self.process.replace(process) {
+                if let Some(ended) = self.shared.process.replace(process) {
                     self.calls.iter_mut().for_each(|calls| calls.end_process(ended));
                 }
             }
             Counted::Checkpoint(saved, restoring, _) => self.restore(saved, restoring),
-            Counted::Heap(row, heap) => {
+            Counted::Polls(row, group, polls) => {
                 self.make_room(row);
-                self.calls[row.position()].add_heap(heap);
+                self.calls[row.position()].add_polls(group, polls, &mut self.shared);
+            }
+            Counted::Heap(row, group, heap) => {
+                self.make_room(row);
+                self.calls[row.position()].add_heap(group, heap, &mut self.shared);
             }
             Counted::Allocation(id, Some(allocation)) => self.add_allocation(id, allocation),
-            Counted::Allocation(id, None) => _ = self.allocations.remove(&(self.process, id)),
+            Counted::Allocation(id, None) => {
+                _ = self.allocations.remove(&(self.shared.process, id))
+            }
             Counted::Marker(marker) => {
-                self.add_markers(catalog[marker.site].row, marker.is_counted.into(), marker.message)
+                let (row, count) = (catalog[marker.site].row, marker.is_counted.into());
+                let markers = self.add_markers(row, count, marker.message);
+                marker.group.inspect(|group| markers.add_to_group(*group, count));
             }
             Counted::Sample(sample) => self.add_samples(sample.row, Samples::of(sample)),
             Counted::Operator(_) => {}
@@ -80,20 +101,22 @@ impl CountSink for Statistics {
 impl Statistics {
     /// Statistics that stay within `limits`.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, budget: Budget::new(limits), ..Self::default() }
+        Self { limits, shared: Shared::new(limits), ..Self::default() }
     }
 
     fn add_samples(&mut self, row: RowIndex, samples: Samples) {
         self.samples.entry(row).and_modify(|sum| sum.absorb(samples)).or_insert(samples);
     }
 
-    fn add_markers(&mut self, row: RowIndex, count: u64, message: Option<&str>) {
-        let first = || Markers { count: 0, message: message.map(Arc::from) };
-        self.markers.entry(row).or_insert_with(first).absorb(count, message);
+    fn add_markers(&mut self, row: RowIndex, count: u64, message: Option<&str>) -> &mut Markers {
+        let first = || Markers { message: message.map(Arc::from), ..Markers::default() };
+        let markers = self.markers.entry(row).or_insert_with(first);
+        markers.absorb(count, message);
+        markers
     }
 
     fn add_allocation(&mut self, id: CallId, allocation: Allocation) {
-        let key = (self.process, id);
+        let key = (self.shared.process, id);
         if self.allocations.len() < self.limits.allocations || self.allocations.contains_key(&key) {
             self.allocations.insert(key, allocation);
         } else {
@@ -107,11 +130,15 @@ impl Statistics {
         for (position, calls) in self.calls.iter().enumerate() {
             out.rows.push(calls.saved(saving.row_at(position)));
         }
-        for (row, Markers { count, message }) in &self.markers {
+        for (row, Markers { count, message, groups }) in &self.markers {
             out.markers.push(schema::Markers {
                 row: saving.row(*row),
                 count: *count,
                 message: message.as_deref().map(str::to_owned),
+                groups: groups
+                    .iter()
+                    .flat_map(|(group, count)| [saved_group(Some(*group)), *count])
+                    .collect(),
             });
         }
         self.samples
@@ -139,11 +166,23 @@ impl Statistics {
         for calls in saved.rows.items().flatten() {
             let Some(row) = restoring.row(calls.row) else { continue };
             self.make_room(row);
-            self.calls[row.position()].restore(&calls, restoring.offset, &mut self.budget);
+            let (sum, added) =
+                (&mut self.calls[row.position()], RowTotals::restored(&calls, restoring));
+            match restoring.regrouped.get(&row) {
+                Some(other) => sum.absorb_as(*other, &added, &mut self.shared),
+                None => sum.absorb(&added, &mut self.shared),
+            }
         }
-        for schema::Markers { row, count, message } in saved.markers.items().flatten() {
+        for schema::Markers { row, count, message, groups } in saved.markers.items().flatten() {
             let Some(row) = restoring.row(row) else { continue };
-            self.add_markers(row, checked_count(count), message.as_deref());
+            let markers = self.add_markers(row, checked_count(count), message.as_deref());
+            if let Some(other) = restoring.regrouped.get(&row) {
+                markers.add_to_group(*other, checked_count(count));
+                continue;
+            }
+            for &[group, count] in pairs(&groups) {
+                restoring.group(group).inspect(|group| markers.add_to_group(*group, count));
+            }
         }
         for counter in saved.counters.items().flatten() {
             let Some(row) = restoring.row(counter.row) else { continue };
@@ -164,12 +203,12 @@ impl Statistics {
     pub fn absorb(&mut self, other: &Self) {
         for (position, added) in other.calls.iter().enumerate() {
             self.grow_or_coarsen(position);
-            self.calls[position].absorb(added, &mut self.budget);
+            self.calls[position].absorb(added, &mut self.shared);
         }
-        other
-            .markers
-            .iter()
-            .for_each(|(row, added)| self.add_markers(*row, added.count, added.message.as_deref()));
+        for (row, added) in &other.markers {
+            let markers = self.add_markers(*row, added.count, added.message.as_deref());
+            added.groups.iter().for_each(|(group, count)| markers.add_to_group(*group, *count));
+        }
         other.samples.iter().for_each(|(row, samples)| self.add_samples(*row, *samples));
     }
 
@@ -187,7 +226,7 @@ impl Statistics {
 
     #[inline(always)]
     fn make_room(&mut self, row: RowIndex) {
-        if self.calls.len() <= row.position() || self.budget.is_overspent() {
+        if self.calls.len() <= row.position() || self.shared.budget.is_overspent() {
             self.grow_or_coarsen(row.position());
         }
     }
@@ -195,54 +234,61 @@ impl Statistics {
     #[cold]
     fn grow_or_coarsen(&mut self, position: usize) {
         self.calls.resize_with(self.calls.len().max(position + 1), RowTotals::default);
-        if self.budget.is_overspent() {
-            let mut by_time: Vec<_> = self.calls.iter_mut().collect();
+        if self.shared.budget.is_overspent() {
+            let (mut by_time, mut distributions): (Vec<_>, _) =
+                (self.calls.iter_mut().collect(), Vec::new());
             by_time.order_by_key(|calls| Reverse(calls.total()));
-            self.budget.coarsen(
-                &mut by_time.into_iter().skip(PRECISE_ROWS).map(|calls| &mut calls.durations),
-            );
+            for (place, calls) in by_time.into_iter().enumerate() {
+                calls.list_distributions(place >= PRECISE_ROWS, &mut distributions);
+            }
+            self.shared.budget.coarsen(&mut distributions.into_iter());
         }
     }
 
     /// Forgets every figure. Named allocations stay, since they are still live.
     pub fn reset(&mut self, catalog: &Catalog) {
-        let since = self.process.map_or(Nanos::ZERO, |process| catalog[process].end);
+        let process = self.shared.process;
+        let since = process.map_or(Nanos::ZERO, |process| catalog[process].end);
         let allocations = std::mem::take(&mut self.allocations);
-        *self = Self {
-            process: self.process,
-            allocations,
-            unlisted: self.unlisted,
-            since,
-            ..Self::new(self.limits)
-        };
+        *self = Self { allocations, unlisted: self.unlisted, since, ..Self::new(self.limits) };
+        self.shared.process = process;
     }
 
     /// The figures so far, by total time.
     pub fn summary(&self, catalog: &Catalog, health: &Health) -> Summary {
+        self.summary_with(&Self::default(), catalog, health)
+    }
+
+    /// The same for a running program, with the calls that are `open` in it.
+    pub fn summary_with(&self, open: &Self, catalog: &Catalog, health: &Health) -> Summary {
         let mut processes = catalog.processes().to_vec();
-        processes.iter_mut().for_each(|process| process.start = process.start.max(self.since));
+        for process in &mut processes {
+            process.start = catalog.window.nearest(process.start.max(self.since));
+            process.end = catalog.window.nearest(process.end);
+        }
         let run: f64 =
             processes.iter().map(|process| process.end.minus(process.start).0 as f64).sum();
-
+        let (process, scope_cost) = (self.shared.process, health.scope_cost);
+        let context = Context { catalog, process, scope_cost, run };
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
-        let called = self.calls.iter().zip(catalog.rows());
-        rows.extend(called.enumerate().filter_map(|(position, (calls, row))| {
-            Some(RowSummary {
-                position: Some(position),
-                share: calls.total().0 as f64 / run.max(1.0),
-                ..calls.summarise(row, self.process, health.scope_cost)?
-            })
-        }));
-
-        let mut markers = FxHashMap::default();
+        for (position, row) in catalog.rows().iter().enumerate() {
+            let [ended, open] = [self, open].map(|statistics| statistics.calls.get(position));
+            let both = open.filter(|open| open.has_open_calls()).map(|open| {
+                let (mut both, shared) = (RowTotals::default(), &mut Shared::default());
+                ended.into_iter().chain([open]).for_each(|calls| both.absorb(calls, shared));
+                both
+            });
+            let figures = both.as_ref().or(ended).and_then(|calls| calls.summarise(row, context));
+            rows.extend(figures.map(|figures| RowSummary { position: Some(position), ..figures }));
+        }
+        let mut markers = FxHashMap::<_, Markers>::default();
         for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {
             let name = seen.message.as_ref().unwrap_or(&catalog[*row].name);
-            *markers.entry((&catalog[*row].domain, name)).or_default() += seen.count;
+            let sum = markers.entry([&catalog[*row].domain, name]).or_default();
+            sum.absorb(seen.count, None);
+            seen.groups.iter().for_each(|(group, count)| sum.add_to_group(*group, *count));
         }
-        rows.extend(markers.into_iter().map(|((domain, name), count)| {
-            RowSummary::marker(domain.clone(), name.clone(), count)
-        }));
-
+        rows.extend(markers.into_iter().map(|(names, sum)| sum.summarise(names, catalog)));
         let mut counters: Vec<_> =
             self.samples.iter().map(|(row, samples)| samples.summarise(&catalog[*row])).collect();
         counters
@@ -264,20 +310,33 @@ impl Statistics {
             .filter(|(domain, name, _)| (&***domain, &***name) == (FOLDED_DOMAIN, FOLDED_NAME))
             .fold(0, |sum, (.., count)| count.saturating_add(sum));
         let coarsened = rows.iter().filter(|row| row.percentile_error.is_some()).count() as u64;
+        let high_overhead = rows.iter().filter(|row| row.has_high_overhead).count() as u64;
+        let groups = || rows.iter().flat_map(|row| &row.groups);
+        let ungrouped = groups()
+            .filter(|group| group.is_other && health.unmet.is_empty())
+            .fold(0, |sum, group| group.figures.count.saturating_add(sum));
+        let slowest =
+            rows.iter().chain(groups().map(|group| &group.figures)).flat_map(|row| &row.slowest);
+        let undescribed = slowest.filter(|call| call.lacks_fields).count() as u64;
         let mut summary = Summary {
             processes,
             threads: catalog.tracks().len().saturating_add(catalog.gone_threads),
-            rows,
             counters,
             allocations,
             health: Health {
                 too_short,
+                high_overhead,
+                ungrouped,
+                undescribed,
+                unmet: unmet(catalog, &rows, health),
                 folded,
                 coarsened,
                 unlisted: self.unlisted,
                 ..health.clone()
             },
+            rows,
             order: Default::default(),
+            detail: Default::default(),
         };
         summary.sort(SortKey::Total, Order::Descending);
         summary
@@ -287,6 +346,7 @@ impl Statistics {
     pub fn durations(&self, row: &RowSummary) -> Vec<(Nanos, u64)> {
         row.position
             .and_then(|position| self.calls.get(position))
+            .and_then(|calls| row.group.map_or(Some(calls), |group| calls.of_group(group)))
             .map(|calls| calls.durations.buckets())
             .unwrap_or_default()
     }
@@ -299,6 +359,26 @@ impl Statistics {
         }
         Magnitudes(by_power)
     }
+}
+
+/// What the reader could not do of what it was asked, with any field to group by that no call has.
+fn unmet(catalog: &Catalog, rows: &[RowSummary], health: &Health) -> BTreeSet<String> {
+    let keys = || catalog.sites().iter().flat_map(|site| &site.keys).map(String::as_str);
+    let missing = catalog
+        .grouping
+        .fields()
+        .filter(|field| !rows.is_empty() && keys().all(|key| key != *field));
+    let note = |field: &str| {
+        let known: Vec<_> =
+            keys().collect::<BTreeSet<_>>().into_iter().take(FIELDS_TO_SUGGEST).collect();
+        let hint = if known.is_empty() {
+            String::new()
+        } else {
+            format!("; there is {}", known.join(", "))
+        };
+        format!("nothing has a field {field:?} to group by{hint}")
+    };
+    health.unmet.iter().cloned().chain(missing.map(note)).collect()
 }
 
 /// How many calls took each power of ten of nanoseconds.

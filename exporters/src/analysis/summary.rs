@@ -1,13 +1,25 @@
 //! The contents of a table, whatever its format.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use tickscope_core::Nanos;
 use tickscope_core::choices::{Order, SortKey};
+use tickscope_core::{Kind, Nanos};
 
 use super::{CounterSummary, RowSummary};
 use crate::model::{Allocation, Health, Process};
 use crate::sort::OrderBy;
+
+/// How much of a [`Summary`] its tables show.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Detail {
+    /// How many groups of each row to list for people, if not the usual number.
+    pub top: Option<usize>,
+    /// How many rows [`Summary::keep_top`] has removed.
+    pub rows_left_out: usize,
+    /// Whether to list all of every row's slowest calls for people.
+    pub all_slowest: bool,
+}
 
 /// Everything that a table shows.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +38,8 @@ pub struct Summary {
     pub health: Health,
     /// How the rows are ordered.
     pub order: (SortKey, Order),
+    /// How much is shown.
+    pub detail: Detail,
 }
 
 impl Summary {
@@ -35,28 +49,52 @@ impl Summary {
         self.processes.iter().map(|process| process.end).max().unwrap_or_default().minus(start)
     }
 
-    /// Orders the rows. Ties go by name, so that the order is always the same.
+    /// Orders the rows, and the groups of each.
     pub fn sort(&mut self, key: SortKey, order: Order) {
         self.order = (key, order);
-        let figure = |row: &RowSummary| match key {
-            SortKey::Total => row.total.0,
-            SortKey::SelfTime => row.own.0,
-            SortKey::Mean => row.mean.0,
-            SortKey::Min => row.min.0,
-            SortKey::Max => row.max.0,
-            SortKey::Count => row.count,
-            SortKey::P99 => row.p99.0,
-            _ => 0,
-        };
-        self.rows.order_by(|left, right| {
-            let by_name = (&left.name, &left.domain, left.kind).cmp(&(
-                &right.name,
-                &right.domain,
-                right.kind,
-            ));
-            let by_key =
-                if key == SortKey::Name { by_name } else { figure(left).cmp(&figure(right)) };
-            if order == Order::Ascending { by_key } else { by_key.reverse() }.then(by_name)
-        });
+        self.rows.order_by(|left, right| compare(left, right, key, order));
+        for row in &mut self.rows {
+            // A marker has no times.
+            let key =
+                if row.kind == Kind::Marker && key != SortKey::Name { SortKey::Count } else { key };
+            row.groups.order_by(|left, right| compare(&left.figures, &right.figures, key, order));
+        }
     }
+
+    /// Keeps only the first `count` rows.
+    pub fn keep_top(&mut self, count: usize) {
+        self.detail.top = Some(count);
+        self.detail.rows_left_out += self.rows.len().saturating_sub(count);
+        self.rows.truncate(count);
+    }
+}
+
+/// Ties go by name, so that the order is always the same.
+fn compare(left: &RowSummary, right: &RowSummary, key: SortKey, order: Order) -> Ordering {
+    let figure = |row: &RowSummary| {
+        // A span that was never entered did no work, however long it lived.
+        let (never_entered, idle_time) = row.never_entered;
+        let time = match key {
+            SortKey::Count => return (row.count, 0),
+            _ if never_entered > 0 && never_entered == row.count => Nanos::ZERO,
+            SortKey::Total => row.total.minus(idle_time),
+            SortKey::SelfTime => row.own,
+            SortKey::Mean => row.mean,
+            SortKey::Min => row.min,
+            SortKey::Max => row.max,
+            SortKey::P99 => row.p99,
+            _ => Nanos::ZERO,
+        };
+        // Among rows with no time, a task that is still at work comes first, and such a span last.
+        let activity = match row.polling.as_deref() {
+            _ if time > Nanos::ZERO || row.kind == Kind::Marker => 0,
+            Some(polling) => polling.busy.0,
+            None => row.unfinished.min(1),
+        };
+        (time.0, activity)
+    };
+    let by_name =
+        (&left.name, &left.domain, left.kind).cmp(&(&right.name, &right.domain, right.kind));
+    let by_key = if key == SortKey::Name { by_name } else { figure(left).cmp(&figure(right)) };
+    if order == Order::Ascending { by_key } else { by_key.reverse() }.then(by_name)
 }

@@ -5,20 +5,26 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use tickscope_core::{Kind, Nanos};
 
-use crate::model::{Profile, RowIndex};
+use crate::model::{CallTree, Catalog, GroupIndex, Profile, RowIndex, Step};
 use crate::sort::OrderBy;
 use crate::text::quantity::Count;
+
+/// How far out to look for a call that another of its row only happened to lie in.
+const OVERLAP_DEPTH: usize = 64;
 
 /// A row under one chain of callers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Branch {
     pub(crate) row: RowIndex,
+    pub(crate) group: Option<GroupIndex>,
     pub(crate) caller: Option<RowIndex>,
     /// How many callers it has.
     pub(crate) depth: usize,
     pub(crate) count: u64,
     pub(crate) total: Nanos,
     pub(crate) own: Nanos,
+    /// Its self time and that of all below it. It exceeds the total where callees ran side by side.
+    pub(crate) width: Nanos,
     /// Its own row is among its callers.
     is_recursive: bool,
 }
@@ -28,58 +34,124 @@ impl Branch {
     pub(crate) fn outermost_time(&self) -> Nanos {
         if self.is_recursive { Nanos::ZERO } else { self.total }
     }
+
+    pub(crate) fn name(&self, catalog: &Catalog) -> String {
+        catalog.full_name(self.row, self.group)
+    }
 }
 
-#[derive(Debug)]
+/// The total and the self time of each path.
+fn times_of(tree: &CallTree, catalog: &Catalog) -> Vec<[Nanos; 2]> {
+    let paths = tree.paths();
+    let (mut times, mut inside) =
+        (vec![[Nanos::ZERO; 2]; paths.len()], vec![Nanos::ZERO; paths.len()]);
+    for (place, path) in paths.iter().enumerate().rev() {
+        if path.step == Step::Adopted || catalog[path.row].kind == Kind::Echo {
+            continue;
+        }
+        let corrections = tree.corrections(place);
+        // A caller that is still running has no time of its own yet.
+        let covered = (path.total + corrections.left_behind).max(inside[place]);
+        let own = covered.minus(inside[place] + corrections.listed_elsewhere);
+        times[place] = [covered.minus(corrections.left_behind), own];
+        path.parent().inspect(|parent| inside[*parent] += covered.minus(corrections.overlap));
+    }
+    times
+}
+
+/// The branches, each after the place of its caller. Paths that stand for no call give their place to
+/// what is under them.
+fn merged(tree: &CallTree, catalog: &Catalog) -> Vec<(Option<usize>, Branch)> {
+    let (mut branches, mut places) = (Vec::<(Option<usize>, Branch)>::new(), FxHashMap::default());
+    // For each path, the branch that its callees go under; `None` if they are left out.
+    let mut targets = Vec::<Option<Option<usize>>>::new();
+    for (place, (path, [total, own])) in
+        tree.paths().iter().zip(times_of(tree, catalog)).enumerate()
+    {
+        let (row, above) = (path.row, path.parent().map_or(Some(None), |parent| targets[parent]));
+        let above = above.filter(|_| catalog[row].kind != Kind::Echo);
+        let has_moved = (path.count, path.total) == (0, Nanos::ZERO)
+            && tree.corrections(place).left_behind > Nanos::ZERO;
+        let (Some(mut caller), Step::Calls(group), false) = (above, path.step, has_moved) else {
+            targets.push(above);
+            continue;
+        };
+        if catalog[row].overlaps_itself {
+            let callers = std::iter::successors(caller, |place| branches[*place].0);
+            let same = callers.take(OVERLAP_DEPTH).find(|place| branches[*place].1.row == row);
+            caller = same.map_or(caller, |same| branches[same].0);
+        }
+        let place = *places.entry((caller, row, group)).or_insert_with(|| {
+            let (zero, depth) =
+                (Nanos::ZERO, caller.map_or(0, |caller| branches[caller].1.depth + 1));
+            let branch = Branch {
+                row,
+                group,
+                caller: caller.map(|caller| branches[caller].1.row),
+                depth,
+                count: 0,
+                total: zero,
+                own: zero,
+                width: zero,
+                is_recursive: false,
+            };
+            branches.push((caller, branch));
+            branches.len() - 1
+        });
+        let branch = &mut branches[place].1;
+        branch.count = branch.count.saturating_add(path.count);
+        (branch.total, branch.own) = (branch.total + total, branch.own + own);
+        targets.push(Some(Some(place)));
+    }
+    branches
+}
+
+#[derive(Debug, Default)]
 pub(crate) struct Tree {
     branches: Vec<Branch>,
     left_out: u64,
+    orphans: u64,
 }
 
 impl Tree {
     pub(crate) fn of(profile: Profile<'_>) -> Self {
-        let (paths, left_out) =
-            profile.tree.map_or((&[][..], 0), |tree| (tree.paths(), tree.left_out));
-        // The last list is that of the roots. A caller that is still running has no time of its own yet.
-        let mut children = vec![Vec::new(); paths.len() + 1];
-        let (mut inside, mut totals) =
-            (vec![Nanos::ZERO; paths.len() + 1], vec![Nanos::ZERO; paths.len()]);
-        for (place, path) in paths.iter().enumerate().rev() {
-            if profile.catalog[path.row].kind == Kind::Echo {
-                continue;
+        let Some(tree) = profile.tree else { return Self::default() };
+        let mut all = merged(tree, profile.catalog);
+        // The last list is that of the roots.
+        let (roots, mut callees) = (all.len(), vec![Vec::<usize>::new(); all.len() + 1]);
+        for place in (0..all.len()).rev() {
+            let sum = |of: fn(&Branch) -> Nanos| {
+                callees[place].iter().fold(Nanos::ZERO, |sum, callee| sum + of(&all[*callee].1))
+            };
+            let (total, width) = (sum(|callee| callee.total), sum(|callee| callee.width));
+            let (caller, branch) = &mut all[place];
+            branch.width = branch.own + width;
+            if (branch.count, branch.total) == (0, Nanos::ZERO) {
+                if callees[place].is_empty() {
+                    continue;
+                }
+                // It is only named as a parent, or began before the window.
+                branch.total = total;
             }
-            let parent = path.parent.unwrap_or(paths.len());
-            totals[place] = path.total.max(inside[place]);
-            inside[parent] += totals[place];
-            children[parent].push(place);
+            callees[caller.unwrap_or(roots)].push(place);
         }
-        children
+        callees
             .iter_mut()
-            .for_each(|list| list.order_by_key(|place| (totals[*place], Reverse(*place))));
+            .for_each(|list| list.order_by_key(|place| (all[*place].1.total, Reverse(*place))));
 
         let (mut branches, mut chain, mut open) =
             (Vec::new(), Vec::new(), FxHashMap::<_, usize>::default());
-        let mut waiting: Vec<_> = children[paths.len()].iter().map(|root| (*root, 0)).collect();
-        while let Some((place, depth)) = waiting.pop() {
-            chain.drain(depth..).for_each(|left| *open.entry(left).or_default() -= 1);
-            let (path, total) = (paths[place], totals[place]);
-            let (caller, is_recursive) =
-                (chain.last().copied(), open.get(&path.row).is_some_and(|open| *open > 0));
-            let own = total.minus(inside[place]);
-            branches.push(Branch {
-                row: path.row,
-                caller,
-                depth,
-                count: path.count,
-                total,
-                own,
-                is_recursive,
-            });
-            chain.push(path.row);
-            *open.entry(path.row).or_default() += 1;
-            waiting.extend(children[place].iter().map(|child| (*child, depth + 1)));
+        let mut waiting = callees[roots].clone();
+        while let Some(place) = waiting.pop() {
+            let branch = all[place].1;
+            chain.drain(branch.depth..).for_each(|left| *open.entry(left).or_default() -= 1);
+            let calls = open.entry(branch.row).or_default();
+            branches.push(Branch { is_recursive: *calls > 0, ..branch });
+            *calls += 1;
+            chain.push(branch.row);
+            waiting.extend(&callees[place]);
         }
-        Self { branches, left_out }
+        Self { branches, left_out: tree.left_out, orphans: tree.orphans }
     }
 
     /// Each before its callees, which come by their time, largest first.
@@ -87,25 +159,22 @@ impl Tree {
         &self.branches
     }
 
-    /// The time of those with no caller.
-    pub(crate) fn total(&self) -> Nanos {
-        self.branches
-            .iter()
-            .filter(|branch| branch.depth == 0)
-            .fold(Nanos::ZERO, |sum, root| sum + root.total)
+    /// The sum of a time over those with no caller.
+    pub(crate) fn sum_of_roots(&self, time: fn(&Branch) -> Nanos) -> Nanos {
+        let roots = self.branches.iter().filter(|branch| branch.depth == 0);
+        roots.fold(Nanos::ZERO, |sum, root| sum + time(root))
     }
 
     pub(crate) fn notes(&self) -> Vec<String> {
-        let note = || {
-            format!(
-                "the call tree grew too large, and {} own time",
-                Count(
-                    self.left_out,
-                    "call counts as its caller's",
-                    "calls count as their callers'"
-                )
-            )
-        };
-        (self.left_out > 0).then(note).into_iter().collect()
+        let left_out =
+            Count(self.left_out, "call counts as its caller's", "calls count as their callers'");
+        let orphans = Count(self.orphans, "piece of work is", "pieces of work are");
+        let notes = [
+            (self.left_out > 0).then(|| format!("the call tree grew too large, and {left_out} own time")),
+            (self.orphans > 0).then(|| {
+                format!("{orphans} not under the parent that was carried to it, which was too old to be known")
+            }),
+        ];
+        notes.into_iter().flatten().collect()
     }
 }

@@ -5,7 +5,8 @@
 //!
 //! Moments count from the start of the recording. A `site` is an index in [`Checkpoint::sites`], a `row`
 //! is the index of the row's first site, and a `track` is an index in [`Checkpoint::tracks`]. A path is 0
-//! for the root, 1 for one that was left out, or else its index in [`Checkpoint::paths`] plus 2.
+//! for the root, 1 for one that was left out, or else its index in [`Checkpoint::paths`] plus 2. A
+//! `group` is 0 for none, or else its index in [`Checkpoint::groups`] plus 1.
 
 #![allow(missing_docs, reason = "a field with no comment holds what its name says")]
 
@@ -43,6 +44,20 @@ messages! {
         /// Those that have ended, but that other threads may still add to.
         19 operators: List<Operator>,
         20 recent_frames: List<Frame>,
+        21 groups: List<Group>,
+        /// The rows whose calls were seen to overlap each other.
+        22 overlapping_rows: Vec<u64>,
+        /// Pairs of the first id in a run of parents, and their path; the oldest first.
+        23 parents: Vec<u64>,
+        /// How often work named a parent that had been forgotten.
+        24 orphans: u64,
+    }
+
+    Group {
+        1 row: u64,
+        /// A field list in which names and values alternate; empty for the group of other values.
+        2 fields: Vec<u8>,
+        3 is_title: bool,
     }
 
     Site {
@@ -66,9 +81,21 @@ messages! {
         9 untimed: u64,
         10 unread_counters: u64,
         11 abandoned: u64,
+        12 misnested_rows: List<Name>,
     }
 
-    Path { 1 parent: u64, 2 row: u64, 3 count: u64, 4 total: Nanos, }
+    Name {
+        1 text: String,
+    }
+
+    Path { 1 parent: u64, 2 row: u64, 3 count: u64,
+        4 total: Nanos,
+        5 group: u64,
+        /// This and the rest are as in `model::Step` and `model::Corrections`.
+        6 is_adopted: bool,
+        7 overlap: Nanos,
+        8 listed_elsewhere: Nanos,
+        9 left_behind: Nanos, }
 
     Statistics {
         /// The moment of their latest reset.
@@ -107,6 +134,25 @@ messages! {
         15 slowest_frames: Vec<u64>,
         16 allocations: u64,
         17 allocated_bytes: u64,
+        18 slowest: List<SlowCall>,
+        19 oldest_open: Nanos,
+        /// How many intervals between two entries make up the self time.
+        20 intervals: u64,
+        /// The durations of its polls, in `max` and the fields of durations and buckets.
+        21 polls: List<Row>,
+        22 never_entered: u64,
+        23 never_entered_time: Nanos,
+        /// The totals of each of its groups, which have `group` in place of `row`.
+        24 groups: List<Row>,
+        25 group: u64,
+    }
+
+    SlowCall {
+        1 start: Nanos,
+        2 duration: Nanos,
+        /// As in [`Group::fields`].
+        3 fields: Vec<u8>,
+        4 lacks_fields: bool,
     }
 
     /// Sums over the async calls of a row.
@@ -121,6 +167,8 @@ messages! {
         2 count: u64,
         /// Present if all have had the same one.
         3 message: Option<String>,
+        /// Pairs of a group and its count.
+        4 groups: Vec<u64>,
     }
 
     Counter {
@@ -177,6 +225,16 @@ messages! {
         14 waits_at: Option<u64>,
         /// Its entries from there on.
         15 runs: List<Run>,
+        16 adoptions: List<Adoption>,
+    }
+
+    /// Work that a thread is doing for a parent from elsewhere.
+    Adoption {
+        /// How many were open on its stack when it began.
+        1 depth: u64,
+        2 path: u64,
+        /// The time in the children of the innermost of those, at that moment.
+        3 children_before: Nanos,
     }
 
     Key {
@@ -209,9 +267,24 @@ messages! {
         16 earlier: Times,
         /// The part of `children` that went to a parent which ended early.
         17 passed_up: Nanos,
+        18 group: u64,
+        /// The time in calls of its group inside it.
+        19 in_group: Nanos,
+        /// Whether it is a span's entry that counts as a call.
+        20 is_entry: bool,
+        /// Whether it has outlasted a call of its row that began before it.
+        21 crosses_own_row: bool,
+        /// The path around it on the stack, if it is listed under another.
+        22 displaced: Option<u64>,
+        /// How many entries have been recorded directly inside it.
+        23 inner_entries: u64,
+        /// When it began, if it has been suspended since.
+        24 first_start: Option<Nanos>,
     }
 
-    Times { 1 duration: Nanos, 2 self_time: Nanos, 3 total: Nanos, }
+    Times { 1 duration: Nanos, 2 self_time: Nanos,
+        3 total: Nanos,
+        4 intervals: u64, }
 
     /// What the latest poll of a call left open, innermost first.
     Suspension { 1 call: u64, 2 keys: List<Key>, }
@@ -236,15 +309,32 @@ messages! {
         12 enclosing: Option<Key>,
         /// What scopes of its row inside it have added to the total.
         13 credited_inside: Nanos,
-        /// What nested calls of the same row add to the total and busy time if this call never finishes.
+        /// What nested calls of the same row add to the total if this call never finishes.
         14 deferred_total: Nanos,
-        15 deferred_busy: Nanos,
+        // 15 is no longer used.
         16 fields: Vec<u8>,
         17 first_entry: Option<FirstEntry>,
         18 frame: Option<u64>,
         19 parent: Option<Point>,
         /// The spans that it follows from.
         20 causes: Vec<u64>,
+        21 group: u64,
+        /// As `deferred_total`, for its group.
+        22 deferred_group_total: Nanos,
+        /// The part of its busy time that was inside another call of its row. Where it is missing, that
+        /// is all of it if `is_enclosed`.
+        23 nested_busy: Option<Nanos>,
+        /// Whether its latest poll or entry began inside another call of its row.
+        24 is_nested: bool,
+        /// The durations of the polls that the statistics do not have yet.
+        25 polls: Vec<u64>,
+        26 intervals: u64,
+        /// The path of its latest poll or entry.
+        27 path: Option<u64>,
+        /// Its explicit parent, or zero; and the path of that span.
+        28 parent_span: u64,
+        29 parent_path: u64,
+        30 woken: Option<Nanos>,
     }
 
     /// A span's only entry so far, which is not drawn yet.
@@ -298,6 +388,7 @@ messages! {
         14 times: Times,
         /// Present if its own call is a frame.
         15 as_frame: Option<Frame>,
+        16 group: u64,
     }
 
     Operand { 1 identity: u64, 2 extent: u64, 3 shape: Vec<u64>, }

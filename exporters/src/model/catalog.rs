@@ -1,11 +1,18 @@
 //! The names that events refer to.
 
+mod groups;
+
 use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tickscope_core::capture::{SiteDefinition, Timebase};
+use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
+
+use super::grouping::GroupKeys;
+use super::{Arguments, Grouping, NamedFields, Window};
 
 /// The arguments of an operator's slice.
 const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", "events"];
@@ -70,6 +77,9 @@ pub struct Row {
     pub kind: Kind,
     /// A counter's unit, if it has one.
     pub unit: Option<Arc<str>>,
+    /// Whether two of its calls were seen to overlap on one thread. One that lies inside another is then
+    /// taken for chance, and not for recursion.
+    pub overlaps_itself: bool,
     function: Option<Box<Function>>,
 }
 
@@ -105,6 +115,28 @@ pub struct Site {
     pub message_key: Option<usize>,
     /// How long a call may take, or zero.
     pub budget: Nanos,
+    /// Whether each entry of one of its spans is a call.
+    pub counts_entries: bool,
+    pub(crate) group_keys: Option<Box<GroupKeys>>,
+}
+
+/// The calls of a row that have the same values in some fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// The row.
+    pub row: RowIndex,
+    /// The values. There are none in the group of all that came past the limit.
+    pub fields: NamedFields,
+    /// Whether the values are the calls' name, by a known convention.
+    pub is_title: bool,
+}
+
+/// Finds groups by their values, and keeps their number within the limits.
+#[derive(Debug, Default)]
+struct GroupFinder {
+    by_row: FxHashMap<RowIndex, FxHashMap<Box<[u8]>, GroupIndex>>,
+    bytes: usize,
+    scratch: Vec<u8>,
 }
 
 /// Every process, track, site and row so far. Index it with their indices.
@@ -114,6 +146,14 @@ pub struct Catalog {
     tracks: Vec<Track>,
     sites: Vec<Site>,
     rows: Vec<Row>,
+    groups: Vec<Group>,
+    group_finder: GroupFinder,
+    /// The grouping that the user asks for now. What it leaves empty is as each process recorded it.
+    pub asked_grouping: Grouping,
+    /// The grouping of the process being read.
+    pub(crate) grouping: Grouping,
+    /// The part of the recording that figures cover.
+    pub window: Window,
     rows_by_name: HashMap<(Kind, Arc<str>, Arc<str>), RowIndex>,
     /// The nonce of each process.
     pub(crate) nonces: HashSet<u64>,
@@ -167,6 +207,7 @@ indices! {
     TrackIndex: tracks of Track, add_track;
     SiteIndex: sites of Site, add_site;
     RowIndex: rows of Row, add_row;
+    GroupIndex: groups of Group, add_group;
 }
 
 impl IndexMut<ProcessIndex> for Catalog {
@@ -201,8 +242,8 @@ impl Catalog {
             (true, "") => "event".into(),
             (true, _) => format!("event {file}:{line}").into(),
         };
-        let mut row =
-            Row { domain: self.share(domain), name, kind, unit, function: function.map(Box::new) };
+        let (domain, function) = (self.share(domain), function.map(Box::new));
+        let mut row = Row { domain, name, kind, unit, overlaps_itself: false, function };
         // If another function already has this name, use the full path; if that is taken too, add the file
         // and line.
         let mut other_names = [false, true].into_iter().map(|has_place| match has_place {
@@ -228,7 +269,19 @@ impl Catalog {
                 None => break taken,
             }
         };
-        self.add_site(Site { row, kind, keys, message_key, budget: definition.budget })
+        let names = [&*self[row].domain, &*self[row].name];
+        let counts_entries = self.grouping.counts_entries(names, kind, &keys);
+        let (group_keys, budget) = (self.grouping.keys_of(names, kind, &keys), definition.budget);
+        self.add_site(Site { row, kind, keys, message_key, budget, counts_entries, group_keys })
+    }
+
+    pub(crate) fn note_overlap(&mut self, row: RowIndex) {
+        self.rows[row.position()].overlaps_itself = true;
+    }
+
+    /// `fields`, with the names that `site` gives them.
+    pub fn arguments<'a>(&'a self, site: SiteIndex, fields: Fields<'a>) -> Arguments<'a> {
+        Arguments { keys: &self[site].keys, fields }
     }
 
     fn share(&mut self, text: &str) -> Arc<str> {

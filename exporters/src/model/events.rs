@@ -7,7 +7,7 @@ use tickscope_core::Nanos;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number};
 
-use super::{RowIndex, SiteIndex, TrackIndex};
+use super::{Arguments, GroupIndex, RowIndex, SiteIndex, TrackIndex};
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,19 @@ pub struct Polling {
     pub max_wake_delay: Nanos,
 }
 
+/// A call or a poll that has not ended, in a program that is running.
+#[derive(Clone, Copy, Debug)]
+pub struct InProgress<'a> {
+    /// Where it is in the program.
+    pub site: SiteIndex,
+    /// When it began.
+    pub start: Nanos,
+    /// Whether it is one poll, and not a whole call.
+    pub is_poll: bool,
+    /// Those of its call.
+    pub fields: Fields<'a>,
+}
+
 /// A moment on a track. Times count from the start of the earliest recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point {
@@ -81,16 +94,18 @@ pub struct Slice<'a> {
     pub shape: Shape,
     /// How its call ended.
     pub ending: Ending,
-    /// Its fields.
+    /// Those of its call.
     pub fields: Fields<'a>,
 }
 
 /// A call to count.
 #[derive(Clone, Copy, Debug)]
-pub struct Call {
+pub struct Call<'a> {
     /// Where it is counted.
     pub row: RowIndex,
-    /// How long it lasted.
+    /// When it began.
+    pub start: Nanos,
+    /// How long it lasted, or has lasted so far.
     pub duration: Nanos,
     /// Its time outside its children.
     pub own: Nanos,
@@ -102,6 +117,44 @@ pub struct Call {
     pub polling: Option<Polling>,
     /// If it was a frame, its number and its start.
     pub frame: Option<(u64, Nanos)>,
+    /// Its group within its row.
+    pub group: Option<GroupIndex>,
+    /// What it adds to that group's total, in which a call inside another of the group counts once.
+    pub group_total: Nanos,
+    /// How many intervals between two entries make up its self time. Each holds the cost of one entry.
+    pub intervals: u64,
+    /// Whether it is a span that was made and closed, and nothing else.
+    pub was_never_entered: bool,
+    /// Its fields.
+    pub arguments: Arguments<'a>,
+}
+
+impl Call<'_> {
+    /// A finished call with no fields and nothing inside.
+    #[inline(always)]
+    pub fn plain(row: RowIndex, start: Nanos, duration: Nanos) -> Self {
+        Self {
+            row,
+            start,
+            duration,
+            own: duration,
+            total: duration,
+            ending: Ending::Finished,
+            polling: None,
+            frame: None,
+            group: None,
+            group_total: duration,
+            intervals: 1,
+            was_never_entered: false,
+            arguments: Arguments::default(),
+        }
+    }
+
+    /// A call that is still open at `now`.
+    pub fn open(row: RowIndex, start: Nanos, now: Nanos) -> Self {
+        let (duration, ending) = (now.minus(start), Ending::Unfinished);
+        Self { duration, ending, ..Self::plain(row, start, Nanos::ZERO) }
+    }
 }
 
 /// Work of the global allocator.
@@ -141,6 +194,8 @@ pub struct Marker<'a> {
     pub scope: MarkerScope,
     /// False for the far end of an arrow.
     pub is_counted: bool,
+    /// Its group within its row.
+    pub group: Option<GroupIndex>,
     /// Its fields.
     pub fields: Fields<'a>,
 }

@@ -1,11 +1,15 @@
 //! What was amiss in a recording, and how to say it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tickscope_core::Nanos;
 
+use super::MAX_GROUPS;
 use crate::text::escape::printable;
 use crate::text::quantity::{Bytes, Count, Time};
+
+/// The most rows that the note on misnesting names.
+const MISNESTED_ROWS: usize = 8;
 
 /// Everything that makes a recording less than the whole truth, summed over its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,8 +24,10 @@ pub struct Health {
     pub waited: Nanos,
     /// Field values that were cut short or left out.
     pub cut_fields: u64,
-    /// Scopes that ended while one inside them was still open.
+    /// Scopes that ended while one inside them was still open, or on another thread.
     pub misnested: u64,
+    /// The first few rows that caused this, as `domain/name`.
+    pub misnested_rows: BTreeSet<String>,
     /// Counter samples that were not finite numbers.
     pub bad_samples: u64,
     /// Bytes of the input that were torn, damaged or not understood.
@@ -58,11 +64,25 @@ pub struct Health {
     pub scope_cost: Nanos,
     /// Rows whose calls are so short that this cost distorts them.
     pub too_short: u64,
+    /// Rows that owe much of their self time to the cost of what they record inside.
+    pub high_overhead: u64,
+    /// Calls whose values came past the limit of groups.
+    pub ungrouped: u64,
+    /// Slowest calls whose fields were left out to save memory.
+    pub undescribed: u64,
+    /// What the reader was asked for and could not do in full.
+    pub unmet: BTreeSet<String>,
 }
 
 impl Health {
+    /// Adds a row to those that the note on misnesting names, while they are few.
+    pub(crate) fn name_misnested(&mut self, name: impl FnOnce() -> String) {
+        if self.misnested_rows.len() < MISNESTED_ROWS {
+            self.misnested_rows.insert(name());
+        }
+    }
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 22] {
+    pub fn figures(&self) -> [(&'static str, u64); 25] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -86,6 +106,9 @@ impl Health {
             ("skipped", self.skipped.values().fold(0, |sum, count| sum.saturating_add(*count))),
             ("scope_cost_ns", self.scope_cost.0),
             ("too_short", self.too_short),
+            ("high_overhead", self.high_overhead),
+            ("ungrouped", self.ungrouped),
+            ("undescribed", self.undescribed),
         ]
     }
 
@@ -97,6 +120,13 @@ impl Health {
                 "{} too short to time well: a scope itself costs {}",
                 Count(self.too_short, "row is", "rows are"),
                 Time(self.scope_cost),
+            ));
+        }
+        if self.high_overhead > 0 {
+            notes.push(format!(
+                "{} much self time to the cost of recording what is inside; leave tiny callees out \
+                 with TICKSCOPE_FILTER",
+                Count(self.high_overhead, "row owes", "rows owe"),
             ));
         }
         notes
@@ -114,6 +144,18 @@ impl Health {
 
     /// Those of [`Health::notes`] that are about the recording, and not about single rows.
     pub fn recording_notes(&self) -> Vec<String> {
+        let names: Vec<_> = self.misnested_rows.iter().map(|name| printable(name)).collect();
+        let misnested = format!(
+            "misnested{}{}, ending on another thread or while one inside was open: slices of another tool \
+             overlap, or a guard was dropped late, forgotten, or held across .await outside a profiled \
+             future; durations are true, but self times and callers there may not be",
+            if names.is_empty() { "" } else { " at " },
+            names.join(", "),
+        );
+        let ungrouped = format!(
+            "past the limit of {MAX_GROUPS} values in a row, or past TICKSCOPE_MEMORY, and went into the \
+             group (other)"
+        );
         let counted = [
             (
                 Count(self.recovered, "process", "processes"),
@@ -136,12 +178,13 @@ impl Health {
             ),
             (
                 Count(self.unfinished, "call is", "calls are"),
-                "unfinished, and left out of the times: the recording stops before the end, or lost it",
+                "unfinished, and left out of the times but for busy time: the recording stops before the end, or lost it",
             ),
+            (Count(self.misnested, "scope was", "scopes were"), &misnested),
+            (Count(self.ungrouped, "call came", "calls came"), &ungrouped),
             (
-                Count(self.misnested, "scope was", "scopes were"),
-                "misnested, ending while one inside was open: slices of another tool overlap, or a guard \
-                 was dropped late, forgotten, or held across .await outside a profiled future",
+                Count(self.undescribed, "slowest call lacks its", "slowest calls lack their"),
+                "fields, to stay within TICKSCOPE_MEMORY",
             ),
             (
                 Count(self.cut_fields, "field value was", "field values were"),
@@ -191,6 +234,7 @@ impl Health {
             .filter(|(count, _)| count.0 > 0)
             .map(|(count, rest)| format!("{count} {rest}"))
             .collect();
+        notes.extend(self.unmet.iter().map(|note| printable(note).into_owned()));
         let skipped: Vec<_> = self
             .skipped
             .iter()

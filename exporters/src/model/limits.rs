@@ -1,13 +1,19 @@
 //! Bounds on the memory that reading takes.
 
+/// The most groups in a row, not counting the one for all other values.
+pub const MAX_GROUPS: usize = 1000;
+
 /// What a profiled program may spend on reading its own recording. By default there is no bound but
-/// that on call paths.
+/// those on fields and call paths.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Bytes for the durations that percentiles come from. Past it, percentiles get coarser.
     pub distribution_bytes: usize,
     /// Bytes for calls that have not ended. Past it, some are given up as unfinished.
     pub open_bytes: usize,
+    /// Bytes for groups, past which new values count as other; and again for the fields of the slowest
+    /// calls, past which they are left out.
+    pub field_bytes: usize,
     /// Live named allocations. Later ones are only counted.
     pub allocations: usize,
     /// Paths in the call tree. Further ones count as their callers' own time.
@@ -19,6 +25,7 @@ impl Default for Limits {
         Self {
             distribution_bytes: usize::MAX,
             open_bytes: usize::MAX,
+            field_bytes: 64 << 20,
             allocations: usize::MAX,
             paths: 200_000,
         }

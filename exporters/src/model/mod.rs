@@ -2,7 +2,10 @@
 //! and `write` consume.
 
 mod catalog;
+mod conventions;
 mod events;
+mod fields;
+mod grouping;
 mod health;
 mod limits;
 mod operator;
@@ -10,19 +13,27 @@ mod profile;
 mod saved;
 mod sink;
 mod tree;
+mod window;
 
 pub use catalog::{
-    Catalog, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track, TrackIndex,
+    Catalog, Group, GroupIndex, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track,
+    TrackIndex,
 };
-pub use events::{Allocation, Call, Ending, Heap, Marker, Point, Polling, Sample, Shape, Slice};
+pub use events::{
+    Allocation, Call, Ending, Heap, InProgress, Marker, Point, Polling, Sample, Shape, Slice,
+};
+pub(crate) use fields::push_field;
+pub use fields::{Arguments, NamedFields, Plain};
+pub use grouping::Grouping;
 pub use health::Health;
-pub use limits::Limits;
+pub use limits::{Limits, MAX_GROUPS};
 pub use operator::{EventCount, FrameId, Input, Operator, OperatorId};
 pub use profile::Profile;
 pub use saved::{Restoring, Saving};
-pub(crate) use saved::{checked_count, pairs};
+pub(crate) use saved::{checked_count, pairs, saved_group};
 pub use sink::{
     CopiesNothing, CopySink, CountSink, Counted, DrawSink, Drawn, DrawsNothing, Sink, Wants,
 };
 pub(crate) use tree::PathId;
-pub use tree::{CallTree, Path};
+pub use tree::{CallTree, Corrections, Path, Step};
+pub use window::Window;

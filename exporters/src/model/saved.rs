@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 
 use super::{
-    CallTree, Catalog, Health, PathId, Point, Polling, ProcessIndex, RowIndex, SiteIndex,
-    TrackIndex,
+    CallTree, Catalog, Corrections, GroupIndex, Health, PathId, Point, Polling, ProcessIndex,
+    RowIndex, SiteIndex, Step, TrackIndex,
 };
 use crate::checkpoint::schema::{self, Checkpoint};
 
@@ -68,6 +68,10 @@ pub struct Restoring {
     pub(crate) sites: Vec<(SiteIndex, RowIndex)>,
     pub(crate) tracks: Vec<TrackIndex>,
     pub(crate) paths: Vec<PathId>,
+    pub(crate) groups: Vec<Option<GroupIndex>>,
+    /// Rows that are now grouped by other fields than in the checkpoint, each with its group of other
+    /// values, which takes all that the checkpoint counts.
+    pub(crate) regrouped: FxHashMap<RowIndex, GroupIndex>,
 }
 
 fn item<T: Copy>(list: &[T], number: u64) -> Option<T> {
@@ -95,6 +99,37 @@ impl Restoring {
         }
     }
 
+    /// Unlike the rest, this takes a number that the checkpoint does not define for no group.
+    pub(crate) fn group(&self, number: u64) -> Option<GroupIndex> {
+        item(&self.groups, number.checked_sub(1)?)?
+    }
+
+    /// Adds the checkpoint's groups to `catalog`. `is_regrouped` if rows are now grouped by other fields.
+    pub(crate) fn add_groups(
+        &mut self,
+        saved: &Checkpoint,
+        is_regrouped: bool,
+        catalog: &mut Catalog,
+        max_bytes: usize,
+    ) -> Option<()> {
+        for &(site, row) in &self.sites {
+            if is_regrouped && catalog[site].has_chosen_field() {
+                self.regrouped.insert(row, catalog.group_with(row, &[], false, max_bytes));
+            }
+        }
+        for group in saved.groups.items() {
+            let schema::Group { row, fields, is_title } = group?;
+            let row = self.row(row)?;
+            let is_kept = is_title || fields.is_empty() || !is_regrouped;
+            let kept = || is_kept.then(|| catalog.group_with(row, &fields, is_title, max_bytes));
+            self.groups.push(self.regrouped.get(&row).copied().or_else(kept));
+        }
+        for row in &saved.overlapping_rows {
+            catalog.note_overlap(self.row(*row)?);
+        }
+        Some(())
+    }
+
     /// A moment of the recording, on the shared timeline.
     pub(crate) fn moment(&self, time: Nanos) -> Nanos {
         time + self.offset
@@ -113,22 +148,48 @@ impl Restoring {
         saved.allocations.items().try_for_each(|live| has_row(live?.device))
     }
 
-    /// Adds the checkpoint's call tree to `tree`, if one is wanted.
+    /// Adds the checkpoint's call tree to `tree`, if one is wanted; with its figures if `is_counted`.
     pub(crate) fn add_tree(
         &mut self,
         saved: &Checkpoint,
+        is_counted: bool,
         tree: &mut Option<CallTree>,
     ) -> Option<()> {
         for path in saved.paths.items() {
-            let schema::Path { parent, row, count, total } = path?;
-            let (parent, row) = (self.path(parent)?, self.row(row)?);
-            let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.enter(parent, row));
-            tree.iter_mut().for_each(|tree| tree.add_finished(id, checked_count(count), total));
+            let path = path?;
+            let (parent, row) = (self.path(path.parent)?, self.row(path.row)?);
+            let step =
+                if path.is_adopted { Step::Adopted } else { Step::Calls(self.group(path.group)) };
+            let id = tree.as_mut().map_or(PathId::ROOT, |tree| tree.find_or_add(parent, row, step));
+            if let Some(tree) = tree.as_mut().filter(|_| is_counted) {
+                let schema::Path { count, total, overlap, listed_elsewhere, left_behind, .. } =
+                    path;
+                tree.add_finished(id, checked_count(count), total);
+                tree.correct(id, Corrections { overlap, listed_elsewhere, left_behind });
+            }
             self.paths.push(id);
         }
-        let left_out = checked_count(saved.calls_left_out);
-        tree.iter_mut().for_each(|tree| tree.left_out = tree.left_out.saturating_add(left_out));
+        if let Some(tree) = tree.as_mut().filter(|_| is_counted) {
+            tree.left_out = tree.left_out.saturating_add(checked_count(saved.calls_left_out));
+            tree.orphans = tree.orphans.saturating_add(checked_count(saved.orphans));
+        }
         Some(())
+    }
+}
+
+/// A group as a checkpoint names it.
+pub(crate) fn saved_group(group: Option<GroupIndex>) -> u64 {
+    group.map_or(0, |group| group.position() as u64 + 1)
+}
+
+impl Catalog {
+    pub(crate) fn save_groups(&self, saving: &Saving, out: &mut Checkpoint) {
+        for group in self.groups() {
+            let (row, fields) = (saving.row(group.row), group.fields.bytes().to_vec());
+            out.groups.push(schema::Group { row, fields, is_title: group.is_title });
+        }
+        let overlapping = self.rows().iter().enumerate().filter(|(_, row)| row.overlaps_itself);
+        out.overlapping_rows.extend(overlapping.map(|(position, _)| saving.row_at(position)));
     }
 }
 
@@ -144,14 +205,19 @@ impl PathId {
 
 impl CallTree {
     pub(crate) fn save(&self, saving: &Saving, out: &mut Checkpoint) {
-        out.calls_left_out = self.left_out;
-        for path in self.paths() {
-            let parent = path.parent.map_or(PathId::ROOT, |index| PathId(index as u32)).saved();
+        (out.calls_left_out, out.orphans) = (self.left_out, self.orphans);
+        for (place, path) in self.paths().iter().enumerate() {
+            let Corrections { overlap, listed_elsewhere, left_behind } = self.corrections(place);
             out.paths.push(schema::Path {
-                parent,
+                parent: path.caller.saved(),
                 row: saving.row(path.row),
                 count: path.count,
                 total: path.total,
+                group: if let Step::Calls(group) = path.step { saved_group(group) } else { 0 },
+                is_adopted: path.step == Step::Adopted,
+                overlap,
+                listed_elsewhere,
+                left_behind,
             });
         }
     }

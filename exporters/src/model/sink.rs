@@ -6,8 +6,8 @@
 use tickscope_core::{CallId, Nanos};
 
 use super::{
-    Allocation, Call, Catalog, Heap, Marker, Operator, Point, ProcessIndex, Restoring, RowIndex,
-    Sample, SiteIndex, Slice,
+    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, Point, ProcessIndex, Restoring,
+    RowIndex, Sample, SiteIndex, Slice,
 };
 use crate::checkpoint::schema;
 
@@ -18,8 +18,10 @@ pub enum Counted<'a> {
     Process(ProcessIndex),
     /// The figures of the current process up to a moment, in place of its events.
     Checkpoint(&'a schema::Statistics, &'a Restoring, Nanos),
+    /// The durations of some polls of one async call. They come before the call does.
+    Polls(RowIndex, Option<GroupIndex>, &'a [Nanos]),
     /// Allocations that were made directly in a row's calls.
-    Heap(RowIndex, Heap),
+    Heap(RowIndex, Option<GroupIndex>, Heap),
     /// A named allocation of the current process, or its end.
     Allocation(CallId, Option<Allocation>),
     /// A marker.
@@ -51,9 +53,8 @@ pub enum Drawn<'a> {
     Sample(Sample),
     /// An arrow between two nested slices, forward in time.
     Flow(Point, Point),
-    /// The start and duration of a span's first entry, whose slice comes only when the span is entered
-    /// again or closed.
-    FirstEntry(SiteIndex, Nanos, Nanos),
+    /// A span's first entry, which comes as a slice only when the span is entered again or closed.
+    FirstEntry(&'a Slice<'a>),
 }
 
 /// Details that take work to make, and so are made only for a sink that asks.

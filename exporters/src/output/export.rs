@@ -11,8 +11,8 @@ use crate::analysis::{Magnitudes, Statistics, Summary};
 use crate::files::Status;
 use crate::files::output::Sequential;
 use crate::model::{
-    Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Limits, RowIndex,
-    SiteIndex, Slice, Wants,
+    Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Grouping, Limits,
+    RowIndex, SiteIndex, Slice, Wants, Window,
 };
 use crate::replay::Model;
 use crate::sort::OrderBy;
@@ -23,7 +23,7 @@ use crate::write::timeline::{Cut, Timelines};
 /// About how long a scope is in a Chrome trace, with room for a long name.
 const JSON_BYTES_PER_CALL: u64 = 160;
 
-/// Settings for traces and graphs. Tables always cover everything.
+/// Settings for the outputs.
 #[derive(Clone, Debug, Default)]
 pub struct ExportOptions {
     /// The size of JSON at which a Chrome trace stops.
@@ -34,6 +34,10 @@ pub struct ExportOptions {
     pub query: Query,
     /// What its pictures show.
     pub style: Style,
+    /// How to tell calls apart, where that is to differ from the recording's own settings.
+    pub grouping: Grouping,
+    /// The part of the recording that tables and graphs cover.
+    pub window: Window,
     /// Bounds on memory.
     pub limits: Limits,
 }
@@ -106,6 +110,8 @@ impl Export {
             events_from: Nanos::ZERO,
             options,
         });
+        model.catalog.asked_grouping = model.sink.options.grouping.clone();
+        model.catalog.window = model.sink.options.window;
         (model.tree, model.limits) = (has_tree.then(|| CallTree::new(limits)), limits);
         model
     }
@@ -115,9 +121,9 @@ impl Export {
         self.timelines.flush();
     }
 
-    /// The figures so far. If `resets`, they then start again from nothing.
-    pub fn summary(model: &mut Model<Self>, resets: bool) -> Summary {
-        let summary = model.sink.statistics.summary(&model.catalog, &model.health);
+    /// The figures so far, with the calls that are `open`. If `resets`, they then start again from nothing.
+    pub fn summary(model: &mut Model<Self>, open: &Statistics, resets: bool) -> Summary {
+        let summary = model.sink.statistics.summary_with(open, &model.catalog, &model.health);
         if resets {
             model.sink.statistics.reset(&model.catalog);
         }
@@ -131,8 +137,8 @@ impl Export {
 
     /// Rewrites the table files with the figures so far. Errors are ignored here: the last write reports any
     /// that persist.
-    pub fn refresh_table_files(model: &mut Model<Self>) {
-        let mut summary = Self::summary(model, false);
+    pub fn refresh_table_files(model: &mut Model<Self>, open: &Statistics) {
+        let mut summary = Self::summary(model, open, false);
         summary.health.still_running += 1;
         for (_, to) in model.sink.documents.iter().filter(|(_, to)| to.is_table_file()) {
             if let Writer::Summarised(render) = to.format.writer {
@@ -142,8 +148,8 @@ impl Export {
     }
 
     /// Brings every output up to date, and gives the place of each that fails.
-    pub fn dump(model: &mut Model<Self>) -> Vec<(usize, io::Error)> {
-        let summary = Self::summary(model, false);
+    pub fn dump(model: &mut Model<Self>, open: &Statistics) -> Vec<(usize, io::Error)> {
+        let summary = Self::summary(model, open, false);
         model.sink.flush();
         let mut failures: Vec<_> = model
             .sink
@@ -161,7 +167,7 @@ impl Export {
 
     /// Completes every output.
     pub fn finish(mut model: Model<Self>) -> Exported {
-        let summary = Self::summary(&mut model, false);
+        let summary = Self::summary(&mut model, &Statistics::default(), false);
         // Only a trace needs the magnitudes, so skip that work for tables, which may be written every period.
         let magnitudes = match model.sink.timelines.is_empty() {
             true => Magnitudes::default(),
@@ -254,7 +260,10 @@ impl CountSink for Export {
                 #[cfg(feature = "html")]
                 self.trends.sample(_sample);
             }
-            Counted::Heap(..) | Counted::Allocation(..) | Counted::Marker(_) => {}
+            Counted::Polls(..)
+            | Counted::Heap(..)
+            | Counted::Allocation(..)
+            | Counted::Marker(_) => {}
         }
         self.statistics.count(catalog, event);
     }
@@ -271,7 +280,9 @@ impl DrawSink for Export {
 
     #[inline]
     fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
-        self.timelines.streak_limit(catalog, site)
+        self.timelines
+            .streak_limit(catalog, site)
+            .and_then(|_| self.statistics.streak_limit(catalog, site))
     }
 
     #[inline(always)]

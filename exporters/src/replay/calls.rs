@@ -1,5 +1,6 @@
 //! Calls that run in several stretches, perhaps on several threads: futures and `tracing` spans.
 
+mod ending;
 mod saved;
 
 use rustc_hash::FxHashMap;
@@ -7,18 +8,20 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Nanos, SpanId};
 
 use super::model::AnyModel;
-use super::stack::{Key, Times};
+use super::stack::{Key, Open, Stack, Times};
 use crate::model::{
-    Call, Drawn, Ending, Point, Polling, RowIndex, Shape, SiteIndex, Slice, TrackIndex,
+    Counted, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex, Shape, SiteIndex, Slice,
+    Step, TrackIndex,
 };
-use crate::sort::OrderBy;
 
 /// How many closed spans can still be the start of an arrow.
 const REMEMBERED_SPANS: usize = 1021;
+/// How many durations of polls a call holds back, since a later field may change its group.
+const HELD_POLLS: usize = 16;
 
 /// What a call is inside, of its own row.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Enclosing {
+enum Enclosing {
     Scope,
     Call(Key),
 }
@@ -27,29 +30,46 @@ pub(super) enum Enclosing {
 struct Live {
     site: SiteIndex,
     row: RowIndex,
+    group: Option<GroupIndex>,
     /// Where it was made, or else first ran.
     made: Point,
+    /// It stays `None` for a span whose entries are calls of their own.
     first_run: Option<Point>,
     latest_run: Option<Point>,
     latest_end: Nanos,
     /// Stretches that have begun and not ended.
     running: u64,
+    /// Whether the recording ended during one of them.
+    is_interrupted: bool,
     polling: Polling,
+    /// The durations of the polls that the statistics do not have yet.
+    polls: Vec<Nanos>,
     own: Nanos,
+    intervals: u64,
     enclosing: Option<Enclosing>,
+    /// Whether its latest stretch began inside another call of its row.
+    is_nested: bool,
+    /// The time of such stretches, which the other call has as its own busy time.
+    nested_busy: Nanos,
     /// What scopes of its row inside it have added to the total.
     credited_inside: Nanos,
-    /// What nested calls of the same row add to the total and busy time if this call never finishes.
+    /// What nested calls add to the totals of its row and its group if this call never finishes.
     deferred_total: Nanos,
-    deferred_busy: Nanos,
+    deferred_group_total: Nanos,
     fields: Vec<u8>,
     /// A span's first stretch. It is a scope if no other follows, and a poll if one does.
     held: Option<(Point, Nanos, Shape)>,
     frame: Option<u64>,
     /// Where the arrow starts if it first runs on another thread.
     parent: Option<Point>,
+    /// Its explicit parent, and where that is in the call tree.
+    parent_span: Option<(SpanId, PathId)>,
+    /// Where its latest stretch is in the call tree.
+    path: Option<PathId>,
     /// Spans that it follows from, waiting for it to run.
     causes: Vec<SpanId>,
+    /// Its first wake since its latest stretch began.
+    woken: Option<Nanos>,
 }
 
 impl Live {
@@ -57,34 +77,89 @@ impl Live {
         Self {
             site,
             row,
+            group: None,
             made,
             first_run: None,
             latest_run: None,
             latest_end: made.time,
             running: 0,
+            is_interrupted: false,
             polling: Polling::default(),
+            polls: Vec::new(),
             own: Nanos::ZERO,
+            intervals: 0,
             enclosing: None,
+            is_nested: false,
+            nested_busy: Nanos::ZERO,
             credited_inside: Nanos::ZERO,
             deferred_total: Nanos::ZERO,
-            deferred_busy: Nanos::ZERO,
+            deferred_group_total: Nanos::ZERO,
             fields: Vec::new(),
             held: None,
             frame: None,
             parent: None,
+            parent_span: None,
+            path: None,
             causes: Vec::new(),
+            woken: None,
         }
     }
 
-    fn draw(
-        &self,
-        (start, duration, shape): (Point, Nanos, Shape),
-        ending: Ending,
-        model: &mut AnyModel<'_>,
-    ) {
-        let fields = Fields(if matches!(shape, Shape::Poll { .. }) { &[] } else { &self.fields });
-        let slice = Slice { site: self.site, start, duration, shape, ending, fields };
-        model.sink.slice(&model.catalog, &slice);
+    fn slice(&self, (start, duration, shape): (Point, Nanos, Shape), ending: Ending) -> Slice<'_> {
+        Slice { site: self.site, start, duration, shape, ending, fields: Fields(&self.fields) }
+    }
+
+    fn draw_poll(&self, (start, duration, shape): (Point, Nanos, Shape), model: &mut AnyModel<'_>) {
+        let shape = match shape {
+            Shape::Scope { depth } => Shape::Poll { depth, wake_delay: Nanos::ZERO },
+            other => other,
+        };
+        model.sink.slice(&model.catalog, &self.slice((start, duration, shape), Ending::Finished));
+    }
+
+    fn begin_stretch(&mut self, at: Point, is_poll: bool, model: &mut AnyModel<'_>) {
+        self.held.take().into_iter().for_each(|first| self.draw_poll(first, model));
+        self.polling.polls += u64::from(is_poll);
+        self.running += 1;
+        self.latest_run = Some(at);
+    }
+
+    fn pass_on_polls(&mut self, model: &mut AnyModel<'_>) {
+        if model.catalog.window.contains(self.first_run.unwrap_or(self.made).time) {
+            model.count(Counted::Polls(self.row, self.group, &self.polls));
+        }
+        self.polls.clear();
+    }
+
+    /// How long a span's stretch had to wait for its turn: as its own task was woken, or else as the
+    /// poll around it was, if the span was waiting then.
+    fn span_wake_delay(&mut self, now: Nanos, stack: &Stack) -> Nanos {
+        let delay_of = |open: &Open| {
+            let delay = open.rare.as_ref()?.wake_delay;
+            (delay > Nanos::ZERO).then_some((open.start, delay))
+        };
+        let shared = || {
+            let (start, delay) = self.first_run.and_then(|_| stack.nearest().find_map(delay_of))?;
+            (self.latest_end <= start).then_some(delay)
+        };
+        let delay = self.woken.map(|woken| now.minus(woken)).or_else(shared);
+        self.woken = None;
+        delay.unwrap_or_default()
+    }
+
+    /// Lists the stretch that has just begun on `stack` in the call tree. One that runs away from its
+    /// explicit parent goes under that; one that joins another thread's stretch goes beside that.
+    fn list(&mut self, stack: &mut Stack, model: &mut AnyModel<'_>) {
+        if let Some(tree) = &mut model.tree {
+            let is_here = |span| stack.nearest().any(|open| open.key == Key::Span(span));
+            let parent = self.parent_span.filter(|(span, _)| !is_here(*span)).map(|(_, path)| path);
+            let joined = self.path.filter(|_| self.running > 0).map(|path| tree.caller_of(path));
+            parent.or(joined).inspect(|parent| stack.list_under(*parent, tree));
+        }
+        if self.group.is_some() {
+            stack.group_innermost(self.group, &mut model.tree);
+        }
+        self.path = stack.open().last().map(|open| open.path);
     }
 }
 
@@ -104,21 +179,20 @@ pub(super) struct Calls {
     closed_spans: Vec<Option<(SpanId, Point)>>,
 }
 
-fn as_poll(shape: Shape) -> Shape {
-    match shape {
-        Shape::Scope { depth } => Shape::Poll { depth, wake_delay: Nanos::ZERO },
-        other => other,
-    }
-}
-
 impl Calls {
     fn get(&mut self, key: Key) -> Option<&mut Live> {
         self.live.get_mut(&key).map(Box::as_mut)
     }
 
-    /// Adds fields to a call. They replace those with the same keys, so that recording a field again
-    /// and again takes no more room.
-    pub(super) fn add_fields(&mut self, key: Key, added: Fields<'_>) {
+    /// Adds fields to a call, which may be running on `stack`. They replace those with the same keys,
+    /// so that recording a field again and again takes no more room.
+    pub(super) fn add_fields(
+        &mut self,
+        key: Key,
+        added: Fields<'_>,
+        stack: &mut Stack,
+        model: &mut AnyModel<'_>,
+    ) {
         let Some(live) = self.get(key) else { return };
         let (mut kept, mut rest) = (Vec::new(), Fields(&live.fields));
         while let (encoded, Some((key, _))) = (rest.0, rest.next()) {
@@ -128,6 +202,20 @@ impl Calls {
         }
         kept.extend_from_slice(added.0);
         live.fields = kept;
+        let before = std::mem::replace(&mut live.group, model.group_of(live.site, &live.fields));
+        if live.group != before && stack.open().last().is_some_and(|open| open.key == key) {
+            stack.group_innermost(live.group, &mut model.tree);
+            live.path = stack.open().last().map(|open| open.path);
+        }
+        if let Some(entry) = stack.find(key).filter(|open| open.is_call()).map(Open::rare) {
+            entry.fields.clone_from(&live.fields);
+            entry.group = live.group;
+        }
+    }
+
+    /// The group of what `open` is a stretch of.
+    pub(super) fn group_of(&self, open: &Open) -> Option<GroupIndex> {
+        if open.is_call() { open.rare.as_ref()?.group } else { self.live.get(&open.key)?.group }
     }
 
     /// Where an arrow from `span` starts: in its latest stretch.
@@ -142,12 +230,22 @@ impl Calls {
         }
     }
 
+    /// Where `span` is in the call tree. One that has not been entered stands under its own parent.
+    fn path_of(&self, span: SpanId, model: &mut AnyModel<'_>) -> Option<PathId> {
+        let (tree, live) = (model.tree.as_mut()?, self.live.get(&Key::Span(span))?);
+        live.path.or_else(|| {
+            let caller = live.parent_span.map_or(PathId::ROOT, |(_, path)| tree.adopted_by(path));
+            Some(tree.find_or_add(caller, live.row, Step::Calls(live.group)))
+        })
+    }
+
+    /// `parent` is its explicit parent or zero, and where the arrow to it starts.
     pub(super) fn make_span(
         &mut self,
         span: SpanId,
         site: SiteIndex,
         at: Point,
-        parent: Option<Point>,
+        (parent_span, parent): (SpanId, Option<Point>),
         fields: Fields<'_>,
         model: &mut AnyModel<'_>,
     ) {
@@ -155,9 +253,15 @@ impl Calls {
         if self.live.contains_key(&Key::Span(span)) {
             self.end_unclosed(Key::Span(span), at.time, Ending::Finished, model);
         }
-        let live = Live::new(site, model.catalog[site].row, at);
-        self.live
-            .insert(Key::Span(span), Box::new(Live { parent, fields: fields.0.to_vec(), ..live }));
+        let parent_span = Some(parent_span).filter(|parent| parent.0 != 0);
+        let live = Live {
+            parent,
+            parent_span: parent_span.and_then(|span| Some((span, self.path_of(span, model)?))),
+            group: model.group_of(site, fields.0),
+            fields: fields.0.to_vec(),
+            ..Live::new(site, model.catalog[site].row, at)
+        };
+        self.live.insert(Key::Span(span), live.into());
     }
 
     /// Draws an arrow from `cause` to the stretch of `span` that is running here, or to its next.
@@ -166,54 +270,79 @@ impl Calls {
         span: SpanId,
         cause: SpanId,
         now: Point,
+        stack: &mut Stack,
         model: &mut AnyModel<'_>,
     ) {
         let from = self.anchor(cause);
         let Some(live) = self.get(Key::Span(span)).filter(|live| live.frame.is_none()) else {
             return;
         };
-        match (from, live.latest_run) {
-            (Some(from), Some(run)) if live.running > 0 && run.track == now.track => {
-                draw_flow(from, if from.time < run.time { run } else { now }, model);
+        match (from, stack.find(Key::Span(span))) {
+            (Some(from), Some(open)) => {
+                let to =
+                    if from.time < open.start { Point { time: open.start, ..now } } else { now };
+                draw_flow(from, to, model);
             }
             _ if model.sink.wants().edges => live.causes.push(cause),
             _ => {}
         }
     }
 
-    /// Starts a stretch, and returns its wake delay. `first` is called only for a call's first stretch, and
-    /// returns what encloses the call and its frame number.
+    /// Notes that the task which `span` stands for was woken.
+    pub(super) fn wake(&mut self, span: SpanId, now: Nanos) {
+        self.get(Key::Span(span)).map(|live| live.woken.get_or_insert(now));
+    }
+
+    /// Starts a stretch on `stack`, inside the scope `outer`. `frame` is its number if it begins one.
     pub(super) fn run(
         &mut self,
-        run: Run,
-        first: impl FnOnce() -> (Option<Enclosing>, Option<u64>),
+        Run { key, site, at, is_poll, wake_delay }: Run,
+        frame: Option<u64>,
+        (stack, outer): (&mut Stack, u64),
         model: &mut AnyModel<'_>,
-    ) -> Nanos {
-        let row = model.catalog[run.site].row;
-        let live =
-            self.live.entry(run.key).or_insert_with(|| Live::new(run.site, row, run.at).into());
-        if live.first_run.is_none() {
-            live.first_run = Some(run.at);
-            (live.enclosing, live.frame) = first();
-        }
-        if let Some((start, duration, shape)) = live.held.take() {
-            live.draw((start, duration, as_poll(shape)), Ending::Finished, model);
-        }
+    ) {
+        let (row, is_span) = (model.catalog[site].row, matches!(key, Key::Span(_)));
+        let live = self.live.entry(key).or_insert_with(|| Live::new(site, row, at).into());
+        let is_entry = is_span && model.catalog[site].counts_entries && live.first_run.is_none();
+        let enclosing = stack
+            .nearest()
+            .find(|open| open.row == row)
+            .map(|open| if open.is_call() { Enclosing::Scope } else { Enclosing::Call(open.key) });
         // A future may be woken during its own poll, but waits for its turn only after it.
-        let wake_delay = run.wake_delay.min(run.at.time.minus(live.latest_end));
-        live.polling.wake_delay += wake_delay;
-        live.polling.max_wake_delay = live.polling.max_wake_delay.max(wake_delay);
-        live.polling.polls += u64::from(run.is_poll);
-        live.running += 1;
-        live.latest_run = Some(run.at);
-
-        let parent = live.parent.take().filter(|parent| parent.track != run.at.track);
+        let wake_delay = if is_span { live.span_wake_delay(at.time, stack) } else { wake_delay }
+            .min(at.time.minus(live.latest_end));
+        stack.push(key, site, row, outer, at.time, &mut model.tree);
+        live.frame = frame.or(live.frame);
+        if is_entry {
+            stack.describe_innermost(|rare| {
+                (rare.is_entry, rare.frame, rare.fields) = (true, frame, live.fields.clone())
+            });
+            live.list(stack, model);
+            (live.latest_run, live.latest_end) = (Some(at), at.time);
+        } else {
+            if live.first_run.is_none() {
+                (live.first_run, live.enclosing) = (Some(at), enclosing);
+            }
+            if wake_delay > Nanos::ZERO {
+                stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
+            }
+            live.list(stack, model);
+            live.is_nested = enclosing.is_some();
+            live.polling.wake_delay += wake_delay;
+            live.polling.max_wake_delay = live.polling.max_wake_delay.max(wake_delay);
+            live.begin_stretch(at, is_poll, model);
+        }
+        let parent = live.parent.take().filter(|parent| parent.track != at.track);
         if live.frame.is_none() {
             let causes = std::mem::take(&mut live.causes);
             let causes = causes.into_iter().filter_map(|cause| self.anchor(cause));
-            causes.chain(parent).for_each(|from| draw_flow(from, run.at, model));
+            causes.chain(parent).for_each(|from| draw_flow(from, at, model));
         }
-        wake_delay
+    }
+
+    /// Starts another stretch of a span that a poll had left entered.
+    pub(super) fn resume(&mut self, key: Key, at: Point, model: &mut AnyModel<'_>) {
+        self.get(key).into_iter().for_each(|live| live.begin_stretch(at, true, model));
     }
 
     /// Accounts for a stretch, or for the part of one before a suspension.
@@ -229,133 +358,31 @@ impl Calls {
         live.running = live.running.saturating_sub(1);
         live.latest_end = live.latest_end.max(start.time + times.duration);
         live.polling.busy += times.duration;
+        live.nested_busy += if live.is_nested { times.duration } else { Nanos::ZERO };
         live.own += times.own;
+        live.intervals = live.intervals.saturating_add(times.intervals);
         live.credited_inside += times.duration.minus(times.total);
+        // Before its first poll, a stretch is the set-up of a future.
+        live.polls.extend((live.polling.polls > 0).then_some(times.duration));
+        if live.polls.len() >= HELD_POLLS {
+            live.pass_on_polls(model);
+        }
+        let stretch = (start, times.duration, shape);
         if matches!(key, Key::Span(_)) && live.polling.polls == 1 {
-            live.held = Some((start, times.duration, shape));
-            model.draw(Drawn::FirstEntry(live.site, start.time, times.duration));
+            live.held = Some(stretch);
+            model.draw(Drawn::FirstEntry(&live.slice(stretch, Ending::Finished)));
         } else {
-            live.draw((start, times.duration, as_poll(shape)), Ending::Finished, model);
+            live.draw_poll(stretch, model);
         }
-    }
-
-    pub(super) fn end(&mut self, key: Key, now: Nanos, ending: Ending, model: &mut AnyModel<'_>) {
-        let Some(live) = self.live.remove(&key) else { return };
-        let start = live.first_run.unwrap_or(live.made);
-        // A span stays alive while anything refers to it, so its close says little about its work.
-        let has_run = matches!(key, Key::Span(_)) && live.first_run.is_some();
-        let end = if has_run && ending == Ending::Finished { live.latest_end } else { now };
-        let duration = end.minus(start.time);
-        let shape = match (live.frame, live.held) {
-            (Some(number), _) => Shape::Frame { number },
-            (None, Some((_, _, shape))) => shape,
-            (None, None) => Shape::Lifetime(live.polling),
-        };
-        let drawn = live.held.map_or(duration, |(_, duration, _)| duration);
-        live.draw((start, drawn, shape), ending, model);
-
-        let (mut total, mut busy) = match ending {
-            Ending::Unfinished => (live.deferred_total, live.deferred_busy),
-            _ => (duration.minus(live.credited_inside), live.polling.busy),
-        };
-        // A call nested in another of its row must not add its time twice. An enclosing call keeps that time
-        // aside, in case it never finishes.
-        match live.enclosing {
-            Some(Enclosing::Scope) => (total, busy) = (Nanos::ZERO, Nanos::ZERO),
-            Some(Enclosing::Call(outer)) => {
-                let busy = std::mem::take(&mut busy);
-                if let Some(outer) = self.get(outer) {
-                    outer.deferred_total += std::mem::take(&mut total);
-                    outer.deferred_busy += busy;
-                }
-            }
-            None => {}
-        }
-        let polling =
-            matches!(shape, Shape::Lifetime(_)).then_some(Polling { busy, ..live.polling });
-        let frame = live.frame.map(|number| (number, start.time));
-        model.sink.call(&Call {
-            row: live.row,
-            duration,
-            own: live.own,
-            total,
-            ending,
-            polling,
-            frame,
-        });
-        model.health.unfinished += u64::from(ending == Ending::Unfinished);
-
-        if let (Key::Span(span), Some(point), None) = (key, live.latest_run, live.frame) {
-            self.closed_spans.resize(REMEMBERED_SPANS, None);
-            self.closed_spans[span.0 as usize % REMEMBERED_SPANS] = Some((span, point));
-        }
-    }
-
-    /// Ends every call, as the end of a recording does. `interrupted` were running at the time.
-    pub(super) fn end_all(&mut self, now: Nanos, interrupted: &[Key], model: &mut AnyModel<'_>) {
-        interrupted.iter().for_each(|key| self.end(*key, now, Ending::Unfinished, model));
-        let mut rest: Vec<_> =
-            self.live.iter().map(|(key, live)| (live.made.time, *key, live.held)).collect();
-        // Latest first, so that a call ends before any that it is inside.
-        rest.order_by_key(|(made, ..)| std::cmp::Reverse(*made));
-        for (_, key, held) in rest {
-            // A span that was entered once and exited counts as finished, even though it was never closed.
-            let ending = if held.is_some() { Ending::Finished } else { Ending::Unfinished };
-            self.end_unclosed(key, now, ending, model);
-        }
-    }
-
-    /// About how much memory they take.
-    pub(super) fn bytes(&self) -> usize {
-        let each = |live: &Live| {
-            size_of::<Live>() + 64 + live.fields.capacity() + 8 * live.causes.capacity()
-        };
-        self.live.values().map(|live| each(live)).sum()
-    }
-
-    /// Ends the half that has been idle for longest, as the end of a recording would. Gives their number.
-    pub(super) fn abandon_half(&mut self, model: &mut AnyModel<'_>) -> usize {
-        let mut idle: Vec<_> = self
-            .live
-            .iter()
-            .map(|(key, live)| (live.running > 0, live.latest_end, *key, live.held.is_some()))
-            .collect();
-        idle.order_by_key(|(is_running, since, ..)| (*is_running, *since));
-        idle.truncate(idle.len().div_ceil(2));
-        for &(_, since, key, has_worked) in &idle {
-            self.end_unclosed(
-                key,
-                since,
-                if has_worked { Ending::Finished } else { Ending::Unfinished },
-                model,
-            );
-        }
-        idle.len()
-    }
-
-    /// Ends a call that has no end of its own. One that never ran is then no call at all.
-    fn end_unclosed(&mut self, key: Key, now: Nanos, ending: Ending, model: &mut AnyModel<'_>) {
-        if self.get(key).is_some_and(|live| live.first_run.is_none()) {
-            self.live.remove(&key);
-        }
-        self.end(key, now, ending, model);
-    }
-
-    /// The site and the start of each call that may still have work to do.
-    pub(super) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
-        let working = self.live.values().filter(|live| live.held.is_none());
-        working.filter_map(|live| Some((live.site, live.first_run?.time)))
     }
 
     pub(super) fn has_run(&self, key: Key) -> bool {
         self.live.get(&key).is_some_and(|live| live.first_run.is_some())
     }
 
-    /// Whether the call is already running on `track`, so that entering it again changes nothing.
-    pub(super) fn is_running_on(&self, key: Key, track: TrackIndex) -> bool {
-        self.live.get(&key).is_some_and(|live| {
-            live.running > 0 && live.latest_run.is_some_and(|run| run.track == track)
-        })
+    /// The track on which its latest stretch began.
+    pub(super) fn latest_track(&self, key: Key) -> Option<TrackIndex> {
+        Some(self.live.get(&key)?.latest_run?.track)
     }
 }
 

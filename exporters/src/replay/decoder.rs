@@ -163,6 +163,7 @@ impl<S: Sink> Replay for Model<S> {
                     pairing.leaf(thread, site, start, clock.time(end), model);
                     leaf = Some(id);
                     if leaf == latest_leaf
+                        && model.catalog.window.is_whole()
                         && model.sink.streak_limit(&model.catalog, site).is_some()
                     {
                         let next = |entries: &mut Entries<'_>| {

@@ -4,8 +4,8 @@ use tickscope_core::Nanos;
 use tickscope_core::value::Fields;
 
 use super::model::Model;
-use super::stack::{Key, Open, Times};
-use crate::model::{Call, Ending, Point, Shape, Sink, Slice, TrackIndex};
+use super::stack::{Key, Open, Rare, Times};
+use crate::model::{Call, Corrections, Ending, Point, Shape, Sink, Slice, TrackIndex};
 
 #[inline(always)]
 pub(super) fn shape_of(open: &Open, depth: usize) -> Shape {
@@ -22,22 +22,54 @@ pub(super) fn shape_of(open: &Open, depth: usize) -> Shape {
 }
 
 #[inline(always)]
+pub(super) fn add_to_tree(
+    open: &Open,
+    times: Times,
+    ending: Ending,
+    model: &mut Model<impl Sink + ?Sized>,
+) {
+    let Some(tree) = &mut model.tree else { return };
+    if !model.catalog.window.contains(open.start) {
+        return;
+    }
+    tree.add(open.path, times.duration, ending);
+    let Some(rare) = open.rare.as_deref() else { return };
+    let (overlap, listed_elsewhere) = (times.overlap, rare.passed_up);
+    tree.correct(open.path, Corrections { overlap, listed_elsewhere, ..Corrections::default() });
+    if let Some(displaced) = rare.displaced {
+        let listed_elsewhere = times.duration.minus(overlap);
+        tree.correct(displaced, Corrections { listed_elsewhere, ..Corrections::default() });
+    }
+}
+
+#[inline(always)]
 pub(super) fn draw(
     open: &Open,
     track: TrackIndex,
-    duration: Nanos,
+    times: Times,
     depth: usize,
     ending: Ending,
     model: &mut Model<impl Sink + ?Sized>,
 ) {
-    if let Some(tree) = &mut model.tree {
-        tree.add(open.path, duration, ending);
-    }
+    add_to_tree(open, times, ending, model);
     let fields = Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields));
     let (start, shape) = (Point { track, time: open.start }, shape_of(open, depth));
-    model
-        .sink
-        .slice(&model.catalog, &Slice { site: open.site, start, duration, shape, ending, fields });
+    let slice = Slice { site: open.site, start, duration: times.duration, shape, ending, fields };
+    model.sink.slice(&model.catalog, &slice);
+}
+
+#[inline(always)]
+fn call_of(open: &Open, start: Nanos, times: Times, ending: Ending) -> Call<'static> {
+    let Times { duration, own, total, intervals, .. } = times;
+    let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
+    Call {
+        own,
+        total,
+        group_total: total,
+        intervals,
+        ending,
+        ..Call::plain(open.row, start, duration)
+    }
 }
 
 #[inline(always)]
@@ -48,18 +80,48 @@ pub(super) fn count(
     ending: Ending,
     model: &mut Model<impl Sink + ?Sized>,
 ) {
-    let rare = open.rare.as_deref();
-    let Times { duration, own, total } = rare.map_or(times, |rare| rare.earlier + times);
-    let frame = rare.and_then(|rare| Some((rare.frame?, open.start)));
-    let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
-    let call = Call { row: open.row, duration, own, total, ending, polling: None, frame };
-    match rare.and_then(|rare| rare.piece.take()) {
+    match open.rare.as_deref() {
+        None if !model.catalog.window.contains(open.start) => {}
+        None => model.sink.call(&call_of(open, open.start, times, ending)),
+        Some(rare) => count_rare(open, rare, track, times, ending, model),
+    }
+    if ending == Ending::Unfinished {
+        model.health.unfinished += u64::from(model.catalog.window.contains(open.first_start()));
+    }
+}
+
+/// Once a call that outlasted another of its row has ended, the two are known to have overlapped.
+pub(super) fn note_crossing(open: &Open, ending: Ending, model: &mut Model<impl Sink + ?Sized>) {
+    if ending != Ending::Unfinished && open.rare.as_ref().is_some_and(|rare| rare.crosses_own_row) {
+        model.catalog.note_overlap(open.row);
+    }
+}
+
+#[inline(never)]
+fn count_rare(
+    open: &Open,
+    rare: &Rare,
+    track: TrackIndex,
+    times: Times,
+    ending: Ending,
+    model: &mut Model<impl Sink + ?Sized>,
+) {
+    note_crossing(open, ending, model);
+    let mut call = call_of(open, open.first_start(), rare.earlier + times, ending);
+    (call.frame, call.group) = (rare.frame.map(|number| (number, open.start)), rare.group);
+    if rare.group.is_some() && ending != Ending::Unfinished {
+        call.group_total = call.duration.minus(rare.in_group);
+    }
+    match rare.piece.take() {
         Some(piece) => {
             model.health.unread_counters += piece.unread;
             let start = Point { track, time: open.start };
             model.operators.end_piece(piece, start, call, &model.catalog, model.sink.as_dyn());
         }
-        None => model.sink.call(&call),
+        None if !model.catalog.window.contains(call.start) => {}
+        None => {
+            let arguments = model.catalog.arguments(open.site, Fields(&rare.fields));
+            model.sink.call(&Call { arguments, ..call });
+        }
     }
-    model.health.unfinished += u64::from(ending == Ending::Unfinished);
 }

@@ -76,7 +76,15 @@ impl Frames {
         let Some((number, start)) = self.marked.insert(row, (next, at)) else { return };
         let (duration, shape) = (at.time.minus(start.time), Shape::Frame { number });
         model.sink.slice(&model.catalog, &Slice { site, start, duration, shape, ending, fields });
-        let (own, total, frame) = (duration, duration, Some((number, start.time)));
-        model.sink.call(&Call { row, duration, own, total, ending, polling: None, frame });
+        let (frame, group) = (Some((number, start.time)), model.group_of(site, fields.0));
+        if model.catalog.window.contains(start.time) {
+            let arguments = model.catalog.arguments(site, fields);
+            model.sink.call(&Call {
+                frame,
+                group,
+                arguments,
+                ..Call::plain(row, start.time, duration)
+            });
+        }
     }
 }

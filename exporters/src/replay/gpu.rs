@@ -201,7 +201,12 @@ impl Gpus {
 
         let (row, total) =
             (model.catalog[site].row, if is_recursive { Nanos::ZERO } else { duration });
-        model.sink.call(&Call { row, duration, own, total, ending, polling: None, frame: None });
+        let group = model.group_of(site, fields.0);
+        if model.catalog.window.contains(start.time) {
+            let (arguments, plain) =
+                (model.catalog.arguments(site, fields), Call::plain(row, start.time, duration));
+            model.sink.call(&Call { own, total, group, group_total: total, arguments, ..plain });
+        }
         nested_from.map(|_| start)
     }
 

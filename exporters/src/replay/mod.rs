@@ -12,6 +12,7 @@ mod model;
 mod moments;
 mod operators;
 mod pairing;
+mod parents;
 mod piece;
 mod stack;
 mod tasks;

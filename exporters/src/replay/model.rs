@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
+use tickscope_core::value::Fields;
 use tickscope_core::{CallId, Nanos};
 
 use super::operators::Operators;
 use crate::model::{
-    CallTree, Catalog, Counted, Drawn, Health, Limits, Marker, Point, Profile, Sink,
+    Call, CallTree, Catalog, Counted, Drawn, GroupIndex, Health, Limits, Marker, Point, Profile,
+    RowIndex, Sink, SiteIndex,
 };
 
 /// The state of reading, and the sink that takes the events. Several recordings may share one.
@@ -62,6 +64,25 @@ impl<S: Sink + ?Sized> Model<S> {
 }
 
 impl AnyModel<'_> {
+    /// The group of a call of `site` with these fields.
+    pub(super) fn group_of(&mut self, site: SiteIndex, fields: &[u8]) -> Option<GroupIndex> {
+        self.catalog.group_of(site, Fields(fields), self.limits.field_bytes)
+    }
+
+    /// Counts a call of `row` that does not nest.
+    pub(super) fn note_misnested(&mut self, row: RowIndex) {
+        let row = &self.catalog[row];
+        self.health.misnested += 1;
+        self.health.name_misnested(|| format!("{}/{}", row.domain, row.name));
+    }
+
+    /// Counts a call, if it starts in the window.
+    pub(super) fn call(&mut self, call: &Call<'_>) {
+        if self.catalog.window.contains(call.start) {
+            self.sink.call(call);
+        }
+    }
+
     pub(crate) fn count(&mut self, event: Counted<'_>) {
         self.sink.count(&self.catalog, event);
     }
@@ -72,7 +93,9 @@ impl AnyModel<'_> {
 
     /// A marker is both counted and drawn.
     pub(crate) fn marker(&mut self, marker: &Marker<'_>) {
-        self.count(Counted::Marker(marker));
+        if self.catalog.window.contains(marker.at.time) {
+            self.count(Counted::Marker(marker));
+        }
         self.draw(Drawn::Marker(marker));
     }
 

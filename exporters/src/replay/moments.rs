@@ -25,6 +25,7 @@ struct LatestChange {
 }
 
 pub(super) fn marker(site: SiteIndex, at: Point, fields: Fields<'_>, model: &mut AnyModel<'_>) {
+    let group = model.group_of(site, fields.0);
     let catalog = &model.catalog;
     let text = |wanted: Option<usize>| {
         { fields }.find_map(|(key, value)| match value {
@@ -38,14 +39,16 @@ pub(super) fn marker(site: SiteIndex, at: Point, fields: Fields<'_>, model: &mut
         Some(_) => MarkerScope::Process,
     };
     let message = text(catalog[site].message_key);
-    model.marker(&Marker { site, at, message, fields, scope, is_counted: true });
+    model.marker(&Marker { site, at, message, fields, scope, is_counted: true, group });
 }
 
 pub(super) fn sample(site: SiteIndex, at: Point, mut fields: Fields<'_>, model: &mut AnyModel<'_>) {
     match fields.next() {
         Some((_, Stored::Number(value))) if value.to_f64().is_finite() => {
             let sample = Sample { row: model.catalog[site].row, at, value };
-            model.count(Counted::Sample(sample));
+            if model.catalog.window.contains(at.time) {
+                model.count(Counted::Sample(sample));
+            }
             model.draw(Drawn::Sample(sample));
         }
         _ => model.health.bad_samples += 1,
@@ -119,7 +122,15 @@ impl Moments {
         model: &mut AnyModel<'_>,
     ) {
         let (fields, scope) = (Fields(&[]), MarkerScope::Thread);
-        model.marker(&Marker { site, at, message: None, fields, scope, is_counted: !is_end });
+        model.marker(&Marker {
+            site,
+            at,
+            message: None,
+            fields,
+            scope,
+            is_counted: !is_end,
+            group: None,
+        });
         if !is_end {
             // An arrow that is never ended must not take memory for ever.
             if model.sink.wants().edges && self.arrows.len() < model.limits.open_bytes / 256 {

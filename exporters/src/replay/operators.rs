@@ -6,15 +6,17 @@
 mod saved;
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
 use tickscope_core::Nanos;
+use tickscope_core::value::{Fields, Stored};
 
 use super::last_writers::{LastWriter, LastWriters, range_of};
 use super::piece::Piece;
 use super::stack::Stack;
 use crate::model::{
-    Call, Catalog, Counted, Drawn, Ending, FrameId, Input, Operator, OperatorId, Point,
-    ProcessIndex, RowIndex, Sink, SiteIndex,
+    Arguments, Call, Catalog, Counted, Drawn, Ending, FrameId, Input, Operator, OperatorId, Point,
+    ProcessIndex, RowIndex, Sink, SiteIndex, push_field,
 };
 use crate::sort::OrderBy;
 
@@ -27,7 +29,7 @@ const RECENT_FRAMES: usize = 64;
 #[derive(Debug)]
 struct Waiting {
     operator: Operator,
-    call: Call,
+    call: Call<'static>,
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +76,16 @@ impl Operators {
     }
 }
 
+/// Counts an operator's call, with its name as its only field.
+fn count_named(call: Call<'_>, name: &str, sink: &mut dyn Sink) {
+    static KEYS: LazyLock<[String; 1]> = LazyLock::new(|| ["name".to_owned()]);
+    let mut fields = Vec::new();
+    if !name.is_empty() {
+        push_field(0, Stored::Text(name), &mut fields);
+    }
+    sink.call(&Call { arguments: Arguments { keys: &*KEYS, fields: Fields(&fields) }, ..call });
+}
+
 impl Waiting {
     fn join(&mut self, piece: Piece, start: Point, end: Nanos) {
         let whole = &mut self.operator;
@@ -94,11 +106,16 @@ impl Waiting {
             }
         }
         let duration = whole.end.minus(whole.start);
-        self.call = Call { duration, own: duration, total: duration, ..self.call };
+        let (start, group_total) = (whole.start, duration);
+        self.call =
+            Call { start, duration, own: duration, total: duration, group_total, ..self.call };
     }
 
     fn pass_on(self, catalog: &Catalog, sink: &mut dyn Sink) {
-        sink.call(&self.call);
+        if !catalog.window.contains(self.call.start) {
+            return;
+        }
+        count_named(self.call, &self.operator.name, sink);
         sink.count(catalog, Counted::Operator(self.operator));
     }
 }
@@ -153,13 +170,16 @@ impl Operators {
         &mut self,
         piece: Box<Piece>,
         start: Point,
-        call: Call,
+        call: Call<'static>,
         catalog: &Catalog,
         sink: &mut dyn Sink,
     ) {
         let mut piece = *piece;
         if piece.is_nested || call.ending == Ending::Unfinished {
-            return sink.call(&call);
+            if catalog.window.contains(call.start) {
+                count_named(call, &piece.name, sink);
+            }
+            return;
         }
         piece.note_duration(call.duration);
         let end = start.time + call.duration;

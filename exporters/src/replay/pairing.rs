@@ -4,8 +4,10 @@
 //! as well; see [`Pairing::is_shared`].
 
 mod limit;
+mod open;
 mod saved;
 mod streak;
+mod stretches;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::capture::Timebase;
@@ -13,11 +15,12 @@ use tickscope_core::record::Record;
 
 use tickscope_core::{CallId, Kind, Nanos, SiteId};
 
-use super::calls::{Calls, Enclosing, Run};
-use super::ended::{count, draw, shape_of};
+use super::calls::{Calls, Run};
+use super::ended::{add_to_tree, count, draw, note_crossing, shape_of};
 use super::frames::Frames;
 use super::model::{AnyModel, Model};
 use super::moments::{self, Moments};
+use super::parents::Parents;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
 use crate::model::{Counted, Ending, Heap, Point, Sink, SiteIndex, TrackIndex};
@@ -71,6 +74,22 @@ impl Thread {
     }
 }
 
+/// Whether `record` is the first or the last of a scope or a stretch, or shares its time with one that is.
+fn begins_or_ends(record: &Record<'_>) -> bool {
+    matches!(
+        record,
+        Record::Poll { .. }
+            | Record::Setup { .. }
+            | Record::Pending
+            | Record::Ready
+            | Record::SpanEnter { .. }
+            | Record::SpanExit { .. }
+            | Record::EndOf { .. }
+            | Record::Fields { .. }
+            | Record::Operands { .. }
+    )
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Pairing {
     threads: Vec<Thread>,
@@ -78,6 +97,7 @@ pub(crate) struct Pairing {
     tasks: Tasks,
     moments: Moments,
     frames: Frames,
+    parents: Parents,
     /// Bytes of entries since the memory of open calls was last checked.
     unchecked_bytes: usize,
     /// The buffer for streaks, which is reused.
@@ -109,6 +129,7 @@ impl Pairing {
             Record::Fields { .. }
             | Record::EndOf { .. }
             | Record::ThreadExit
+            | Record::AdoptionEnd
             | Record::Allocated { .. }
             // These two carry their own times.
             | Record::Gpu { .. }
@@ -126,6 +147,9 @@ impl Pairing {
             | Record::SpanFields { .. }
             | Record::SpanFollows { .. }
             | Record::SpanClose { .. }
+            | Record::SpanWoken { .. }
+            | Record::Parent { .. }
+            | Record::Adoption { .. }
             | Record::TaskStart { .. }
             | Record::TaskEnd { .. }
             | Record::Level { .. }
@@ -176,7 +200,7 @@ impl Pairing {
         let stack = &mut thread.work().stack;
         let (open, times) =
             stack.leaf(site, model.catalog[site].row, start.time, end.time, &mut model.tree);
-        draw(&open, start.track, times.duration, stack.open().len(), Ending::Finished, model);
+        draw(&open, start.track, times, stack.open().len(), Ending::Finished, model);
         count(&open, start.track, times, Ending::Finished, model);
     }
 
@@ -188,7 +212,7 @@ impl Pairing {
         let stack = &mut thread.work().stack;
         if stack.open().last().is_some_and(|open| open.key == key) {
             let outer = stack.pop_in_place(at.time, |open, times, depth| {
-                draw(open, at.track, times.duration, depth, Ending::Finished, model);
+                draw(open, at.track, times, depth, Ending::Finished, model);
                 count(open, at.track, times, Ending::Finished, model);
                 open.outer
             });
@@ -211,15 +235,15 @@ impl Pairing {
         if !work.suspended.is_empty()
             && let Some(open) = work.suspended.remove(&key)
         {
-            if let Key::Scope(_) = key {
+            if open.is_call() {
                 count(&open, at.track, Times::default(), Ending::Finished, model);
             }
             return Some(open.outer);
         }
         let inside = work.stack.nearest().position(|open| open.key == key);
         let depth = inside.map(|inside| work.stack.open().len() - 1 - inside);
-        let (open, times, is_misnested) = work.stack.remove(key, at.time)?;
-        model.health.misnested += u64::from(is_misnested);
+        let (open, times, blamed) = work.stack.remove(key, at.time, &mut model.tree)?;
+        blamed.inspect(|row| model.note_misnested(*row));
         // A scope too far out to be found has left more overhanging scopes than stay on the stack. They are
         // now parked, so the stack's height is its depth.
         let depth = depth.unwrap_or(work.stack.open().len());
@@ -236,11 +260,12 @@ impl Pairing {
         ending: Ending,
         model: &mut AnyModel<'_>,
     ) {
-        if let Key::Scope(_) = open.key {
-            draw(open, track, times.duration, depth, ending, model);
+        if open.is_call() {
+            draw(open, track, times, depth, ending, model);
             count(open, track, times, ending, model);
         } else {
-            model.tree.iter_mut().for_each(|tree| tree.add(open.path, times.duration, ending));
+            add_to_tree(open, times, ending, model);
+            note_crossing(open, ending, model);
             self.calls.ran(
                 open.key,
                 Point { track, time: open.start },
@@ -264,11 +289,17 @@ impl Pairing {
         let thread = &mut self.threads[index.0];
         if let Record::Allocated { count: allocations, bytes } = record {
             let innermost = thread.work().stack.innermost();
-            return innermost.into_iter().for_each(|open| {
-                model.count(Counted::Heap(open.row, Heap { allocations, bytes }))
-            });
+            if let Some(open) = innermost.filter(|open| model.catalog.window.contains(open.start)) {
+                let (group, heap) = (self.calls.group_of(open), Heap { allocations, bytes });
+                model.count(Counted::Heap(open.row, group, heap));
+            }
+            return;
         }
         let at = thread.advance(time);
+        let innermost = thread.work.as_mut().and_then(|work| work.stack.innermost());
+        if let Some(open) = innermost.filter(|_| !begins_or_ends(&record)) {
+            open.inner_entries += 1;
+        }
         match record {
             Record::Allocated { .. } | Record::Gpu { .. } | Record::ArrowEnd { .. } => {}
             Record::TaskStart { site, call } => {
@@ -294,11 +325,15 @@ impl Pairing {
             Record::Free { call } => model.count(Counted::Allocation(call, None)),
             Record::Fields { site, fields } => {
                 let site = site_of(site, model);
-                match thread.work().stack.innermost().filter(|open| open.site == site) {
+                let stack = &mut thread.work().stack;
+                match stack.innermost().filter(|open| open.site == site) {
                     Some(open) if matches!(open.key, Key::Scope(_)) => {
-                        open.rare().fields.extend(fields.0)
+                        open.rare().fields.extend(fields.0);
+                        if let group @ Some(_) = model.group_of(site, &open.rare().fields) {
+                            stack.group_innermost(group, &mut model.tree);
+                        }
                     }
-                    Some(open) => self.calls.add_fields(open.key, fields),
+                    Some(&mut Open { key, .. }) => self.calls.add_fields(key, fields, stack, model),
                     None => {}
                 }
             }
@@ -321,12 +356,25 @@ impl Pairing {
                 let site = site_of(site, model);
                 let (process, wants) = (model.catalog[at.track].process, model.sink.wants());
                 let stack = &mut thread.work().stack;
+                let is_grouped = model.catalog[site].has_chosen_field();
                 if model
                     .operators
-                    .describe(stack, site, process, is_output, description, wants.arguments)
+                    .describe(
+                        stack,
+                        site,
+                        process,
+                        is_output,
+                        description,
+                        wants.arguments || is_grouped,
+                    )
                     .is_none()
                 {
                     model.health.unreadable_bytes += description.len() as u64;
+                }
+                if let Some(open) = stack.innermost().filter(|open| is_grouped && open.site == site)
+                {
+                    let group = model.group_of(site, &open.rare().fields);
+                    stack.group_innermost(group, &mut model.tree);
                 }
             }
             Record::Counter { site, fields } => {
@@ -371,98 +419,34 @@ impl Pairing {
                         .map(|open| Point { time: open.start, ..at }),
                     _ => self.calls.anchor(parent),
                 };
-                self.calls.make_span(span, site_of(site, model), at, from, fields, model);
+                self.calls.make_span(span, site_of(site, model), at, (parent, from), fields, model);
             }
             Record::SpanEnter { site, span } => {
-                let is_running = self.calls.is_running_on(Key::Span(span), at.track);
-                if let Some(open) =
-                    is_running.then(|| thread.work().stack.find(Key::Span(span))).flatten()
-                {
-                    return open.rare().reentries = open.rare().reentries.saturating_add(1);
-                }
-                let (site, wake_delay) = (site_of(site, model), Nanos::ZERO);
-                self.run(
-                    index,
-                    Run { key: Key::Span(span), site, at, is_poll: true, wake_delay },
-                    model,
-                );
+                self.enter_span(index, (span, site_of(site, model)), at, model)
             }
-            Record::SpanExit { span } => {
-                let rare =
-                    thread.work().stack.find(Key::Span(span)).and_then(|open| open.rare.as_mut());
-                match rare.filter(|rare| rare.reentries > 0) {
-                    Some(rare) => rare.reentries -= 1,
-                    None => _ = self.end_named(index, Key::Span(span), at, model),
+            Record::SpanExit { span } => self.exit_span(index, span, at, model),
+            Record::SpanFields { span, fields } => {
+                self.calls.add_fields(Key::Span(span), fields, &mut thread.work().stack, model)
+            }
+            Record::SpanFollows { span, cause } => {
+                self.calls.follow(span, cause, at, &mut thread.work().stack, model)
+            }
+            Record::SpanWoken { span } => self.calls.wake(span, at.time),
+            Record::Parent { id } if model.tree.is_some() => {
+                self.parents.add(id, thread.work().stack.current_path())
+            }
+            Record::Parent { .. } => {}
+            Record::Adoption { parent } => {
+                if let Some(tree) = &mut model.tree {
+                    thread.work().stack.adopt(self.parents.path(parent), tree);
                 }
             }
-            Record::SpanFields { span, fields } => self.calls.add_fields(Key::Span(span), fields),
-            Record::SpanFollows { span, cause } => self.calls.follow(span, cause, at, model),
+            Record::AdoptionEnd => {
+                model.tree.iter_mut().for_each(|tree| thread.work().stack.end_adoption(tree))
+            }
             Record::SpanClose { span } => {
                 self.calls.end(Key::Span(span), at.time, Ending::Finished, model)
             }
-        }
-    }
-
-    /// Starts a poll or a span's stretch, and resumes what the call's last poll left open.
-    fn run(&mut self, index: ThreadIndex, run: Run, model: &mut AnyModel<'_>) {
-        let Self { threads, calls, frames, .. } = self;
-        let thread = &mut threads[index.0];
-        let Run { key, site, at, .. } = run;
-        let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
-        let outer = thread.innermost;
-        let stack = &mut thread.work().stack;
-        let is_new_frame = kind == Kind::Frame && !calls.has_run(key);
-        let frame = is_new_frame.then(|| frames.start(row, at, model));
-        let first = || {
-            let enclosing =
-                stack.nearest().find(|open| open.row == row).map(|open| match open.key {
-                    Key::Scope(_) => Enclosing::Scope,
-                    call => Enclosing::Call(call),
-                });
-            (enclosing, frame)
-        };
-        let wake_delay = calls.run(run, first, model);
-        stack.push(key, site, row, outer, at.time, &mut model.tree);
-        if wake_delay > Nanos::ZERO {
-            stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
-        }
-
-        let Key::Poll(call) = key else { return };
-        thread.innermost = 0;
-        if thread.work().suspended_by.is_empty() {
-            return;
-        }
-        for key in thread.work().suspended_by.remove(&call).into_iter().flatten().rev() {
-            let Some(open) = thread.work().suspended.remove(&key) else { continue };
-            let at = thread.advance(at.time);
-            if let Key::Span(_) = key {
-                let run = Run { key, site: open.site, at, is_poll: true, wake_delay: Nanos::ZERO };
-                calls.run(run, || (None, None), model);
-            }
-            thread.work().stack.resume(open, at.time);
-        }
-    }
-
-    /// Ends the innermost poll, suspending what it leaves open.
-    fn suspend(&mut self, index: ThreadIndex, at: Point, model: &mut AnyModel<'_>) -> Option<()> {
-        let call = self.threads[index.0].innermost_poll()?;
-        loop {
-            let work = self.threads[index.0].work();
-            let (mut open, times) = work.stack.pop(at.time)?;
-            let depth = work.stack.open().len();
-            if let Key::Scope(_) = open.key {
-                draw(&open, at.track, times.duration, depth, Ending::Finished, model);
-                open.rare().earlier = open.rare().earlier + times;
-            } else {
-                self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
-            }
-            let thread = &mut self.threads[index.0];
-            if open.key == Key::Poll(call) {
-                thread.innermost = open.outer;
-                return Some(());
-            }
-            thread.work().suspended_by.entry(call).or_default().push(open.key);
-            thread.work().suspended.insert(open.key, open);
         }
     }
 
@@ -475,9 +459,9 @@ impl Pairing {
         let mut interrupted = Vec::new();
         for (open, times, depth) in work.stack.drain(at.time) {
             self.pass_on(&open, at.track, times, depth, Ending::Unfinished, model);
-            interrupted.extend((!matches!(open.key, Key::Scope(_))).then_some(open.key));
+            interrupted.extend((!open.is_call()).then_some(open.key));
         }
-        for open in work.suspended.values().filter(|open| matches!(open.key, Key::Scope(_))) {
+        for open in work.suspended.values().filter(|open| open.is_call()) {
             count(open, at.track, Times::default(), Ending::Unfinished, model);
         }
         interrupted

@@ -1,8 +1,9 @@
 //! What is open on one thread, and how its time is shared out.
 //!
 //! Things usually end innermost first. When one ends early, those inside it *overhang*: they keep
-//! their own times, and give no part of theirs to it.
+//! their own times, give no part of theirs to it, and are no longer its callees.
 
+mod adoption;
 mod saved;
 
 use std::cell::RefCell;
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{CallId, Nanos, SpanId};
 
 use super::piece::Piece;
-use crate::model::{CallTree, PathId, RowIndex, SiteIndex};
+use crate::model::{CallTree, Corrections, GroupIndex, PathId, RowIndex, SiteIndex};
 use crate::sort::OrderBy;
 
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
@@ -19,7 +20,7 @@ use crate::sort::OrderBy;
 const MAX_OVERHANGING: usize = 64;
 
 /// How far out a search goes that would otherwise be slow under a pile of forgotten guards.
-const SEARCH_DEPTH: usize = 256;
+pub(super) const SEARCH_DEPTH: usize = 256;
 
 /// What an end names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +46,8 @@ pub(super) struct Open {
     children_end: Nanos,
     /// The row's credit when this began.
     credit_before: Nanos,
+    /// Its children, and the other entries directly inside it.
+    pub(super) inner_entries: u64,
     pub(super) rare: Option<Box<Rare>>,
 }
 
@@ -61,7 +64,28 @@ pub(super) struct Rare {
     /// What it had run before it was last suspended.
     pub(super) earlier: Times,
     /// The part of `children` that has already gone to a parent that ended early.
-    passed_up: Nanos,
+    pub(super) passed_up: Nanos,
+    /// When it began, if it has been suspended since.
+    pub(super) first_start: Option<Nanos>,
+    /// Whether it is a span's entry that counts as a call.
+    pub(super) is_entry: bool,
+    pub(super) group: Option<GroupIndex>,
+    /// The time in calls of that group inside it.
+    pub(super) in_group: Nanos,
+    /// Whether it has outlasted a call of its row that began before it.
+    pub(super) crosses_own_row: bool,
+    /// The path around it on the stack, if it is listed under another.
+    pub(super) displaced: Option<PathId>,
+}
+
+/// Work that a thread is doing for a parent from elsewhere.
+#[derive(Clone, Copy, Debug)]
+struct Adoption {
+    /// How many were open when it began.
+    depth: usize,
+    path: PathId,
+    /// The time in the children of the innermost of those, at that moment.
+    children_before: Nanos,
 }
 
 /// The times of a stretch that has ended.
@@ -71,6 +95,10 @@ pub(super) struct Times {
     pub(super) own: Nanos,
     /// The duration, less what scopes of the same row inside it have added to the total.
     pub(super) total: Nanos,
+    /// How many intervals between two entries make up `own`.
+    pub(super) intervals: u64,
+    /// The part of the duration in which an earlier child of its parent was running too.
+    pub(super) overlap: Nanos,
 }
 
 impl std::ops::Add for Times {
@@ -81,6 +109,8 @@ impl std::ops::Add for Times {
             duration: self.duration + other.duration,
             own: self.own + other.own,
             total: self.total + other.total,
+            intervals: self.intervals.saturating_add(other.intervals),
+            overlap: self.overlap + other.overlap,
         }
     }
 }
@@ -100,25 +130,43 @@ impl Open {
             children,
             children_end,
             credit_before,
+            inner_entries: 0,
             rare: None,
         }
     }
 
-    /// Works out its times, and charges them to its parent and its row.
+    /// Whether it is a whole call, and not one stretch of a future or a span.
     #[inline(always)]
-    fn settle(&self, parent: Option<&mut Self>, credit: &mut Credit, end: Nanos) -> Times {
-        if let Some(parent) = parent {
-            parent.children += end.minus(self.start.max(parent.children_end));
-            parent.children_end = end;
+    pub(super) fn is_call(&self) -> bool {
+        matches!(self.key, Key::Scope(_)) || self.rare.as_ref().is_some_and(|rare| rare.is_entry)
+    }
+
+    #[inline(always)]
+    pub(super) fn first_start(&self) -> Nanos {
+        self.rare.as_ref().and_then(|rare| rare.first_start).unwrap_or(self.start)
+    }
+
+    /// Works out its times, and charges them to those `outside` it and to its row.
+    #[inline(always)]
+    fn settle(&self, outside: &mut [Self], credit: &mut Credit, end: Nanos) -> Times {
+        let (duration, mut overlap) = (end.minus(self.start), Nanos::ZERO);
+        if let Some(parent) = outside.last_mut() {
+            let charged = end.minus(self.start.max(parent.children_end));
+            (parent.children_end, overlap) = (end, duration.minus(charged));
+            parent.children += charged;
+            parent.inner_entries += 1;
         }
-        let duration = end.minus(self.start);
+        if let Some(group) = self.rare.as_ref().and_then(|rare| rare.group) {
+            charge_group(outside, group, duration);
+        }
         let credit = credit.of(self.row);
         let total = duration.minus(credit.minus(self.credit_before));
         // Polls and span entries reach the total later, as whole calls.
-        if let Key::Scope(_) = self.key {
+        if self.is_call() {
             *credit += total;
         }
-        Times { duration, own: duration.minus(self.children), total }
+        let (own, intervals) = (duration.minus(self.children), self.inner_entries + 1);
+        Times { duration, own, total, intervals, overlap }
     }
 
     /// About how much memory it takes, with its share of its list's spare room.
@@ -132,9 +180,20 @@ impl Open {
     }
 }
 
+/// Tells the nearest call of `group` that one inside it has added `duration` to the group's total.
+#[inline(never)]
+fn charge_group(outside: &mut [Open], group: GroupIndex, duration: Nanos) {
+    let mut nearest =
+        outside.iter_mut().rev().take(SEARCH_DEPTH).filter_map(|open| open.rare.as_mut());
+    if let Some(outer) = nearest.find(|rare| rare.group == Some(group)) {
+        outer.in_group += duration;
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Stack {
     open: Vec<Open>,
+    adoptions: Vec<Adoption>,
     overhanging: usize,
     /// Overhanging scopes that no longer take children.
     parked: FxHashMap<Key, Open>,
@@ -188,6 +247,24 @@ impl Stack {
         self.open.iter_mut().rev().take(SEARCH_DEPTH).find(|open| open.key == key)
     }
 
+    /// The same, however far out it is.
+    pub(super) fn find_anywhere(&mut self, key: Key) -> Option<&mut Open> {
+        self.open.iter_mut().rfind(|open| open.key == key)
+    }
+
+    /// Has what `key` names drawn on a lane of its own.
+    pub(super) fn mark_overhanging(&mut self, key: Key) {
+        if let Some(open) = self.find_anywhere(key).filter(|open| !open.overhangs) {
+            open.overhangs = true;
+            self.overhanging += 1;
+        }
+    }
+
+    /// All that is open, in no order.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Open> {
+        self.open.iter().chain(self.parked.values())
+    }
+
     /// The innermost ones, from the inside out.
     pub(super) fn nearest(&self) -> impl Iterator<Item = &Open> {
         self.open.iter().rev().take(SEARCH_DEPTH)
@@ -201,10 +278,25 @@ impl Stack {
         self.open.is_empty() && self.parked.is_empty()
     }
 
+    /// The path of what would begin inside the outermost `depth`.
+    #[inline(always)]
+    fn path_inside(&self, depth: usize) -> PathId {
+        match self.adoptions.iter().rfind(|adoption| adoption.depth <= depth) {
+            Some(adoption) if adoption.depth == depth => adoption.path,
+            _ => self.open[..depth].last().map_or(PathId::ROOT, |parent| parent.path),
+        }
+    }
+
+    /// The path under which the next entry would be listed.
+    #[inline(always)]
+    pub(super) fn current_path(&self) -> PathId {
+        self.path_inside(self.open.len())
+    }
+
     #[inline(always)]
     fn path_of(&self, row: RowIndex, tree: &mut Option<CallTree>) -> PathId {
         let Some(tree) = tree else { return PathId::ROOT };
-        tree.enter(self.open.last().map_or(PathId::ROOT, |parent| parent.path), row)
+        tree.enter(self.current_path(), row)
     }
 
     #[inline(always)]
@@ -238,7 +330,7 @@ impl Stack {
             path: self.path_of(row, tree),
             ..Open::new(Key::Scope(0), site, row, start)
         };
-        let times = open.settle(self.open.last_mut(), &mut self.credit, end);
+        let times = open.settle(&mut self.open, &mut self.credit, end);
         (open, times)
     }
 
@@ -256,17 +348,20 @@ impl Stack {
         *self.credit.of(row) += sum;
         if let Some(parent) = self.open.last_mut() {
             (parent.children, parent.children_end) = (parent.children + sum, end);
+            parent.inner_entries += count;
         }
     }
 
     /// Opens again what a poll suspended.
-    pub(super) fn resume(&mut self, open: Open, start: Nanos) {
+    pub(super) fn resume(&mut self, mut open: Open, start: Nanos) {
+        open.rare.iter_mut().for_each(|rare| rare.passed_up = Nanos::ZERO);
         let credit_before = *self.credit.of(open.row);
         self.overhanging += usize::from(open.overhangs);
         self.open.push(Open {
             start,
             children: Nanos::ZERO,
             children_end: start,
+            inner_entries: 0,
             credit_before,
             ..open
         });
@@ -282,7 +377,7 @@ impl Stack {
         let (open, outside) = self.open.split_last_mut()?;
         let depth = outside.len();
         self.overhanging -= usize::from(open.overhangs);
-        let result = visit(open, open.settle(outside.last_mut(), &mut self.credit, end), depth);
+        let result = visit(open, open.settle(outside, &mut self.credit, end), depth);
         self.open.truncate(depth);
         Some(result)
     }
@@ -291,48 +386,74 @@ impl Stack {
     pub(super) fn pop(&mut self, end: Nanos) -> Option<(Open, Times)> {
         let open = self.open.pop()?;
         self.overhanging -= usize::from(open.overhangs);
-        let times = open.settle(self.open.last_mut(), &mut self.credit, end);
+        let times = open.settle(&mut self.open, &mut self.credit, end);
         Some((open, times))
     }
 
-    /// Ends what `key` names, wherever it is. The flag says whether that left anything overhanging
-    /// that was not before.
-    pub(super) fn remove(&mut self, key: Key, end: Nanos) -> Option<(Open, Times, bool)> {
+    /// Ends what `key` names, wherever it is. If that leaves anything overhanging that was not before,
+    /// it also gives the row to blame.
+    pub(super) fn remove(
+        &mut self,
+        key: Key,
+        end: Nanos,
+        tree: &mut Option<CallTree>,
+    ) -> Option<(Open, Times, Option<RowIndex>)> {
         if self.open.last().is_some_and(|open| open.key == key) {
-            return self.pop(end).map(|(open, times)| (open, times, false));
+            return self.pop(end).map(|(open, times)| (open, times, None));
         }
         if let Some(open) = self.parked.remove(&key) {
             let times = Self::parked_times(&open, end);
-            return Some((open, times, false));
+            return Some((open, times, None));
         }
         let index = self.open.iter().rposition(|open| open.key == key)?;
         let mut open = self.open.remove(index);
-        let overhanging_before = self.overhanging;
-        for inner in &mut self.open[index..] {
+        let (mut blamed, mut left_behind) = (None, Nanos::ZERO);
+        for inner in self.open[index..].iter_mut().rev() {
             // `inner` may never end, so its finished children are charged to the ending scope now.
             let children = inner.children;
-            open.children +=
-                children.minus(std::mem::replace(&mut inner.rare().passed_up, children));
-            self.overhanging += usize::from(!std::mem::replace(&mut inner.overhangs, true));
+            left_behind += children.minus(std::mem::replace(&mut inner.rare().passed_up, children));
+            if let Some(tree) = tree {
+                tree.correct(inner.path, Corrections { left_behind, ..Corrections::default() });
+            }
+            inner.rare().crosses_own_row |= inner.row == open.row;
+            if !std::mem::replace(&mut inner.overhangs, true) {
+                self.overhanging += 1;
+                // One that has already outlasted its own parent is the likelier cause.
+                blamed = Some(if open.overhangs { open.row } else { inner.row });
+            }
         }
-        let is_misnested = self.overhanging > overhanging_before;
+        open.children += left_behind;
         self.overhanging -= usize::from(open.overhangs);
-        let times = open.settle(self.open[..index].last_mut(), &mut self.credit, end);
+        let times = open.settle(&mut self.open[..index], &mut self.credit, end);
         for inner in self.open[index..].iter_mut().filter(|inner| inner.row == open.row) {
             inner.credit_before += times.total;
         }
-        if self.overhanging > MAX_OVERHANGING {
-            self.park_overhanging();
+        let later = self.adoptions.iter_mut().rev().take_while(|adoption| adoption.depth > index);
+        later.for_each(|adoption| adoption.depth -= 1);
+        if let Some(tree) = tree {
+            for depth in index..self.open.len() {
+                self.open[depth].path =
+                    tree.moved_under(self.path_inside(depth), self.open[depth].path);
+            }
         }
-        Some((open, times, is_misnested))
+        if self.overhanging > MAX_OVERHANGING {
+            self.park_overhanging(tree);
+        }
+        Some((open, times, blamed))
     }
 
     fn parked_times(open: &Open, end: Nanos) -> Times {
-        let duration = end.minus(open.start);
-        Times { duration, own: duration.minus(open.children), total: duration }
+        let (duration, intervals) = (end.minus(open.start), open.inner_entries + 1);
+        Times {
+            duration,
+            own: duration.minus(open.children),
+            total: duration,
+            intervals,
+            overlap: duration,
+        }
     }
 
-    fn park_overhanging(&mut self) {
+    fn park_overhanging(&mut self, tree: &mut Option<CallTree>) {
         let is_parkable = |open: &mut Open| open.overhangs && matches!(open.key, Key::Scope(_));
         let mut passed_down = Nanos::ZERO;
         // Innermost first, so that the children of each go to what stays open around it.
@@ -343,15 +464,19 @@ impl Stack {
                 open.children += std::mem::take(&mut passed_down);
             }
         }
-        for open in self.open.extract_if(.., is_parkable) {
+        let first = self.open.iter_mut().position(is_parkable).unwrap_or_default();
+        let caller = self.path_inside(first);
+        for mut open in self.open.extract_if(.., is_parkable) {
             self.overhanging -= 1;
+            // They no longer take children, so they are not each other's callers either.
+            tree.iter_mut().for_each(|tree| open.path = tree.moved_under(caller, open.path));
             self.parked.insert(open.key, open);
         }
     }
 
     /// About how much memory its scopes take.
     pub(super) fn bytes(&self) -> usize {
-        self.open.iter().chain(self.parked.values()).map(Open::bytes).sum()
+        self.all().map(Open::bytes).sum()
     }
 
     /// Takes out half of what is open. Forgotten guards pile up in the middle of a stack, so the

@@ -13,8 +13,8 @@ use tickscope_core::{CallId, Nanos};
 use super::model::AnyModel;
 use crate::checkpoint::schema::{self, Checkpoint};
 use crate::model::{
-    Call, Ending, PathId, Point, Restoring, RowIndex, Saving, Shape, SiteIndex, Slice, TrackIndex,
-    pairs,
+    Call, Ending, InProgress, PathId, Point, Restoring, RowIndex, Saving, Shape, SiteIndex, Slice,
+    TrackIndex, pairs,
 };
 use crate::sort::OrderBy;
 
@@ -93,9 +93,15 @@ impl Tasks {
         oldest.len()
     }
 
-    /// The site and the start of each.
-    pub(super) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
-        self.live.iter().map(|((_, start), task)| (task.site, *start))
+    pub(super) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
+        let (is_poll, fields) = (false, Fields(&[]));
+        let each = move |(&(_, start), task): (_, &Task)| InProgress {
+            site: task.site,
+            start,
+            is_poll,
+            fields,
+        };
+        self.live.iter().map(each)
     }
 
     fn credit_of(&self, track: TrackIndex, row: RowIndex) -> Nanos {
@@ -151,7 +157,7 @@ impl Tasks {
                 Ending::Unfinished,
                 model,
             );
-            model.health.unfinished += 1;
+            model.health.unfinished += u64::from(model.catalog.window.contains(time));
         }
     }
 }
@@ -166,7 +172,9 @@ impl Task {
         model: &mut AnyModel<'_>,
     ) {
         let (site, row) = (self.site, model.catalog[self.site].row);
-        if let Some(tree) = &mut model.tree {
+        if let Some(tree) =
+            model.tree.as_mut().filter(|_| model.catalog.window.contains(start.time))
+        {
             // Tasks are apart from scopes, so each stands alone with its own time.
             let path = tree.enter(PathId::ROOT, row);
             tree.add(path, duration.minus(self.children), ending);
@@ -178,6 +186,7 @@ impl Task {
         );
         let (own, frame) =
             (duration.minus(self.children), self.frame.map(|number| (number, start.time)));
-        model.sink.call(&Call { row, duration, own, total, ending, polling: None, frame });
+        let plain = Call::plain(row, start.time, duration);
+        model.call(&Call { own, total, group_total: total, ending, frame, ..plain });
     }
 }

@@ -2,3 +2,4 @@
 
 pub mod escape;
 pub mod quantity;
+pub(crate) mod templates;

@@ -26,14 +26,14 @@ fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
 /// `tree`: every chain of callers, with the most time first.
 pub fn text(profile: Profile<'_>) -> String {
     let (tree, clock) = (Tree::of(profile), Clock::of(profile.catalog.processes()));
-    let whole = tree.total().0.max(1) as f64;
+    let whole = tree.sum_of_roots(|root| root.total).0.max(1) as f64;
     let line = |branch: &Branch| {
         let depth =
             if branch.depth > MAX_INDENT { format!("({}) ", branch.depth) } else { String::new() };
         let name = format!(
             "{}{depth}{}",
             "  ".repeat(branch.depth.min(MAX_INDENT)),
-            profile.catalog[branch.row].name
+            branch.name(profile.catalog)
         );
         let share = format!("{:.1}%", 100.0 * branch.total.0 as f64 / whole);
         [branch.count.to_string(), clock.show(branch.total), clock.show(branch.own), share, name]
@@ -171,8 +171,8 @@ pub(crate) fn folded(profile: Profile<'_>) -> String {
         Tree::of(profile).branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH)
     {
         chain.truncate(branch.depth);
-        chain.push(frame(&profile.catalog[branch.row].name));
-        let time = if chain.len() == MAX_FOLDED_DEPTH { branch.total } else { branch.own };
+        chain.push(frame(&branch.name(profile.catalog)));
+        let time = if chain.len() == MAX_FOLDED_DEPTH { branch.width } else { branch.own };
         if time > Nanos::ZERO {
             out += &format!("{} {}\n", chain.join(";"), time.0);
         }

@@ -34,6 +34,11 @@ impl<'a> Filter<'a> {
                 .any(|(at, _)| covers(&glob[..at]) && matches(&glob[at + 1..], name))
     }
 
+    /// Whether one glob matches the whole of `text`.
+    pub fn matches(glob: &str, text: &str) -> bool {
+        matches(glob, text)
+    }
+
     /// Whether the site is kept.
     pub fn keeps(self, domain: &str, name: &str) -> bool {
         match self.rules().rfind(|rule| Self::applies(rule, domain, name)) {

@@ -11,6 +11,21 @@ use crate::{CallId, Nanos, SiteId, SpanId, Ticks};
 /// The longest field list in one record.
 pub const MAX_FIELD_BYTES: usize = 4096;
 
+/// Names a place in one thread's calls, so that work on others can be listed under it. A thread takes
+/// a series for itself, and numbers its parents in order within that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ParentId(pub u64);
+
+impl ParentId {
+    /// How many ids a series has.
+    pub const SERIES_LEN: u64 = 1 << 16;
+
+    /// The lowest id of its series.
+    pub fn first_of_series(self) -> Self {
+        Self(self.0 - self.0 % Self::SERIES_LEN)
+    }
+}
+
 /// One entry of a track.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant's line explains its fields")]
@@ -71,6 +86,14 @@ pub enum Record<'a> {
     NextFrame { site: SiteId, number: u64 },
     /// One end of an arrow of another format, with its own time. The other may be in another process.
     ArrowEnd { arrow: CallId, at: Ticks, is_head: bool },
+    /// The task that a span stands for is woken.
+    SpanWoken { span: SpanId },
+    /// What is innermost on this thread gets a name.
+    Parent { id: ParentId },
+    /// The thread starts to work for that parent.
+    Adoption { parent: ParentId },
+    /// Its latest such work ends.
+    AdoptionEnd,
 }
 
 /// A record, taken apart for writing.
@@ -149,6 +172,10 @@ impl<'a> Record<'a> {
             Self::ArrowEnd { arrow, at, is_head } => {
                 Parts::new(27, [arrow.0, at.0, is_head.into()], none)
             }
+            Self::SpanWoken { span } => Parts::new(28, [span.0], none),
+            Self::Parent { id } => Parts::new(29, [id.0], none),
+            Self::Adoption { parent } => Parts::new(30, [parent.0], none),
+            Self::AdoptionEnd => Parts::new(31, [], none),
             Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
@@ -209,6 +236,10 @@ impl<'a> Record<'a> {
                 at: Ticks(input.varint()?),
                 is_head: input.varint()? != 0,
             },
+            28 => Self::SpanWoken { span: span(input)? },
+            29 => Self::Parent { id: ParentId(input.varint()?) },
+            30 => Self::Adoption { parent: ParentId(input.varint()?) },
+            31 => Self::AdoptionEnd,
             _ => return None,
         })
     }

@@ -25,9 +25,10 @@ pub(crate) use thread::local::{
 };
 pub use thread::local::{detach, own_work};
 pub(crate) use thread::token::Token;
+pub(crate) use write::cost::measure_scope_cost;
 pub use write::entries::counter;
 pub(crate) use write::entries::{
-    Opened, amend, amend_or_count, close, measure_scope_cost, note, open, open_after, sample,
+    Opened, amend, amend_or_count, close, note, open, open_after, sample,
 };
 pub(crate) use write::heap::on_thread_exit;
 pub use write::heap::{count as count_heap, sample_heap};

@@ -60,7 +60,7 @@ pub(super) fn async_body(
     })
 }
 
-/// The body of a function that returns a future. What it does first is part of the same call.
+/// The body of a function that returns a future, a stream or an iterator. What it does first is part of the same call.
 pub(super) fn returned_future(
     site: &Site,
     item: &Item,
@@ -86,10 +86,13 @@ pub(super) fn returned_future(
         let parameters = parameters::rebind(tickscope, item, signature);
         quote!(#tickscope::__private::call_once::<#output, _>(move || { #parameters #add_fields #statements }))
     };
+    let known =
+        if let Wrapping::Stream = wrapping { quote!(KnownStream) } else { quote!(KnownBox) };
     let wrap = match wrapping {
         Wrapping::Opaque => quote!(#tickscope::__private::profiled(#future, #call)),
-        Wrapping::Boxed => quote!({
-            use #tickscope::__private::{KnownBox as _, UnknownBox as _};
+        Wrapping::Iterator => quote!(#tickscope::__private::profiled_iterator(#future, #call)),
+        Wrapping::Boxed | Wrapping::Stream => quote!({
+            use #tickscope::__private::{#known as _, UnknownBox as _};
             (&#tickscope::__private::type_of(&#future)).tickscope_wrapper()(#future, #call)
         }),
     };

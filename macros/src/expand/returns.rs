@@ -9,11 +9,15 @@ use syn::{
 use crate::body::Body;
 use crate::item::Function;
 
-/// How a returned future can be wrapped without changing the function's type.
+/// How a returned future, stream or iterator can be wrapped without changing the function's type.
 #[derive(Clone, Copy)]
 pub(super) enum Wrapping {
     /// `impl Future` hides the wrapper.
     Opaque,
+    /// So does `impl Stream`, if it is the usual trait of that name.
+    Stream,
+    /// So does `impl Iterator`.
+    Iterator,
     /// The wrapper goes in another box.
     Boxed,
 }
@@ -107,27 +111,37 @@ pub(super) fn is_only_a_future(body: &Body) -> bool {
 
 impl Returns {
     pub(super) fn of(function: &Function) -> Self {
-        /// The traits that the wrapper has whenever the future inside does. A box keeps only the first three.
-        const KEPT: [&str; 6] = ["Future", "Send", "Sync", "Unpin", "Sized", "UnwindSafe"];
+        /// The traits that a wrapper has whenever the value inside does. A box keeps only the first two.
+        const KEPT: [&str; 5] = ["Send", "Sync", "Unpin", "Sized", "UnwindSafe"];
+        const ITERATORS: [&str; 4] =
+            ["Iterator", "DoubleEndedIterator", "ExactSizeIterator", "FusedIterator"];
         if function.signature.asyncness.is_some() {
             return Self::Async;
         }
         let ReturnType::Type(_, ty) = &function.signature.output else { return Self::Value };
-        let is_future = |names: &[String]| names.iter().any(|name| name == "Future");
+        let is_only = |names: &[String], wanted: &[&str], kept: &[&str]| {
+            names.iter().any(|name| wanted.contains(&name.as_str()))
+                && names.iter().all(|name| wanted.iter().chain(kept).any(|known| known == name))
+        };
         let wrapping = match bare(ty) {
             Type::ImplTrait(opaque) => {
                 let names = trait_names(&opaque.bounds);
-                (is_future(&names) && names.iter().all(|name| KEPT.contains(&name.as_str())))
-                    .then_some(Wrapping::Opaque)
+                let choices = [
+                    (&["Future"][..], Wrapping::Opaque),
+                    (&["Stream", "FusedStream"], Wrapping::Stream),
+                    (&ITERATORS, Wrapping::Iterator),
+                ];
+                choices
+                    .into_iter()
+                    .find(|(wanted, _)| is_only(&names, wanted, &KEPT))
+                    .map(|(_, wrapping)| wrapping)
             }
             Type::Path(path) => {
                 let name = last_name(&path.path);
                 let is_boxed =
                     match argument_of(ty, "Pin").and_then(|pinned| argument_of(pinned, "Box")) {
                         Some(Type::TraitObject(object)) => {
-                            let names = trait_names(&object.bounds);
-                            is_future(&names)
-                                && names.iter().all(|name| KEPT[..3].contains(&name.as_str()))
+                            is_only(&trait_names(&object.bounds), &["Future"], &KEPT[..2])
                         }
                         Some(_) => false,
                         None => {

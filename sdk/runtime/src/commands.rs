@@ -68,9 +68,11 @@ pub fn command(text: &str) -> Result<String, Causes> {
             return Err(error("statistics need tickscope's feature `record`".to_owned()));
         }
         #[cfg(feature = "outputs")]
-        Command::Stats { format, key, order, resets } => {
+        Command::Stats { format, key, order, top, all_slowest, resets } => {
             let mut figures = summary(resets);
             figures.sort(key, order);
+            figures.detail.all_slowest = all_slowest;
+            top.inspect(|count| figures.keep_top(*count));
             return Ok(table_text(&figures, format));
         }
         Command::Snapshot => {

@@ -19,12 +19,16 @@ use crate::budgets::Budgets;
 const MIN_PERIOD: Duration = Duration::from_millis(1);
 /// The buffer, the history and the program code take most of this.
 const MIN_MEMORY: u64 = 32_000_000;
+/// The longest setting that a capture's first block stores, which must fit in what identifies a file.
+const MAX_STORED: usize = 4096;
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 23] = [
+const KEYS: [&str; 25] = [
     "FILTER",
     "KINDS",
     "PERIOD",
     "BUDGET",
+    "BY",
+    "PER_ENTRY",
     "MODE",
     "HISTORY",
     "SNAPSHOTS",
@@ -123,11 +127,17 @@ fn set(settings: &mut Settings, key: &str, text: &str) -> Result<(), String> {
     let word = text.to_ascii_lowercase();
     let switch = |place| assign(place, parse_switch(text), "on or off");
     match key {
-        "FILTER" => {
+        "BY" => {
+            let forms =
+                format!("names of fields, separated by commas, in at most {MAX_STORED} bytes");
+            assign(&mut settings.by, (text.len() <= MAX_STORED).then(|| text.to_owned()), &forms)
+        }
+        "PER_ENTRY" if text.len() > MAX_STORED => Err(format!("at most {MAX_STORED} bytes")),
+        "FILTER" | "PER_ENTRY" => {
             let forms =
                 "comma-separated globs over domain or domain/name, with - in front to leave out";
             assign(
-                &mut settings.filter,
+                if key == "FILTER" { &mut settings.filter } else { &mut settings.per_entry },
                 Filter(text).is_well_formed().then(|| text.to_owned()),
                 forms,
             )
@@ -216,6 +226,8 @@ pub(crate) fn apply_environment(settings: &mut Settings, problems: &mut Vec<Stri
         ("FILTER", "Config::filter", settings.filter.clone()),
         ("KINDS", "Config::kinds", settings.kinds.clone()),
         ("BUDGET", "Config::budget", settings.budget.clone()),
+        ("BY", "Config::by", std::mem::take(&mut settings.by)),
+        ("PER_ENTRY", "Config::per_entry", std::mem::take(&mut settings.per_entry)),
     ] {
         problems.extend(
             set(settings, key, &given).err().map(|forms| not_understood(method, &given, &forms)),

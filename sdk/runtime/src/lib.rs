@@ -34,4 +34,5 @@ pub use start::start;
 pub use {
     commands::{summary, table_text},
     tickscope_exporters::analysis::{CounterSummary, RowSummary, Summary},
+    tickscope_exporters::model::Plain,
 };

@@ -30,5 +30,6 @@ pub(crate) mod hooks {
 
 pub(crate) mod handles {
     pub(crate) use tickscope_layers::instrument::handles::*;
+    pub(crate) use tickscope_layers::instrument::parent::Parent;
     pub(crate) use tickscope_layers::{Ignore, count_heap};
 }

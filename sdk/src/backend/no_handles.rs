@@ -14,6 +14,7 @@ pub(crate) struct Handle;
 
 pub(crate) type Domain = Handle;
 pub(crate) type Counter = Handle;
+pub(crate) type Parent = Handle;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Device;
@@ -47,6 +48,14 @@ impl<T> Open<T> {
 impl Handle {
     pub(crate) fn new(_: &str) -> Self {
         Self
+    }
+
+    pub(crate) fn current() -> Self {
+        Self
+    }
+
+    pub(crate) fn adopt(self) -> Open<()> {
+        Open::start()
     }
 
     pub(crate) fn handle(self, _: Kind, _: &str) -> Self {

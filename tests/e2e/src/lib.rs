@@ -72,6 +72,7 @@ mod manual {
         control: "docs/control.md",
         migrating: "docs/migrating.md",
         operators: "docs/operators.md",
+        results: "docs/results.md",
         settings: "docs/settings.md",
         tracing: "docs/tracing.md",
     }

@@ -14,7 +14,7 @@ use tickscope_core::capture::{PREAMBLE_LEN, Process, SIGNATURE, VERSION};
 use super::ReadError;
 use crate::analysis::Statistics;
 use crate::files;
-use crate::model::SiteIndex;
+use crate::model::{Catalog, InProgress};
 use crate::replay::{AnyModel, Replay};
 use process::ProcessReader;
 
@@ -127,13 +127,22 @@ impl LiveReader {
         self.0.process.as_ref().map_or(0, ProcessReader::gone_threads)
     }
 
-    /// The site and the start of every call that has not ended.
-    pub fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+    /// Every call and every poll that has not ended.
+    pub fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
         self.0.process.iter().flat_map(ProcessReader::in_progress)
+    }
+
+    /// Every open call, counted as unfinished.
+    pub fn open_calls(&self, catalog: &Catalog) -> Statistics {
+        self.0.open_calls(catalog)
     }
 }
 
 impl CaptureReader {
+    /// Every open call, counted as unfinished. `catalog` is that of the model being read into.
+    pub fn open_calls(&self, catalog: &Catalog) -> Statistics {
+        self.process.as_ref().map(|process| process.open_calls(catalog)).unwrap_or_default()
+    }
     /// Takes the next bytes.
     pub fn feed(&mut self, bytes: &[u8], target: &mut dyn Replay) -> Result<(), ReadError> {
         let mut pending = std::mem::take(&mut self.partial);

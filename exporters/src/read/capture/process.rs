@@ -13,7 +13,7 @@ use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
-use crate::model::{Counted, Drawn, Marker, Point, Process, ProcessIndex, Track};
+use crate::model::{Counted, Drawn, Grouping, Marker, Point, Process, ProcessIndex, Track};
 use crate::replay::{AnyModel, ClockMap, Decoder, Merge, Replay, ThreadIndex, made_up_site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ struct Checkpoints {
     pieces: (Vec<u8>, u64),
     /// Each site's definition, in the catalog's order, if checkpoints are to be made.
     definitions: Option<Vec<Box<[u8]>>>,
+    /// How the program told calls apart when it made its checkpoints.
+    recorded_grouping: Grouping,
 }
 
 #[derive(Debug)]
@@ -64,6 +66,9 @@ impl ProcessReader {
         let offset = started.minus(epoch) + start.delay;
         model.health.misplaced += u64::from(started < epoch);
         model.health.scope_cost = model.health.scope_cost.max(start.scope_cost);
+        let recorded_grouping =
+            Grouping { by: start.context.by.into(), per_entry: start.context.per_entry.into() };
+        model.catalog.grouping = model.catalog.asked_grouping.or(&recorded_grouping);
         let (program, host) = (start.program.to_owned(), start.host.to_owned());
         let index = model.catalog.add_process(Process {
             pid: start.pid,
@@ -91,7 +96,7 @@ impl ProcessReader {
             decoder: Decoder::new(clock, start.counts_gaps),
             losses: Losses::default(),
             ended: None,
-            checkpoints: Checkpoints::default(),
+            checkpoints: Checkpoints { recorded_grouping, ..Checkpoints::default() },
         }
     }
 
@@ -196,7 +201,7 @@ impl ProcessReader {
             time: time + model.catalog[self.index].start,
         };
         let (message, scope, fields) = (Some(reason), MarkerScope::Process, Fields(&[]));
-        model.marker(&Marker { site, at, message, scope, is_counted: false, fields });
+        model.marker(&Marker { site, at, message, scope, is_counted: false, group: None, fields });
     }
 
     fn track(

@@ -1,10 +1,10 @@
 //! Futures and spans to and from a checkpoint.
 
-use tickscope_core::SpanId;
+use tickscope_core::{Nanos, SpanId};
 
 use super::{Calls, Enclosing, Live};
 use crate::checkpoint::schema::{self, Checkpoint};
-use crate::model::{Polling, Restoring, Saving, Shape, checked_count};
+use crate::model::{Polling, Restoring, Saving, Shape, checked_count, saved_group};
 use crate::replay::stack::Key;
 
 impl Calls {
@@ -39,7 +39,16 @@ impl Calls {
                 },
                 credited_inside: live.credited_inside,
                 deferred_total: live.deferred_total,
-                deferred_busy: live.deferred_busy,
+                deferred_group_total: live.deferred_group_total,
+                group: saved_group(live.group),
+                nested_busy: Some(live.nested_busy),
+                is_nested: live.is_nested,
+                polls: live.polls.iter().map(|poll| poll.0).collect(),
+                intervals: live.intervals,
+                path: live.path.map(|path| path.saved()),
+                parent_span: live.parent_span.map_or(0, |(span, _)| span.0),
+                parent_path: live.parent_span.map_or(0, |(_, path)| path.saved()),
+                woken: live.woken,
                 fields: live.fields.clone(),
                 first_entry,
                 frame: live.frame,
@@ -78,12 +87,26 @@ impl Calls {
                 latest_run,
                 latest_end: restoring.moment(call.latest_end),
                 running: checked_count(call.running),
+                is_interrupted: false,
                 polling: Polling::restored(&call.polling),
                 own: call.self_time,
                 enclosing: call.is_enclosed.then_some(enclosing),
                 credited_inside: call.credited_inside,
                 deferred_total: call.deferred_total,
-                deferred_busy: call.deferred_busy,
+                deferred_group_total: call.deferred_group_total,
+                group: restoring.group(call.group),
+                nested_busy: call
+                    .nested_busy
+                    .or(call.is_enclosed.then_some(call.polling.busy))
+                    .unwrap_or_default(),
+                is_nested: call.is_nested,
+                polls: call.polls.into_iter().map(Nanos).collect(),
+                intervals: call.intervals,
+                path: call.path.and_then(|path| restoring.path(path)),
+                parent_span: (call.parent_span != 0)
+                    .then_some(SpanId(call.parent_span))
+                    .zip(restoring.path(call.parent_path)),
+                woken: call.woken.map(|time| restoring.moment(time)),
                 fields: call.fields,
                 held,
                 frame: call.frame,

@@ -2,7 +2,7 @@
 
 use super::{OPEN_OPERATORS, Operators, Waiting};
 use crate::checkpoint::schema::{self, Checkpoint};
-use crate::model::{Call, Ending, FrameId, Operator, Restoring, Saving};
+use crate::model::{Call, FrameId, Operator, Restoring, Saving, saved_group};
 use crate::replay::piece::Piece;
 
 impl Operators {
@@ -33,7 +33,9 @@ impl Operators {
                     duration: call.duration,
                     self_time: call.own,
                     total: call.total,
+                    intervals: call.intervals,
                 },
+                group: saved_group(call.group),
                 as_frame: call.frame.map(|(number, start)| schema::Frame {
                     number,
                     start,
@@ -54,7 +56,8 @@ impl Operators {
             let [start, end] = [saved.start, saved.end].map(|time| restoring.moment(time));
             let tracks =
                 saved.tracks.iter().map(|track| restoring.track(*track)).collect::<Option<_>>()?;
-            let schema::Times { duration, self_time: own, total } = saved.times;
+            let schema::Times { duration, self_time: own, total, intervals } = saved.times;
+            let group = restoring.group(saved.group);
             let as_frame =
                 saved.as_frame.as_ref().map(|frame| (frame.number, restoring.moment(frame.start)));
             let Piece { frame, name, inputs, output, bytes, flops, events, .. } =
@@ -76,13 +79,12 @@ impl Operators {
                     events,
                 },
                 call: Call {
-                    row,
-                    duration,
                     own,
                     total,
-                    ending: Ending::Finished,
-                    polling: None,
+                    intervals,
+                    group,
                     frame: as_frame,
+                    ..Call::plain(row, start, duration)
                 },
             });
         }

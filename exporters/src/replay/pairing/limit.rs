@@ -6,7 +6,7 @@ use super::{OpenCalls, Pairing, ThreadIndex};
 use crate::model::Ending;
 use crate::replay::ended::count;
 use crate::replay::model::AnyModel;
-use crate::replay::stack::{Key, Open, Times};
+use crate::replay::stack::{Open, Times};
 
 /// A byte of entries opens at most about this many bytes of calls.
 const GROWTH_PER_BYTE: usize = 128;
@@ -69,7 +69,7 @@ impl Pairing {
             if work.suspended.len() > taken.len() {
                 work.suspended_by = Default::default();
                 let suspended = std::mem::take(&mut work.suspended).into_values();
-                for open in suspended.filter(|open| matches!(open.key, Key::Scope(_))) {
+                for open in suspended.filter(|open| open.is_call()) {
                     count(&open, track, Times::default(), Ending::Unfinished, model);
                 }
             }

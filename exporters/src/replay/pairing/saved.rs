@@ -1,10 +1,10 @@
-//! What is in progress, for a checkpoint and for those who watch a running program.
+//! What is in progress, to and from a checkpoint.
 
 use tickscope_core::{CallId, Nanos};
 
 use super::{OpenCalls, Pairing, Thread, ThreadIndex};
 use crate::checkpoint::schema::{self, Checkpoint};
-use crate::model::{Restoring, Saving, SiteIndex, checked_count};
+use crate::model::{Restoring, Saving, checked_count};
 use crate::replay::stack::{Key, Open};
 
 impl Pairing {
@@ -14,18 +14,6 @@ impl Pairing {
         *has_exited
             && *latest < time
             && work.as_ref().is_none_or(|work| work.stack.is_empty() && work.suspended.is_empty())
-    }
-
-    /// The site and the start of every call that has not ended.
-    pub(crate) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
-        let stacks = self.threads.iter().filter_map(|thread| thread.work.as_ref());
-        let scopes = stacks
-            .flat_map(|work| work.stack.open())
-            .filter(|open| matches!(open.key, Key::Scope(_)));
-        scopes
-            .map(|open| (open.site, open.start))
-            .chain(self.calls.in_progress())
-            .chain(self.tasks.in_progress())
     }
 
     pub(crate) fn saved_thread(&self, thread: ThreadIndex, saving: &mut Saving) -> schema::Thread {
@@ -87,6 +75,7 @@ impl Pairing {
         self.tasks.save(saving, out);
         self.moments.save(saving, out);
         self.frames.save(saving, out);
+        self.parents.save(out);
     }
 
     pub(crate) fn restore_shared(
@@ -97,6 +86,7 @@ impl Pairing {
         self.calls.restore(saved, restoring)?;
         self.tasks.restore(saved, restoring)?;
         self.moments.restore(saved, restoring)?;
+        self.parents.restore(saved, restoring)?;
         self.frames.restore(saved, restoring)
     }
 }

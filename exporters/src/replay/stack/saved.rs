@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use tickscope_core::{CallId, Nanos, SpanId};
 
-use super::{Key, Open, Rare, Stack, Times};
+use super::{Adoption, Key, Open, Rare, Stack, Times};
 use crate::checkpoint::schema;
-use crate::model::{Restoring, Saving, pairs};
+use crate::model::{Restoring, Saving, checked_count, pairs, saved_group};
 use crate::replay::piece::Piece;
 
 impl Key {
@@ -32,7 +32,7 @@ impl Open {
     pub(in crate::replay) fn saved(&self, saving: &Saving) -> schema::Open {
         let usual = Rare::default();
         let rare = self.rare.as_deref().unwrap_or(&usual);
-        let Times { duration, own: self_time, total } = rare.earlier;
+        let Times { duration, own: self_time, total, intervals, .. } = rare.earlier;
         schema::Open {
             key: self.key.saved(),
             site: self.site.position() as u64,
@@ -49,13 +49,20 @@ impl Open {
             operator: rare.piece.borrow().as_ref().map(|piece| piece.saved(saving)),
             wake_delay: rare.wake_delay,
             reentries: rare.reentries.into(),
-            earlier: schema::Times { duration, self_time, total },
+            earlier: schema::Times { duration, self_time, total, intervals },
             passed_up: rare.passed_up,
+            group: saved_group(rare.group),
+            in_group: rare.in_group,
+            is_entry: rare.is_entry,
+            crosses_own_row: rare.crosses_own_row,
+            displaced: rare.displaced.map(|path| path.saved()),
+            inner_entries: self.inner_entries,
+            first_start: rare.first_start,
         }
     }
 
     pub(in crate::replay) fn restored(saved: schema::Open, restoring: &Restoring) -> Option<Self> {
-        let schema::Times { duration, self_time: own, total } = saved.earlier;
+        let schema::Times { duration, self_time: own, total, intervals } = saved.earlier;
         let piece = match saved.operator {
             Some(operator) => Some(Piece::restored(operator, restoring)?.into()),
             None => None,
@@ -66,12 +73,20 @@ impl Open {
             piece: RefCell::new(piece),
             wake_delay: saved.wake_delay,
             reentries: saved.reentries.try_into().ok()?,
-            earlier: Times { duration, own, total },
+            earlier: Times { duration, own, total, intervals, overlap: Nanos::ZERO },
             passed_up: saved.passed_up,
+            first_start: saved.first_start.map(|start| restoring.moment(start)),
+            is_entry: saved.is_entry,
+            group: restoring.group(saved.group),
+            in_group: saved.in_group,
+            crosses_own_row: saved.crosses_own_row,
+            displaced: saved.displaced.and_then(|path| restoring.path(path)),
         };
         let is_usual = rare.fields.is_empty()
             && (rare.frame, rare.reentries, rare.piece.borrow().is_none()) == (None, 0, true)
-            && [rare.wake_delay, duration, rare.passed_up] == [Nanos::ZERO; 3];
+            && [rare.wake_delay, duration, rare.passed_up] == [Nanos::ZERO; 3]
+            && (rare.first_start, rare.group, rare.displaced) == (None, None, None)
+            && !(rare.is_entry || saved.overhangs);
         Some(Self {
             key: Key::restored(&saved.key),
             site: restoring.site(saved.site)?,
@@ -83,6 +98,7 @@ impl Open {
             children: saved.children,
             children_end: restoring.moment(saved.children_end),
             credit_before: saved.credit_before,
+            inner_entries: checked_count(saved.inner_entries),
             rare: (!is_usual).then(|| rare.into()),
         })
     }
@@ -101,6 +117,13 @@ impl Stack {
             out.credits.extend([saving.row(open.row), credit.map_or(0, |time| time.0)]);
         }
         self.parked.values().for_each(|open| out.parked.push(open.saved(saving)));
+        for &Adoption { depth, path, children_before } in &self.adoptions {
+            out.adoptions.push(schema::Adoption {
+                depth: depth as u64,
+                path: path.saved(),
+                children_before,
+            });
+        }
     }
 
     pub(in crate::replay) fn restore(
@@ -115,6 +138,11 @@ impl Stack {
         for open in saved.parked.items() {
             let open = Open::restored(open?, restoring)?;
             self.parked.insert(open.key, open);
+        }
+        for adoption in saved.adoptions.items() {
+            let schema::Adoption { depth, path, children_before } = adoption?;
+            let (depth, path) = (depth.try_into().ok()?, restoring.path(path)?);
+            self.adoptions.push(Adoption { depth, path, children_before });
         }
         for &[row, time] in pairs(&saved.credits) {
             *self.credit.of(restoring.row(row)?) = Nanos(time);

@@ -40,13 +40,13 @@ pub(crate) fn flame_graph(profile: Profile<'_>) -> Result<Vec<u8>, String> {
 /// Callers are above what they call. Empty if there are no scopes.
 pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
     let tree = Tree::of(profile);
-    let whole = tree.total().0.max(1) as f64;
+    let whole = tree.sum_of_roots(|root| root.width).0.max(1) as f64;
     let branches = tree.branches().iter().enumerate();
     let mut shown: Vec<_> = branches
-        .filter(|(_, branch)| branch.total > Nanos::ZERO && branch.depth < MAX_DEPTH)
+        .filter(|(_, branch)| branch.width > Nanos::ZERO && branch.depth < MAX_DEPTH)
         .collect();
     // Among equals a caller comes first, so no box is kept without its caller.
-    shown.order_by_key(|(_, branch)| Reverse(branch.total));
+    shown.order_by_key(|(_, branch)| Reverse(branch.width));
     let left_out = shown.len().saturating_sub(MAX_BOXES) as u64;
     shown.truncate(MAX_BOXES);
     shown.order_by_key(|(place, _)| *place);
@@ -55,12 +55,12 @@ pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
     let (mut out, mut starts, mut depths) = (String::new(), vec![0.0], 0);
     for (_, branch) in shown {
         starts.truncate(branch.depth + 1);
-        let (start, width) = (starts[branch.depth], branch.total.0 as f64 / whole);
+        let (start, width) = (starts[branch.depth], branch.width.0 as f64 / whole);
         starts[branch.depth] += width;
         starts.push(start);
         depths = depths.max(branch.depth + 1);
-        let row = &profile.catalog[branch.row];
-        let (name, hue) = (name(&row.name), 10 + FxBuildHasher.hash_one(&row.name) % 45);
+        let name = name(&branch.name(profile.catalog));
+        let hue = 10 + FxBuildHasher.hash_one(&name) % 45;
         _ = writeln!(
             out,
             r#"<button style="--x:{start:.7};--w:{width:.7};--d:{};--h:{hue}" title="{name}: {} ({:.1}%), self {}, {}">{name}</button>"#,

@@ -28,6 +28,8 @@ use name::{MAX_NAME, name};
 /// The lines of the main table, and of each other one.
 const MAX_LINES: (usize, usize) = (1000, 100);
 const MAX_GRAPH_LEN: usize = 768 << 10;
+const MAX_GROUP_LINES: usize = 200;
+const ROWS_WITH_SLOWEST: usize = 8;
 const FINDINGS: usize = 5;
 
 fn left_out(shown: usize, all: usize) -> String {
@@ -114,31 +116,40 @@ fn calls(
     }
     out += "<th scope=\"col\">latency</th></tr></thead><tbody>\n";
     for row in rows.iter().take(limit) {
-        let remark = if row.unfinished > 0 {
-            format!(" ({} unfinished)", row.unfinished)
-        } else {
-            String::new()
-        };
-        let short = if row.too_short { " (too short)" } else { "" };
+        let show_time = &|time| clock.show(time);
+        let remarks: String =
+            table::remarks(row, show_time).iter().map(|remark| format!(" ({remark})")).collect();
         _ = write!(
             out,
-            "<tr><td>{}<td>{}<td>{}{remark}{short}{}",
+            "<tr><td>{}<td>{}<td>{}{remarks}",
             name(&row.name),
             name(&row.domain),
-            row.kind.name(),
-            table::coarseness(row).map(|remark| format!(" ({remark})")).unwrap_or_default(),
+            row.kind.name()
         );
-        for figure in columns.iter().filter_map(|(_, column)| (column.of)(row)) {
-            _ = write!(
-                out,
-                "<td data-v={}>{}",
-                figure.number().to_f64(),
-                figure.show(row, &|time| clock.show(time))
-            );
+        for (_, column) in &columns {
+            let value = (column.of)(row).map_or(0.0, |figure| figure.number().to_f64());
+            _ = write!(out, "<td data-v={value}>{}", column.show(row, show_time));
         }
         _ = writeln!(out, "<td>{}", charts::histogram(&statistics.durations(row), clock));
     }
     out + "</tbody></table></div>" + &left_out(limit.min(rows.len()), rows.len())
+}
+
+/// The groups of all `rows` in one table that can be sorted.
+fn groups(rows: &[&RowSummary], statistics: &Statistics, clock: Clock) -> String {
+    let mut groups: Vec<_> = rows
+        .iter()
+        .flat_map(|row| row.groups.iter().map(move |group| (row, &group.figures)))
+        .collect();
+    groups.order_by_key(|(_, group)| Reverse(group.own));
+    let named = |(row, group): &(&&RowSummary, &RowSummary)| RowSummary {
+        name: format!("{}{{{}}}", row.name, group.name).into(),
+        position: row.position,
+        ..(*group).clone()
+    };
+    let shown: Vec<_> = groups.iter().take(MAX_GROUP_LINES).map(named).collect();
+    calls("group-rows", &shown.iter().collect::<Vec<_>>(), usize::MAX, statistics, clock)
+        + &left_out(shown.len(), groups.len())
 }
 
 fn plain_table(section: &Section<'_>) -> String {
@@ -154,7 +165,7 @@ fn plain_table(section: &Section<'_>) -> String {
         _ = writeln!(
             out,
             "<tr><td>{}{}<td>{}{cells}",
-            name(line.name),
+            name(&line.full_name()),
             name(&line.remarks),
             name(line.domain)
         );
@@ -250,6 +261,7 @@ pub(crate) fn report(
             .map(plain_table)
             .collect::<String>()
     };
+    let slowest = table::slowest(summary, Some(ROWS_WITH_SLOWEST));
     let [frames, counters] = charts(trends, profile.catalog, summary.duration(), clock);
     let search = r#"<p><label>Search <input id="search" type="search" autocomplete="off"></label> <span id="found" class="hint" aria-live="polite"></span></p>"#;
 
@@ -262,6 +274,11 @@ pub(crate) fn report(
             } else {
                 search.to_owned() + &calls("rows", &rows, MAX_LINES.0, statistics, clock)
             },
+        ),
+        ("Groups", groups(&rows, statistics, clock)),
+        (
+            "Slowest calls",
+            if slowest.lines.is_empty() { String::new() } else { plain_table(&slowest) },
         ),
         ("Flame graph", flame::boxes(profile, clock)),
         ("Frames", frames + &tables(&["frames"])),

@@ -4,6 +4,7 @@ use tickscope_core::Nanos;
 use tickscope_core::value::Number;
 
 use crate::analysis::RowSummary;
+use crate::model::Polling;
 use crate::sort::OrderBy;
 use crate::text::quantity::Bytes;
 use Figure::{Count, Share, Size, Time};
@@ -56,14 +57,29 @@ pub(super) const COLUMNS: &[Column] = &[
     Column { key: "busy_ns", of: |row| Some(Time(row.polling.as_ref()?.busy)), shown: &[(Async, 1, "busy")] },
     Column { key: "polls", of: |row| Some(Count(row.polling.as_ref()?.polls)), shown: &[(Async, 2, "polls")] },
     Column { key: "cancelled", of: |row| row.polling.as_ref().map(|_| Count(row.cancelled)), shown: &[(Async, 3, "cancelled")] },
-    Column { key: "wake_delay_ns", of: |row| Some(Time(row.polling.as_ref()?.wake_delay)), shown: &[(Async, 4, "wake delay")] },
-    Column { key: "max_wake_delay_ns", of: |row| Some(Time(row.polling.as_ref()?.max_wake_delay)), shown: &[(Async, 5, "longest")] },
+    Column { key: "wake_delay_ns", of: |row| Some(Time(with_wakes(row)?.wake_delay)), shown: &[(Async, 8, "wake delay")] },
+    Column { key: "max_wake_delay_ns", of: |row| Some(Time(with_wakes(row)?.max_wake_delay)), shown: &[(Async, 9, "longest")] },
     Column { key: "share", of: |row| Some(Share(row.share)), shown: &[(Calls, 3, "share")] },
+    Column { key: "overhead_ns", of: |row| Some(Time(row.overhead?)), shown: &[] },
+    Column { key: "oldest_open_ns", of: |row| Some(Time(row.oldest_open?)), shown: &[] },
+    Column { key: "never_entered", of: |row| Some(row.never_entered.0).filter(|count| *count > 0).map(Count), shown: &[] },
+    Column { key: "p50_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.p50)), shown: &[(Async, 4, "p50 poll")] },
+    Column { key: "p90_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.p90)), shown: &[] },
+    Column { key: "p99_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.p99)), shown: &[(Async, 5, "p99 poll")] },
+    Column { key: "max_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.max)), shown: &[(Async, 6, "max poll")] },
 ];
 
+/// How many columns the first release had. In CSV the later ones come last, so that no column moves.
+pub(super) const FIRST_COLUMNS: usize = 18;
+
+/// A row's polling, if any delay after a wake has been measured in it.
+fn with_wakes(row: &RowSummary) -> Option<&Polling> {
+    row.polling.as_deref().filter(|polling| polling.max_wake_delay > Nanos::ZERO)
+}
+
 /// Headings in the order in which a narrow terminal leaves their columns out.
-pub(super) const DISPENSABLE: [&str; 8] =
-    ["p90", "min", "p50", "p99", "share", "max", "cancelled", "mean"];
+pub(super) const DISPENSABLE: [&str; 10] =
+    ["p90", "min", "p50", "p50 poll", "p99 poll", "p99", "share", "max", "cancelled", "mean"];
 
 /// The columns of `part` with their headings, from left to right.
 pub(crate) fn shown_in(part: Part) -> Vec<(&'static str, &'static Column)> {
@@ -75,6 +91,18 @@ pub(crate) fn shown_in(part: Part) -> Vec<(&'static str, &'static Column)> {
     columns.into_iter().map(|((.., heading), column)| (*heading, column)).collect()
 }
 
+impl Column {
+    /// For people. A row with no finished call has only the times of its polls.
+    pub(crate) fn show(&self, row: &RowSummary, show_time: &dyn Fn(Nanos) -> String) -> String {
+        let is_of_polls = self.shown.iter().all(|(part, ..)| *part == Async);
+        match (self.of)(row) {
+            Some(Time(_) | Share(_)) if row.count == 0 && !is_of_polls => "-".to_owned(),
+            Some(figure) => figure.show(show_time),
+            None => "-".to_owned(),
+        }
+    }
+}
+
 impl Figure {
     /// For programs.
     pub(crate) fn number(self) -> Number {
@@ -84,12 +112,10 @@ impl Figure {
         }
     }
 
-    /// For people. A row with no finished call has no times.
-    pub(crate) fn show(self, row: &RowSummary, show_time: &dyn Fn(Nanos) -> String) -> String {
+    fn show(self, show_time: &dyn Fn(Nanos) -> String) -> String {
         match self {
             Count(count) => count.to_string(),
             Size(bytes) => Bytes(bytes).to_string(),
-            Time(_) | Share(_) if row.count == 0 => "-".to_owned(),
             Time(time) => show_time(time),
             Share(share) => format!("{:.*}%", usize::from(share < 0.9995), 100.0 * share),
         }

@@ -2,8 +2,8 @@
 
 use csv_core::{QuoteStyle, Terminator, Writer, WriterBuilder};
 
-use super::columns::{COLUMNS, Figure};
-use super::notes::{coarseness, cycles_note, is_in_cycles};
+use super::columns::{COLUMNS, Column, FIRST_COLUMNS, Figure};
+use super::notes::{coarseness, cycles_note, is_in_cycles, overhead};
 use crate::analysis::{RowSummary, Summary};
 use crate::text::quantity::{Exact, Time};
 
@@ -47,44 +47,56 @@ impl Sheet {
     }
 }
 
-fn figures(row: &RowSummary) -> impl Iterator<Item = String> {
-    COLUMNS.iter().map(|column| match (column.of)(row) {
+fn figures(row: &RowSummary, columns: &[Column]) -> impl Iterator<Item = String> {
+    columns.iter().map(|column| match (column.of)(row) {
         Some(Figure::Share(share)) => format!("{share:.6}"),
         Some(figure) => Exact(figure.number()).to_string(),
         None => String::new(),
     })
 }
 
+fn notes_on(row: &RowSummary, summary: &Summary) -> Vec<String> {
+    let cost = Time(summary.health.scope_cost);
+    let too_short =
+        row.too_short.then(|| format!("too short to time well: a scope itself costs {cost}"));
+    [too_short, overhead(row), coarseness(row)].into_iter().flatten().collect()
+}
+
 pub(crate) fn render(summary: &Summary) -> Vec<u8> {
-    let keys =
-        ["domain", "name", "kind"].into_iter().chain(COLUMNS.iter().map(|column| column.key));
+    let (first, later) = COLUMNS.split_at(FIRST_COLUMNS);
+    let keys = ["domain", "name", "kind"].into_iter().chain(first.iter().map(|column| column.key));
     let time_unit = if is_in_cycles(summary) { "_cycles" } else { "_ns" };
     let keys: Vec<_> = keys
         .chain(COUNTER_KEYS)
         .chain(["health"])
+        .chain(later.iter().map(|column| column.key))
         .map(|key| key.replace("_ns", time_unit))
         .collect();
     let mut notes = summary.health.recording_notes();
     notes.extend(cycles_note(summary, true));
     let mut sheet = Sheet::new(QuoteStyle::Necessary);
     sheet.push(&keys);
-    // `front` starts at the first column, and `back` ends just before the health.
+    // `front` starts at the first column, `back` ends just before the health, and `row` gives what follows.
     let mut lines = 0;
-    let mut line = |mut front: Vec<String>, back: &[String], own_notes: &[String]| {
-        front.resize(keys.len() - 1 - back.len(), String::new());
+    let mut line = |mut front: Vec<String>, back: &[String], row: Option<&RowSummary>| {
+        front.resize(keys.len() - later.len() - 1 - back.len(), String::new());
         front.extend_from_slice(back);
         lines += 1;
         let notes = if lines <= LINES_WITH_NOTES { &notes[..] } else { &[] };
-        front.push(inert(&[notes, own_notes].concat().join("; ")));
+        let own_notes = row.map(|row| notes_on(row, summary)).unwrap_or_default();
+        front.push(inert(&[notes, &own_notes].concat().join("; ")));
+        front.extend(row.into_iter().flat_map(|row| figures(row, later)));
+        front.resize(keys.len(), String::new());
         sheet.push(&front);
     };
-    let too_short =
-        format!("too short to time well: a scope itself costs {}", Time(summary.health.scope_cost));
     for row in &summary.rows {
         let names = [inert(&row.domain), inert(&row.name), row.kind.name().to_owned()];
-        let own_notes: Vec<_> =
-            row.too_short.then(|| too_short.clone()).into_iter().chain(coarseness(row)).collect();
-        line(names.into_iter().chain(figures(row)).collect(), &[], &own_notes);
+        line(names.into_iter().chain(figures(row, first)).collect(), &[], Some(row));
+        for group in row.groups.iter().map(|group| &group.figures) {
+            let name = format!("{}{{{}}}", row.name, group.name);
+            let names = [inert(&row.domain), inert(&name), "group".to_owned()];
+            line(names.into_iter().chain(figures(group, first)).collect(), &[], Some(group));
+        }
     }
     for counter in &summary.counters {
         let front = [
@@ -104,11 +116,11 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
                 counter.mean.to_string(),
                 inert(counter.unit.as_deref().unwrap_or_default()),
             ],
-            &[],
+            None,
         );
     }
     if summary.rows.is_empty() && summary.counters.is_empty() && !notes.is_empty() {
-        line(vec![String::new(), String::new(), "health".to_owned()], &[], &[]);
+        line(vec![String::new(), String::new(), "health".to_owned()], &[], None);
     }
     sheet.bytes
 }

@@ -3,8 +3,72 @@
 use tickscope_core::value::{Number, Stored};
 
 use super::columns::COLUMNS;
-use crate::analysis::Summary;
+use crate::analysis::{RowSummary, Summary};
+use crate::model::{NamedFields, ProcessIndex};
 use crate::write::json::Json;
+
+fn fields(fields: &NamedFields, out: &mut Vec<u8>) {
+    out.key("fields").raw("{");
+    fields.iter().for_each(|(name, value)| _ = out.key(name).value(value));
+    out.raw("}");
+}
+
+fn process(index: ProcessIndex, summary: &Summary, out: &mut Vec<u8>) {
+    let process = &summary.processes[index.position()];
+    out.key("pid").integer(process.pid.into());
+    process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
+}
+
+/// The members that a row and a group both have.
+fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
+    for column in COLUMNS {
+        match (column.of)(row) {
+            Some(figure) => _ = out.key(column.key).number(figure.number()),
+            // Every async row has these keys, also where no delay is known.
+            None if row.polling.is_some() && column.key.contains("wake_delay") => {
+                _ = out.key(column.key).raw("null")
+            }
+            None => {}
+        }
+    }
+    row.percentile_error
+        .inspect(|error| _ = out.key("percentile_error").number(Number::Float((*error).into())));
+    if let Some(frames) = &row.frames {
+        if !super::notes::is_in_cycles(summary) {
+            out.key("frames_per_second").number(Number::Float(frames.per_second));
+        }
+        out.lines("slowest_frames", &frames.slowest, |out, (number, duration)| {
+            out.raw("{")
+                .key("frame")
+                .integer(*number)
+                .key("duration_ns")
+                .integer(duration.0)
+                .raw("}");
+        });
+    }
+    if let Some(spread) = &row.spread {
+        out.lines("by_process", &spread.totals, |out, (index, total)| {
+            process(*index, summary, out.raw("{"));
+            out.key("total_ns").integer(total.0).raw("}");
+        });
+    }
+    out.key("too_short").value(Stored::Bool(row.too_short));
+    if row.has_high_overhead {
+        out.key("high_overhead").value(Stored::Bool(true));
+    }
+    if !row.slowest.is_empty() {
+        out.key("slowest").raw("[");
+        for call in &row.slowest {
+            out.next_item().raw("{").key("start_ns").integer(call.start.0);
+            fields(&call.fields, out.key("duration_ns").integer(call.duration.0));
+            call.process
+                .filter(|_| summary.processes.len() > 1)
+                .inspect(|index| process(*index, summary, out));
+            out.raw("}");
+        }
+        out.raw("]");
+    }
+}
 
 pub(crate) fn render(summary: &Summary) -> Vec<u8> {
     let mut bytes = b"{".to_vec();
@@ -22,34 +86,19 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
     out.lines("rows", &summary.rows, |out, row| {
         out.raw("{").key("domain").string(&row.domain).key("name").string(&row.name);
         out.key("kind").string(row.kind.name());
-        for column in COLUMNS {
-            (column.of)(row).inspect(|figure| _ = out.key(column.key).number(figure.number()));
-        }
-        row.percentile_error.inspect(|error| {
-            _ = out.key("percentile_error").number(Number::Float((*error).into()))
-        });
-        if let Some(frames) = &row.frames {
-            if !is_in_cycles {
-                out.key("frames_per_second").number(Number::Float(frames.per_second));
-            }
-            out.lines("slowest_frames", &frames.slowest, |out, (number, duration)| {
-                out.raw("{")
-                    .key("frame")
-                    .integer(*number)
-                    .key("duration_ns")
-                    .integer(duration.0)
-                    .raw("}");
+        figures(row, summary, out);
+        if !row.groups.is_empty() {
+            out.lines("groups", &row.groups, |out, group| {
+                fields(&group.fields, out.raw("{"));
+                out.key("label").string(&group.figures.name);
+                if group.is_other {
+                    out.key("other").value(Stored::Bool(true));
+                }
+                figures(&group.figures, summary, out);
+                out.raw("}");
             });
         }
-        if let Some(spread) = &row.spread {
-            out.lines("by_process", &spread.totals, |out, (index, total)| {
-                let process = &summary.processes[index.position()];
-                out.raw("{").key("pid").integer(process.pid.into());
-                process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
-                out.key("total_ns").integer(total.0).raw("}");
-            });
-        }
-        out.key("too_short").value(Stored::Bool(row.too_short)).raw("}");
+        out.raw("}");
     });
     out.lines("counters", &summary.counters, |out, counter| {
         out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);

@@ -35,7 +35,7 @@ pub(crate) fn render(summary: &Summary) -> String {
         out += &format!("\n| domain | {} | {} |\n", section.title, section.columns.join(" | "));
         out += &format!("|---|---|{}\n", "--:|".repeat(section.columns.len()));
         for line in &section.lines {
-            let (domain, name) = (escaped(line.domain), escaped(line.name));
+            let (domain, name) = (escaped(line.domain), escaped(&line.full_name()));
             out += &format!(
                 "| {domain} | {name}{} | {} |\n",
                 escaped(&line.remarks),

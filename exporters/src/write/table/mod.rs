@@ -15,6 +15,6 @@ pub(crate) use markdown::escaped as markdown_text;
 #[cfg(feature = "html")]
 pub(crate) use {
     columns::{Part, shown_in},
-    notes::{coarseness, notes},
-    sections::{Section, heading, sections},
+    notes::{notes, remarks},
+    sections::{Section, heading, sections, slowest},
 };

@@ -1,8 +1,10 @@
 //! What a table says beside its figures.
 
+use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 
 use crate::analysis::{RowSummary, Summary};
+use crate::text::quantity::Count;
 use crate::write::Clock;
 
 /// Whether every time is really a number of cycles, as in a firmware stream read with no clock rate.
@@ -21,10 +23,35 @@ pub(super) fn cycles_note(summary: &Summary, shows_cycles: bool) -> Option<Strin
 
 /// All that a table which can show cycles has to remark.
 pub(crate) fn notes(summary: &Summary) -> Vec<String> {
-    summary.health.notes().into_iter().chain(cycles_note(summary, true)).collect()
+    let left_out = Count(summary.detail.rows_left_out as u64, "more row is", "more rows are");
+    let left_out = (left_out.0 > 0).then(|| format!("{left_out} left out"));
+    summary.health.notes().into_iter().chain(cycles_note(summary, true)).chain(left_out).collect()
+}
+
+/// What to know about a row, besides its kind. `time` shows a time.
+pub(crate) fn remarks(row: &RowSummary, time: &dyn Fn(Nanos) -> String) -> Vec<String> {
+    let unfinished = |oldest| match row.unfinished {
+        1 => format!("1 unfinished, for {}", time(oldest)),
+        count => format!("{count} unfinished, the oldest for {}", time(oldest)),
+    };
+    let never_entered = match row.never_entered.0 {
+        0 => None,
+        count if count == row.count => Some("never entered".to_owned()),
+        count => Some(format!("{count} never entered")),
+    };
+    let too_short = row.too_short.then(|| "too short".to_owned());
+    let all =
+        [row.oldest_open.map(unfinished), never_entered, too_short, overhead(row), coarseness(row)];
+    all.into_iter().flatten().collect()
+}
+
+/// How much of a row's self time is the cost of recording, if that is enough to mislead.
+pub(super) fn overhead(row: &RowSummary) -> Option<String> {
+    let part = row.overhead.filter(|_| row.has_high_overhead)?.0 as f64 / row.own.0 as f64;
+    Some(format!("self is {:.0}% overhead", 100.0 * part))
 }
 
 /// How far off a row's percentiles may be, if that is more than 1%.
-pub(crate) fn coarseness(row: &RowSummary) -> Option<String> {
+pub(super) fn coarseness(row: &RowSummary) -> Option<String> {
     row.percentile_error.map(|error| format!("percentiles ±{:.0}%", (100.0 * error).ceil()))
 }

@@ -5,14 +5,23 @@ use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
 use super::columns::{Column, Part, shown_in};
-use super::notes::{coarseness, is_in_cycles};
+use super::notes::{is_in_cycles, remarks};
 use crate::analysis::{RowSummary, Summary};
 use crate::text::escape::printable;
 use crate::text::quantity::{Bytes, Count, Exact, Time};
 
+/// How many groups of a row are listed, unless the user asks for another number.
+const GROUPS: usize = 20;
+/// How many rows have their slowest call listed, unless the user asks for all.
+const ROWS_WITH_SLOWEST: usize = 5;
+/// How many bytes of a slow call's fields are shown.
+const MAX_FIELDS_LEN: usize = 300;
+
 pub(crate) struct Line<'a> {
     pub(crate) domain: &'a str,
     pub(crate) name: &'a str,
+    /// Present if the line is about one group of the row before it.
+    pub(crate) group: Option<Box<str>>,
     /// What to know about the row, as it follows the name, such as ` (2 unfinished)`.
     pub(crate) remarks: Box<str>,
     /// The cells, joined by newlines. A string for each cell would take 70 MB at the limit of names.
@@ -22,7 +31,7 @@ pub(crate) struct Line<'a> {
 impl<'a> Line<'a> {
     fn new(domain: &'a str, name: &'a str, cells: &[String]) -> Self {
         let cells: Vec<_> = cells.iter().map(|cell| printable(cell)).collect();
-        Self { domain, name, remarks: Box::default(), cells: cells.join("\n").into() }
+        Self { domain, name, group: None, remarks: Box::default(), cells: cells.join("\n").into() }
     }
 
     fn with_remarks(self, remarks: impl IntoIterator<Item = String>) -> Self {
@@ -30,6 +39,13 @@ impl<'a> Line<'a> {
             "" => self,
             remarks => Self { remarks: format!(" ({remarks})").as_str().into(), ..self },
         }
+    }
+
+    /// Its name, for formats that do not indent.
+    pub(crate) fn full_name(&self) -> String {
+        self.group
+            .as_ref()
+            .map_or(self.name.to_owned(), |group| format!("{}{{{group}}}", self.name))
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
@@ -77,15 +93,13 @@ pub(crate) fn heading(summary: &Summary) -> String {
 
 /// The sections that have lines.
 pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
-    let markers = summary.rows.iter().filter(|row| row.kind == Kind::Marker);
-    let markers = Section {
-        title: "markers",
-        columns: vec!["count"],
-        lines: markers.map(|row| line(row, vec![row.count.to_string()])).collect(),
-    };
+    let is_marker = |row: &RowSummary| row.kind == Kind::Marker;
+    let markers =
+        of_columns(summary, "markers", &shown_in(Part::Calls)[..1], is_marker, &|_| Vec::new());
     let all = [
         calls(summary),
         polling(summary),
+        slowest(summary, summary.detail.all_slowest.then_some(usize::MAX)),
         frames(summary),
         heap(summary),
         spread(summary),
@@ -95,40 +109,65 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     all.into_iter().filter(|section| !section.lines.is_empty()).collect()
 }
 
-/// A line for each row that `is_listed`, with the remarks that `remarks_on` gives.
+/// A line for each row and group that `is_listed`, with the remarks that `remarks_on` gives.
 fn of_columns<'a>(
     summary: &'a Summary,
     title: &'static str,
     columns: &[(&'static str, &Column)],
     is_listed: fn(&RowSummary) -> bool,
-    remarks_on: fn(&RowSummary) -> Vec<String>,
+    remarks_on: &dyn Fn(&RowSummary) -> Vec<String>,
 ) -> Section<'a> {
-    let time = times_of(summary);
-    let lines = summary.rows.iter().filter(|row| is_listed(row)).map(|row| {
-        let cell = |(_, column): &(_, &Column)| {
-            (column.of)(row).map_or("-".to_owned(), |figure| figure.show(row, &time))
+    let (time, mut lines) = (times_of(summary), Vec::new());
+    for row in summary.rows.iter().filter(|row| is_listed(row)) {
+        let line_of = |figures: &RowSummary| {
+            let cells = columns.iter().map(|(_, column)| column.show(figures, &time));
+            line(row, cells.collect()).with_remarks(remarks_on(figures))
         };
-        line(row, columns.iter().map(cell).collect()).with_remarks(remarks_on(row))
-    });
-    Section {
-        title,
-        columns: columns.iter().map(|(heading, _)| *heading).collect(),
-        lines: lines.collect(),
+        lines.push(line_of(row));
+        let mut groups =
+            row.groups.iter().map(|group| &group.figures).filter(|group| is_listed(group));
+        for group in groups.by_ref().take(summary.detail.top.unwrap_or(GROUPS)) {
+            lines.push(Line { group: Some((*group.name).into()), ..line_of(group) });
+        }
+        let rest = Count(groups.count() as u64, "more group", "more groups");
+        if rest.0 > 0 {
+            let blank = line(row, vec![String::new(); columns.len()]);
+            lines.push(Line { group: Some(format!("and {rest}").into()), ..blank });
+        }
     }
+    Section { title, columns: columns.iter().map(|(heading, _)| *heading).collect(), lines }
+}
+
+/// All that are kept of the first `rows` rows; or with `None`, the slowest call of the first few rows whose
+/// calls have fields.
+pub(crate) fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
+    let (time, is_all) = (times_of(summary), rows.is_some());
+    let (rows, calls) = rows.map_or((ROWS_WITH_SLOWEST, 1), |rows| (rows, usize::MAX));
+    let is_listed = |row: &&RowSummary| match row.slowest.first() {
+        Some(call) => is_all || row.count > 1 && !call.fields.is_empty(),
+        None => false,
+    };
+    let lines = summary.rows.iter().filter(is_listed).take(rows).flat_map(|row| {
+        row.slowest.iter().take(calls).map(move |call| {
+            let process = call.process.filter(|_| summary.processes.len() > 1);
+            let process = process.map(|index| summary.processes[index.position()].label());
+            let fields = (!call.fields.is_empty()).then(|| call.fields.abridged(MAX_FIELDS_LEN));
+            let remarks =
+                process.into_iter().chain(fields).map(|text| printable(&text).into_owned());
+            line(row, vec![time(call.duration), time(call.start)]).with_remarks(remarks)
+        })
+    });
+    Section { title: "slowest calls", columns: vec!["took", "at"], lines: lines.collect() }
 }
 
 fn calls(summary: &Summary) -> Section<'_> {
     let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
     let remarks_on = |row: &RowSummary| {
-        let remarks = [
-            (row.kind != Kind::Scope).then(|| row.kind.name().to_owned()),
-            (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
-            row.too_short.then(|| "too short".to_owned()),
-            coarseness(row),
-        ];
-        remarks.into_iter().flatten().collect()
+        let kind =
+            (row.kind != Kind::Scope && row.group.is_none()).then(|| row.kind.name().to_owned());
+        kind.into_iter().chain(remarks(row, &times_of(summary))).collect()
     };
-    of_columns(summary, title, &shown_in(Part::Calls), |row| row.kind != Kind::Marker, remarks_on)
+    of_columns(summary, title, &shown_in(Part::Calls), |row| row.kind != Kind::Marker, &remarks_on)
 }
 
 fn polling(summary: &Summary) -> Section<'_> {
@@ -139,7 +178,7 @@ fn polling(summary: &Summary) -> Section<'_> {
         .any(|polling| polling.wake_delay > Nanos::ZERO);
     let mut columns = shown_in(Part::Async);
     columns.retain(|(_, column)| has_delays || !column.key.contains("wake_delay"));
-    of_columns(summary, "async", &columns, |row| row.polling.is_some(), |_| Vec::new())
+    of_columns(summary, "async", &columns, |row| row.polling.is_some(), &|_| Vec::new())
 }
 
 fn frames(summary: &Summary) -> Section<'_> {
@@ -173,13 +212,9 @@ fn frames(summary: &Summary) -> Section<'_> {
 }
 
 fn heap(summary: &Summary) -> Section<'_> {
-    of_columns(
-        summary,
-        "heap",
-        &shown_in(Part::Heap),
-        |row| row.heap.allocations > 0,
-        |_| Vec::new(),
-    )
+    of_columns(summary, "heap", &shown_in(Part::Heap), |row| row.heap.allocations > 0, &|_| {
+        Vec::new()
+    })
 }
 
 fn spread(summary: &Summary) -> Section<'_> {

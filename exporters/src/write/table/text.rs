@@ -1,9 +1,10 @@
 //! `table`: aligned columns for a terminal.
 //!
-//! Names are never shortened. One that does not fit beside its figures gets a line of its own, and
-//! columns are left out only if the figures alone are too wide.
+//! A long name loses only the template arguments that do not tell it from another. One that still does not
+//! fit beside its figures gets a line of its own, and columns are left out only if the figures alone are
+//! too wide.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -12,6 +13,7 @@ use super::sections::{Line, Section, heading, sections};
 use crate::analysis::Summary;
 use crate::sort::OrderBy;
 use crate::text::escape::printable;
+use crate::text::templates;
 use crate::write::wrap;
 
 const INDENT: &str = "  ";
@@ -25,9 +27,15 @@ pub(crate) fn render(summary: &Summary, width: usize) -> String {
     if sections.is_empty() {
         wrap(&mut out, "nothing was recorded", width);
     }
+    let long_names =
+        summary.rows.iter().map(|row| &*row.name).filter(|name| name.len() > MAX_NAME_COLUMN);
+    let mut long_names: Vec<_> = long_names.collect();
+    long_names.order_by(Ord::cmp);
+    long_names.dedup();
+    let short_names = templates::shortened(&long_names);
     for section in &sections {
         out.push('\n');
-        write_section(&mut out, section, width);
+        write_section(&mut out, section, &short_names, width);
     }
     for (index, note) in super::notes::notes(summary).iter().enumerate() {
         out += if index == 0 { "\n" } else { "" };
@@ -48,8 +56,19 @@ fn by_domain<'a>(lines: &'a [Line<'a>]) -> Vec<&'a Line<'a>> {
     ordered
 }
 
-fn write_section(out: &mut String, section: &Section<'_>, width: usize) {
-    let label = |line: &Line<'_>| format!("{INDENT}{}{}", printable(line.name), line.remarks);
+fn write_section(
+    out: &mut String,
+    section: &Section<'_>,
+    short_names: &BTreeMap<&str, String>,
+    width: usize,
+) {
+    let label = |line: &Line<'_>| match &line.group {
+        Some(group) => format!("{INDENT}{INDENT}{}{}", printable(group), line.remarks),
+        None => {
+            let name = short_names.get(line.name).map_or(line.name, String::as_str);
+            format!("{INDENT}{}{}", printable(name), line.remarks)
+        }
+    };
     let longest_name =
         section.lines.iter().map(|line| label(line).width()).chain([section.title.len()]).max();
     let longest_name = longest_name.unwrap_or(0).min(MAX_NAME_COLUMN);
@@ -89,6 +108,7 @@ fn write_section(out: &mut String, section: &Section<'_>, width: usize) {
         for &(index, wide) in &columns {
             out.extend([&" ".repeat(gap + wide - cells[index].width()), cells[index]]);
         }
+        out.truncate(out.trim_end_matches(' ').len());
         out.push('\n');
     };
     write_line(out, section.title, &section.columns);

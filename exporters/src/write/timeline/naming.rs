@@ -9,8 +9,20 @@ use tickscope_core::value::{Fields, Number, Stored};
 use crate::model::{Catalog, Ending, Row, Shape, SiteIndex, Slice};
 
 /// A poll has another name, so that a viewer's totals by name do not add polls to lifetimes.
-pub(super) fn slice_name(row: &Row, is_poll: bool) -> String {
-    format!("{}{}", row.name, if is_poll { " (poll)" } else { "" })
+pub(super) fn slice_name(name: &str, is_poll: bool) -> String {
+    format!("{name}{}", if is_poll { " (poll)" } else { "" })
+}
+
+/// The name of a slice whose fields give it another than its row's.
+#[inline]
+pub(super) fn own_name(catalog: &Catalog, slice: &Slice<'_>) -> Option<String> {
+    let title = catalog[slice.site].title(slice.fields)?;
+    Some(slice_name(&title, matches!(slice.shape, Shape::Poll { .. })))
+}
+
+/// A call's fields are shown once, and not again with each poll.
+pub(super) fn shown_fields<'a>(slice: &Slice<'a>) -> Fields<'a> {
+    if matches!(slice.shape, Shape::Poll { .. }) { Fields(&[]) } else { slice.fields }
 }
 
 /// Viewers know a counter only by its name, so a second one of that name shows its domain too.
@@ -50,8 +62,7 @@ pub(super) fn arguments<'a>(
     fields: Fields<'a>,
     ours: &'a [(&'a str, Stored<'a>)],
 ) -> impl Iterator<Item = (&'a str, Stored<'a>)> {
-    let named =
-        fields.filter_map(move |(key, value)| Some((catalog[site].keys.get(key)?.as_str(), value)));
+    let named = catalog.arguments(site, fields).iter();
     let taken = named.clone();
     named.chain(
         ours.iter().copied().filter(move |(key, _)| taken.clone().all(|(taken, _)| taken != *key)),

@@ -19,6 +19,10 @@ const DOMAIN: &str = "domain";
 const LOG_TARGET: &str = "log.target";
 /// A field that makes a span a frame, or an event the boundary between two.
 const FRAME: &str = "tickscope.frame";
+/// The field with which Bevy and the `profiling` crate mark an event as such a boundary.
+const TRACY_FRAME: &str = "tracy.frame_mark";
+/// The target of the events in which Tokio reports what is done with a task's waker.
+const TOKIO_WAKER: &str = "tokio::task::waker";
 /// Starts a field of an event that sets the counter named by the rest.
 const COUNTER: &str = "tickscope.counter.";
 /// The field that events are given for their level.
@@ -30,6 +34,10 @@ pub(super) struct Callsite {
     pub(super) site: Option<Site>,
     domain_field: Option<usize>,
     log_target_field: Option<usize>,
+    /// Where a record of the `log` crate has its file and its line. All its statements share a callsite.
+    pub(super) log_place_fields: Option<(usize, usize)>,
+    /// Where an event of Tokio's has the operation on a waker, and the span of the waker's task.
+    pub(super) waker_fields: Option<(usize, usize)>,
     /// The latest session in which the domain of one of its spans was left out.
     left_out_in: AtomicU64,
     pub(super) frame_field: Option<usize>,
@@ -44,6 +52,10 @@ impl Callsite {
         let position = |wanted| keys.iter().position(|key| *key == wanted);
         let [domain_field, log_target_field, frame_field] =
             [DOMAIN, LOG_TARGET, FRAME].map(position);
+        let frame_field = frame_field.or(position(TRACY_FRAME).filter(|_| metadata.is_event()));
+        let log_place_fields = position("log.file").zip(position("log.line"));
+        let waker_fields =
+            position("op").zip(position("task.id")).filter(|_| metadata.target() == TOKIO_WAKER);
         let level_key = (metadata.is_event() && position(LEVEL).is_none()).then_some(keys.len());
         keys.extend(level_key.map(|_| LEVEL));
 
@@ -80,7 +92,17 @@ impl Callsite {
         };
         let site = is_recorded.then(|| Site::new(info));
         let left_out_in = AtomicU64::new(0);
-        Self { site, domain_field, log_target_field, left_out_in, frame_field, counters, level_key }
+        Self {
+            site,
+            domain_field,
+            log_target_field,
+            log_place_fields,
+            waker_fields,
+            left_out_in,
+            frame_field,
+            counters,
+            level_key,
+        }
     }
 
     /// The field that gives the domain in this session.

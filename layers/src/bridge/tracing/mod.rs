@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::{Fields, Value};
-use tickscope_core::{Name, SpanId};
+use tickscope_core::{Name, SiteInfo, SpanId};
 use tracing_core::field::Visit;
 use tracing_core::span::{self, Attributes, Id};
 use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber};
@@ -31,7 +31,11 @@ use crate::record::site::Site;
 use crate::record::{self, FieldWriter, Opened};
 use callsite::Callsite;
 pub use interest::refresh_tracing_interest;
-use visit::{EachField, with_text};
+use visit::{EachField, unsigned, with_text};
+
+/// A span that is left on another thread stays in the first thread's list of entered spans. Past this
+/// many the oldest are forgotten, and their exits are then recorded as if from another thread.
+const MAX_ENTERED: usize = 1 << 14;
 
 /// The `tracing` layer that records spans and events. `tickscope::layer()` makes one.
 ///
@@ -170,6 +174,36 @@ fn renamed(site: &'static Site, domain: Option<&str>, name: Option<&str>) -> &'s
     }
 }
 
+/// The site of the `log` statement that `event` came from.
+fn of_log_statement(
+    site: &'static Site,
+    callsite: &Callsite,
+    event: &Event<'_>,
+) -> Option<&'static Site> {
+    let ((file, line), record) =
+        (callsite.log_place_fields?, |visit: &mut dyn Visit| event.record(visit));
+    let file = *with_text(Some(file), record, names::shared_text)??;
+    let like = SiteInfo { file, line: unsigned(line, record)?.try_into().ok()?, ..site.info };
+    let Name::Given(name) = like.name else { return None };
+    let in_domain = |domain: &str| names::site_named(&like, Some(domain), name);
+    with_text(callsite.domain_field(), record, in_domain)
+}
+
+/// The span of the task that `event` says is woken, if it is such an event of Tokio's.
+fn woken_task(callsite: &Callsite, event: &Event<'_>) -> Option<Id> {
+    let ((operation, task), record) =
+        (callsite.waker_fields?, |visit: &mut dyn Visit| event.record(visit));
+    let is_wake =
+        with_text(Some(operation), record, |operation| operation.starts_with("waker.wake"))?;
+    unsigned(task, record).filter(|id| is_wake && *id != 0).map(Id::from_u64)
+}
+
+#[cold]
+fn forget_oldest(entered: &mut Vec<(SpanId, Opened)>) {
+    // The thread records nothing until a muting entry's exit, so that one must be remembered.
+    entered.extract_if(..MAX_ENTERED / 2, |(_, opened)| *opened != Opened::Muting).for_each(drop);
+}
+
 #[inline]
 fn add_fields(writer: &mut FieldWriter<'_>, record: impl FnOnce(&mut dyn Visit)) {
     record(&mut EachField::new(|key, value| writer.add(key, value)));
@@ -256,6 +290,9 @@ where
             let Ok(mut entered) = entered.try_borrow_mut() else { return false };
             // A skipped entry need not be listed if the list is empty: its exit can match no other entry.
             if opened != Opened::Skipped || !entered.is_empty() {
+                if entered.len() >= MAX_ENTERED {
+                    forget_oldest(&mut entered);
+                }
                 entered.push((span, opened));
             }
             true
@@ -265,7 +302,7 @@ where
         }
     }
 
-    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         let span = self.span(id);
         let recall = |entered: &RefCell<Vec<(SpanId, Opened)>>| {
             let mut entered = entered.try_borrow_mut().ok()?;
@@ -278,6 +315,9 @@ where
         // A thread that has lost its list is exiting. The reader ignores an exit that had no entry.
         if let Some(opened) = ENTERED.try_with(recall).unwrap_or(Some(Opened::Recorded)) {
             record::close(opened, Record::SpanExit { span });
+        } else if self.site(id, &context).is_some_and(Site::is_enabled) && !record::is_ignoring() {
+            // Its guard may have come from another thread, as one that is held across `.await` does.
+            record::amend(Record::SpanExit { span }, Admission::Opening);
         }
     }
 
@@ -317,7 +357,11 @@ where
                 }
             }));
         }
-        let Some(site) = callsite.site.as_ref().map(in_domain) else { return };
+        if let Some(task) = woken_task(callsite, event).filter(|_| !record::is_ignoring()) {
+            record::amend(Record::SpanWoken { span: self.span(&task) }, Admission::Opening);
+        }
+        let Some(site) = callsite.site.as_ref() else { return };
+        let site = of_log_statement(site, callsite, event).unwrap_or_else(|| in_domain(site));
         let site = with_text(callsite.frame_field, record, |name| renamed(site, None, Some(name)))
             .unwrap_or(site);
         if site.is_enabled() {

@@ -60,6 +60,16 @@ impl<F: FnMut(usize, Value<'_>)> Visit for EachField<F> {
     }
 }
 
+/// The value of field `wanted` among those that `record` visits, if that is an unsigned integer.
+pub(super) fn unsigned(wanted: usize, record: impl FnOnce(&mut dyn Visit)) -> Option<u64> {
+    let mut result = None;
+    record(&mut EachField::new(|index, value| match value {
+        Value::Number(Number::Unsigned(value)) if index == wanted => result = Some(value),
+        _ => {}
+    }));
+    result
+}
+
 /// Shows `use_text` the text of field `wanted` among those that `record` visits, without allocating.
 pub(super) fn with_text<R>(
     wanted: Option<usize>,

@@ -199,6 +199,17 @@ impl Local {
         result
     }
 
+    /// Runs `work` with the hot path writing to `scratch`, and then puts everything back.
+    pub(crate) fn rehearse(&self, scratch: Chunk, work: impl FnOnce()) {
+        let (armed, base) = (self.armed.replace(scratch), self.base.replace(clock::counter()));
+        let (begun, innermost) = (self.begun.get(), self.innermost.get());
+        with_activity(activity::IDLE, work);
+        self.armed.set(armed);
+        self.base.set(base);
+        self.begun.set(begun);
+        self.innermost.set(innermost);
+    }
+
     /// Joins the running recording, if the thread is not yet part of it.
     pub(crate) fn attach(&self, attachment: &mut Attachment) {
         if attachment.attach(self.begun.get(), self.exiting.get()) {

@@ -1,14 +1,10 @@
 //! Every entry but a scope's begin and end.
 
-use std::sync::atomic::AtomicU64;
-
-use tickscope_core::pool::{CHUNK_WORDS, Entry};
+use tickscope_core::SiteId;
 use tickscope_core::record::Record;
 use tickscope_core::value::{Fields, Number, Value};
-use tickscope_core::{Nanos, SiteId};
 
-use crate::buffer::{Admission, Chunk, UntimedEntry};
-use crate::platform::clock;
+use crate::buffer::{Admission, UntimedEntry};
 use crate::record::mirror::vtune;
 use crate::record::registry;
 use crate::record::site::{Site, State};
@@ -187,25 +183,6 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
     if !amend(record, Admission::Opening) {
         count_cut_field();
     }
-}
-
-/// Estimates a scope's cost by timing two clock reads and two pushes, on a scratch chunk.
-pub(crate) fn measure_scope_cost() -> Nanos {
-    const SCOPES: u64 = 128;
-    static SCRATCH: [AtomicU64; CHUNK_WORDS] = [const { AtomicU64::new(0) }; CHUNK_WORDS];
-    let chunk = Chunk(&SCRATCH);
-    let read = if clock::counter_is_trusted() { clock::counter } else { clock::now };
-    let mut samples = [(); 5].map(|()| {
-        chunk.empty();
-        let started = clock::monotonic();
-        for _ in 0..SCOPES {
-            chunk.push(UntimedEntry::plain(Entry::Begin(SiteId(1))), read());
-            chunk.push(UntimedEntry::plain(Entry::End), read());
-        }
-        clock::monotonic().minus(started)
-    });
-    samples.sort_unstable();
-    Nanos(samples[samples.len() / 2].0 / SCOPES)
 }
 
 /// Sets the counter of an enabled site.

@@ -52,12 +52,19 @@ impl Follower {
             }
             model.sink.flush();
             let period = self.spool.period().filter(|_| model.sink.has_table_files());
-            pace.run_if_due(period, || Export::refresh_table_files(&mut model));
+            pace.run_if_due(period, || {
+                let open = reader.open_calls(&model.catalog);
+                Export::refresh_table_files(&mut model, &open);
+            });
             match available.request {
                 Some(Request::Summary { resets, answer }) => {
-                    answer.send(Export::summary(&mut model, resets))
+                    let open = reader.open_calls(&model.catalog);
+                    answer.send(Export::summary(&mut model, &open, resets));
                 }
-                Some(Request::Dump(answer)) => answer.send(Export::dump(&mut model)),
+                Some(Request::Dump(answer)) => {
+                    let open = reader.open_calls(&model.catalog);
+                    answer.send(Export::dump(&mut model, &open));
+                }
                 Some(Request::Snapshot(_)) | None => {}
             }
         }

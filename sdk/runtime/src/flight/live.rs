@@ -136,7 +136,7 @@ impl LiveStatistics {
         self.model.count_waiting_operators();
         let Model { sink: Watch { statistics, before_reset, .. }, catalog, health, limits, .. } =
             &mut self.model;
-        let summary = statistics.summary(catalog, health);
+        let summary = statistics.summary_with(&self.reader.open_calls(catalog), catalog, health);
         if resets {
             before_reset.get_or_insert_with(|| Statistics::new(*limits)).absorb(statistics);
             statistics.reset(catalog);

@@ -3,14 +3,16 @@
 use tickscope_core::Nanos;
 use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, Limits, RowIndex, Shape,
-    SiteIndex, Slice, Wants,
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, InProgress, Limits,
+    NamedFields, RowIndex, Shape, SiteIndex, Slice, Wants,
 };
+use tickscope_exporters::text::escape::printable;
 use tickscope_exporters::text::quantity::Time;
 
-use crate::budgets::Budgets;
+use crate::budgets::{Budgets, SiteBudget};
 
-const NO_BUDGET: Nanos = Nanos(u64::MAX);
+/// How many bytes of a slow call's fields its message gives.
+const MAX_FIELDS_LEN: usize = 500;
 /// A call that is this far over its budget is not waited for, since it may never end.
 const STUCK_AFTER: Nanos = Nanos(2_000_000_000);
 
@@ -29,8 +31,8 @@ pub(super) struct Watch {
     /// The figures from before the latest reset, if there has been one.
     pub(super) before_reset: Option<Statistics>,
     pub(super) budgets: Budgets,
-    /// The budget of each site, as far as they have been worked out.
-    by_site: Vec<Nanos>,
+    /// The budgets of each site's calls and polls, as far as they have been worked out.
+    by_site: Vec<[SiteBudget; 2]>,
     pub(super) overruns: u64,
     /// Overruns before this time are counted, but not reported.
     pub(super) quiet_until: Nanos,
@@ -47,45 +49,91 @@ impl Watch {
         (self.budgets, self.by_site) = (budgets, Vec::new());
     }
 
+    /// Nothing of `site` that is this short is over its budget.
     #[inline(always)]
-    fn budget(&mut self, site: SiteIndex, catalog: &Catalog) -> Nanos {
-        match self.by_site.get(site.position()) {
-            Some(budget) => *budget,
-            None => self.work_out_budgets(site, catalog),
+    fn least_budget(&mut self, site: SiteIndex, is_poll: bool, catalog: &Catalog) -> Nanos {
+        if self.by_site.len() <= site.position() {
+            self.work_out_budgets(catalog);
         }
+        self.by_site[site.position()][usize::from(is_poll)].least
     }
 
     #[cold]
-    fn work_out_budgets(&mut self, site: SiteIndex, catalog: &Catalog) -> Nanos {
+    fn work_out_budgets(&mut self, catalog: &Catalog) {
         let new = catalog.sites().iter().skip(self.by_site.len());
-        self.by_site.extend(new.map(|site| self.budgets.of(site, catalog).unwrap_or(NO_BUDGET)));
-        self.by_site.get(site.position()).copied().unwrap_or(NO_BUDGET)
+        self.by_site.extend(
+            new.map(|site| [false, true].map(|polls| self.budgets.of_site(site, polls, catalog))),
+        );
+    }
+
+    /// The budget that `call` has outlasted at `time`, if it has.
+    #[inline(always)]
+    fn outlasted(&mut self, call: InProgress<'_>, time: Nanos, catalog: &Catalog) -> Option<Nanos> {
+        let duration = time.minus(call.start);
+        if duration <= self.least_budget(call.site, call.is_poll, catalog) {
+            return None;
+        }
+        let site = &self.by_site[call.site.position()][usize::from(call.is_poll)];
+        let budget = self.budgets.of_call(site, catalog.arguments(call.site, call.fields));
+        budget.filter(|budget| duration > *budget)
     }
 
     #[cold]
-    fn note(&mut self, site: SiteIndex, start: Nanos, time: Nanos, verb: &str, catalog: &Catalog) {
+    fn note(
+        &mut self,
+        call: InProgress<'_>,
+        [time, budget]: [Nanos; 2],
+        verb: &str,
+        catalog: &Catalog,
+    ) {
         if time < self.quiet_until {
             return;
         }
-        let (row, budget) = (&catalog[catalog[site].row], Time(self.budget(site, catalog)));
         self.first_overrun.get_or_insert_with(|| {
-            let took = Time(time.minus(start));
-            let reason =
-                format!("{}/{} {verb} {took}, over its budget of {budget}", row.domain, row.name);
+            let (row, took) = (&catalog[catalog[call.site].row], Time(time.minus(call.start)));
+            let what = if call.is_poll { "a poll of " } else { "" };
+            let mut reason = format!(
+                "{what}{}/{} {verb} {took}, over its budget of {}",
+                row.domain,
+                row.name,
+                Time(budget)
+            );
+            let fields = NamedFields::from(catalog.arguments(call.site, call.fields));
+            if !fields.is_empty() {
+                reason += &format!(" ({})", printable(&fields.abridged(MAX_FIELDS_LEN)));
+            }
             Overrun { time, reason }
         });
     }
 
-    /// Notes a call that began at `start` if it became stuck between `checked` and `now`.
+    /// Notes `slice` if it is over its budget, and says whether it is.
+    #[inline(always)]
+    fn check(&mut self, slice: &Slice<'_>, catalog: &Catalog) -> bool {
+        let Slice { site, start, duration, shape, fields, .. } = *slice;
+        let call = InProgress {
+            site,
+            start: start.time,
+            is_poll: matches!(shape, Shape::Poll { .. }),
+            fields,
+        };
+        let end = start.time + duration;
+        let budget = self.outlasted(call, end, catalog);
+        budget.inspect(|budget| self.note(call, [end, *budget], "took", catalog)).is_some()
+    }
+
+    /// Notes a call or a poll if it became stuck between `checked` and `now`.
     pub(super) fn check_progress(
         &mut self,
-        (site, start): (SiteIndex, Nanos),
+        call: InProgress<'_>,
         checked: Nanos,
         now: Nanos,
         catalog: &Catalog,
     ) {
-        if (checked..now).contains(&(start + self.budget(site, catalog) + STUCK_AFTER)) {
-            self.note(site, start, now, "has not ended after", catalog);
+        let budget = self.outlasted(call, now, catalog);
+        let became_stuck =
+            |budget: &Nanos| (checked..now).contains(&(call.start + *budget + STUCK_AFTER));
+        if let Some(budget) = budget.filter(became_stuck) {
+            self.note(call, [now, budget], "has not ended after", catalog);
         }
     }
 }
@@ -114,31 +162,21 @@ impl DrawSink for Watch {
 
     #[inline]
     fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
-        Some(self.budget(site, catalog))
+        Some(
+            self.statistics
+                .streak_limit(catalog, site)?
+                .min(self.least_budget(site, false, catalog)),
+        )
     }
 
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        // The budget of an async call is for its whole lifetime.
-        if slice.duration > self.budget(slice.site, catalog)
-            && !matches!(slice.shape, Shape::Poll { .. })
-        {
-            self.overruns += 1;
-            self.note(
-                slice.site,
-                slice.start.time,
-                slice.start.time + slice.duration,
-                "took",
-                catalog,
-            );
-        }
+        self.overruns += u64::from(self.check(slice, catalog));
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {
-        if let Drawn::FirstEntry(site, start, duration) = event
-            && duration > self.budget(site, catalog)
-        {
-            self.note(site, start, start + duration, "took", catalog);
+        if let Drawn::FirstEntry(slice) = event {
+            self.check(slice, catalog);
         }
     }
 }

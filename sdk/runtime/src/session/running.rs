@@ -122,6 +122,8 @@ impl Running {
             emit_spans: settings.emit_spans,
             wake_delay: settings.wake_delay,
             cupti: settings.cupti,
+            by: settings.by.clone(),
+            per_entry: settings.per_entry.clone(),
             program: plan::program(),
         };
 

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 
 use tickscope_core::bytes::Writer;
-use tickscope_core::capture::block::{self, BlockKind};
+use tickscope_core::capture::block::{self, BlockKind, Parsed};
 use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::capture::{
-    ClockPair, Definition, Keys, Process, SIGNATURE, SiteDefinition, VERSION,
+    ClockPair, Context, Definition, Keys, PREAMBLE_LEN, Process, SIGNATURE, SiteDefinition, VERSION,
 };
 use tickscope_core::pool::{Entry, Word};
 use tickscope_core::record::Record;
+use tickscope_core::value::{Fields, Value};
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
+use tickscope_runtime::flight::Excerpt;
 
 use tickscope_exporters::analysis::{RowSummary, Summary};
 use tickscope_exporters::output::{Format, Outputs};
@@ -46,6 +48,10 @@ impl Builder {
 
     /// `started` is by the wall clock of that rank.
     pub fn of_rank(rank: Option<u32>, started: Nanos) -> Self {
+        Self::of_process(rank, started, Context::default())
+    }
+
+    pub fn of_process(rank: Option<u32>, started: Nanos, context: Context<'_>) -> Self {
         let mut builder = Self {
             bytes: [&SIGNATURE[..], &VERSION.to_le_bytes()].concat(),
             site_bits: 3,
@@ -65,7 +71,7 @@ impl Builder {
             timebase: Default::default(),
             delay: Nanos::ZERO,
             counts_gaps: false,
-            context: Default::default(),
+            context,
         };
         builder.block(BlockKind::PROCESS, |out| process.encode(out));
         for (id, name, kind) in [
@@ -74,26 +80,40 @@ impl Builder {
             (C, "C", Kind::Scope),
             (FRAME, "F", Kind::Frame),
         ] {
-            let site = SiteDefinition {
-                id,
-                kind,
-                domain: "d",
-                name,
-                origin: "",
-                file: "",
-                line: 0,
-                keys: Keys(&[]),
-                budget: Nanos::ZERO,
-            };
-            let mut buffer = [0; 64];
-            let mut encoded = Writer::new(&mut buffer);
-            Definition::Site(site).encode(&mut encoded);
-            builder.block(BlockKind::DEFINITIONS, |out| {
-                out.varint(encoded.position() as u64);
-                out.bytes(encoded.into_written());
-            });
+            builder.define(id, name, kind, &[]);
         }
         builder
+    }
+
+    /// Adds a site in the domain `d`.
+    pub fn define(&mut self, id: SiteId, name: &str, kind: Kind, keys: &[&str]) -> &mut Self {
+        let (mut key_buffer, mut buffer) = ([0; 128], [0; 256]);
+        let (mut names, mut encoded) = (Writer::new(&mut key_buffer), Writer::new(&mut buffer));
+        keys.iter().for_each(|key| names.text(key));
+        let (keys, budget) = (Keys(names.into_written()), Nanos::ZERO);
+        let site = SiteDefinition {
+            id,
+            kind,
+            domain: "d",
+            name,
+            origin: "",
+            file: "",
+            line: 0,
+            keys,
+            budget,
+        };
+        Definition::Site(site).encode(&mut encoded);
+        self.site_bits = self.site_bits.max(run::site_bits(id) as u8);
+        self.block(BlockKind::DEFINITIONS, |out| {
+            out.varint(encoded.position() as u64);
+            out.bytes(encoded.into_written());
+        })
+    }
+
+    pub fn clock(&mut self, now: u64) -> &mut Self {
+        self.block(BlockKind::CLOCK, |out| {
+            ClockPair { ticks: Ticks(now), time: Nanos(now) }.encode(out)
+        })
     }
 
     pub fn block(&mut self, kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
@@ -141,6 +161,34 @@ impl Builder {
     pub fn finish(&mut self) -> Summary {
         export(&self.block(BlockKind::END, |_| ()).bytes, usize::MAX).unwrap()
     }
+}
+
+/// A capture's header, and each of its other blocks.
+pub fn split(capture: &[u8]) -> (&[u8], Vec<&[u8]>) {
+    let (mut rest, mut blocks) = (&capture[PREAMBLE_LEN..], Vec::new());
+    while let Parsed::Block(_, payload) = block::parse(rest) {
+        blocks.push(rest.split_off(..block::HEADER_LEN + payload.len()).unwrap());
+    }
+    (&capture[..PREAMBLE_LEN + blocks.remove(0).len()], blocks)
+}
+
+pub fn bytes(excerpt: &Excerpt) -> Vec<u8> {
+    excerpt.pieces().flatten().copied().collect()
+}
+
+/// A field list, with the keys in order.
+pub fn fields(values: &[Value<'_>]) -> Fields<'static> {
+    let mut out = Writer::new(vec![0; 128].leak());
+    values.iter().enumerate().for_each(|(key, value)| _ = value.encode(key, &mut out));
+    Fields(out.into_written())
+}
+
+/// The text of each output in `list`.
+pub fn outputs(bytes: &[u8], list: &str, options: ExportOptions) -> (Summary, Vec<String>) {
+    let mut outputs = Outputs::default();
+    outputs.add(list);
+    let formats: Vec<_> = outputs.outputs.iter().map(|output| output.format).collect();
+    written(bytes, usize::MAX, &formats, options).unwrap()
 }
 
 /// The text of each of `formats`, made from `bytes` in pieces of `piece`.

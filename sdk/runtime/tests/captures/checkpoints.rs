@@ -2,45 +2,22 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use tickscope_core::capture::block::{self, BlockKind, Parsed};
-use tickscope_core::capture::{ClockPair, PREAMBLE_LEN};
+use tickscope_core::capture::block::BlockKind;
 use tickscope_core::record::Record;
-use tickscope_core::{CallId, Nanos, SpanId, Ticks};
+use tickscope_core::{CallId, Nanos, SpanId};
 use tickscope_exporters::ExportOptions;
-use tickscope_exporters::output::Outputs;
-use tickscope_runtime::flight::{Coverage, Excerpt, History, LiveStatistics};
+
+use tickscope_runtime::flight::{Coverage, History, LiveStatistics};
 
 use crate::builder::Step::{self, Begin, End, Other};
-use crate::builder::{A, B, Builder, C, FRAME, export, figures, written};
+use crate::builder::{A, B, Builder, C, FRAME, bytes, export, figures, outputs, split};
 use crate::random::step;
 
 const SECOND: u64 = 1_000_000_000;
 
-/// A capture's header, and each of its other blocks.
-fn split(capture: &[u8]) -> (&[u8], Vec<&[u8]>) {
-    let (mut rest, mut blocks) = (&capture[PREAMBLE_LEN..], Vec::new());
-    while let Parsed::Block(_, payload) = block::parse(rest) {
-        blocks.push(rest.split_off(..block::HEADER_LEN + payload.len()).unwrap());
-    }
-    (&capture[..PREAMBLE_LEN + blocks.remove(0).len()], blocks)
-}
-
-fn bytes(excerpt: &Excerpt) -> Vec<u8> {
-    excerpt.pieces().flatten().copied().collect()
-}
-
 /// With a trace among the outputs, the reader takes every scope by itself.
 fn aggregates(capture: &[u8]) -> Vec<String> {
-    let mut outputs = Outputs::default();
-    outputs.add("table-json,memory-csv,folded,chrome");
-    let formats: Vec<_> = outputs.outputs.iter().map(|output| output.format).collect();
-    written(capture, usize::MAX, &formats, ExportOptions::default()).unwrap().1[..3].into()
-}
-
-fn clock(builder: &mut Builder, now: u64) {
-    builder.block(BlockKind::CLOCK, |out| {
-        ClockPair { ticks: Ticks(now), time: Nanos(now) }.encode(out)
-    });
+    outputs(capture, "table-json,memory-csv,folded,chrome", ExportOptions::default()).1[..3].into()
 }
 
 /// Any steps, and among them loops of scopes with nothing inside.
@@ -64,7 +41,7 @@ proptest! {
         let (mut builder, mut now) = (Builder::new(), 0);
         for (track, mut steps) in runs {
             steps.iter_mut().for_each(|(time, _)| (now, *time) = (now + *time, now + *time));
-            clock(&mut builder, now + 2);
+            builder.clock(now + 2);
             builder.run(track, &steps).settled(now / 2);
         }
         builder.block(BlockKind::END, |_| ());
@@ -123,7 +100,7 @@ fn threads_that_are_gone_leave_their_figures_and_no_state() {
             .run(track, &[(10, Begin(B)), (13, End)])
             .run(track, &tasks.map(|record| (14, Other(record))));
     }
-    clock(&mut builder, 5 * SECOND);
+    builder.clock(5 * SECOND);
     builder.settled(5 * SECOND);
     let (header, blocks) = split(&builder.bytes);
     let (mut live, fed) =
@@ -171,7 +148,7 @@ fn overruns_are_reported_when_they_happen_or_after_a_quiet_time() {
     live.set_budgets("1us".parse().unwrap());
     let mut round = |live: &mut LiveStatistics, steps: &[(u64, Step)], now| {
         let fed = builder.bytes.len();
-        clock(&mut builder, now);
+        builder.clock(now);
         builder.run(1, steps).settled(now - 1);
         live.feed(&builder.bytes[fed..]).map(|overrun| overrun.reason)
     };

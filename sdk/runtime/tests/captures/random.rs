@@ -1,7 +1,7 @@
 //! Steps that need make no sense.
 
 use proptest::prelude::*;
-use tickscope_core::record::Record;
+use tickscope_core::record::{ParentId, Record};
 use tickscope_core::value::Fields;
 use tickscope_core::{CallId, Nanos, SiteId, SpanId};
 
@@ -13,7 +13,7 @@ const OPERANDS: [&[u8]; 2] =
 
 /// Any step, from few enough sites and ids that they often meet.
 pub fn step(highest: SiteId) -> impl Strategy<Value = Step> {
-    (0..33, 1..=highest.0, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
+    (0..39, 1..=highest.0, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
         let (site, call, span, fields) = (SiteId(site), CallId(id), SpanId(id), Fields(&[0, 1]));
         Other(match choice {
             0..4 => return Begin(site),
@@ -46,6 +46,12 @@ pub fn step(highest: SiteId) -> impl Strategy<Value = Step> {
                     description: OPERANDS[id as usize % 2],
                 });
             }
+            32 => Record::SpanWoken { span },
+            33 => Record::Parent { id: ParentId(id) },
+            34 => Record::Adoption { parent: ParentId(id) },
+            35 => Record::AdoptionEnd,
+            36 => Record::SpanFields { span, fields },
+            37 => Record::SpanExit { span },
             _ => Record::SpanClose { span },
         })
     })

@@ -33,6 +33,7 @@ mod sessions;
 mod surface;
 mod threads;
 mod trees;
+mod untidy;
 #[cfg(feature = "itt")]
 mod vtune;
 

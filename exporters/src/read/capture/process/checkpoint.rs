@@ -7,9 +7,12 @@ use tickscope_core::{Nanos, TrackId};
 use super::ProcessReader;
 use crate::analysis::Statistics;
 use crate::checkpoint::{self, schema};
-use crate::model::{Counted, Restoring, Saving, SiteIndex, Track, checked_count};
+use crate::model::{
+    Catalog, Counted, InProgress, Restoring, Saving, SiteIndex, Track, checked_count,
+};
 use crate::replay::{AnyModel, ThreadIndex};
 use crate::sort::OrderBy;
+use crate::text::quantity::Time;
 
 /// A thread is forgotten this long after its exit. Its destructors, which may record, finish sooner.
 const GONE_AFTER: Nanos = Nanos(2_000_000_000);
@@ -34,9 +37,16 @@ impl ProcessReader {
         index
     }
 
-    /// The site and the start of every call that has not ended.
-    pub(in crate::read) fn in_progress(&self) -> impl Iterator<Item = (SiteIndex, Nanos)> {
+    /// Every call and every poll that has not ended.
+    pub(in crate::read) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
         self.decoder.pairing.in_progress()
+    }
+
+    /// Every open call, counted as unfinished.
+    pub(in crate::read) fn open_calls(&self, catalog: &Catalog) -> Statistics {
+        let (mut open, pairing) = (Statistics::default(), &self.decoder.pairing);
+        pairing.count_open(catalog[self.index].end.max(pairing.latest()), catalog, &mut open);
+        open
     }
 
     /// The threads that a checkpoint keeps, in the order in which they came.
@@ -87,6 +97,10 @@ impl ProcessReader {
             .beside(&mut out.health)
             .into_iter()
             .for_each(|(count, saved)| *saved = *count);
+        let misnested = model.health.misnested_rows.iter();
+        out.health.misnested_rows =
+            misnested.map(|text| schema::Name { text: text.clone() }).collect();
+        catalog.save_groups(saving, &mut out);
         model.tree.iter().for_each(|tree| tree.save(saving, &mut out));
         let waiting = self.merge.waiting();
         for (thread, id, position) in self.present_threads() {
@@ -133,8 +147,8 @@ impl ProcessReader {
         self.checkpoints.is_too_late = true;
         let mut saved = checkpoint::decode(bytes)?;
         let (process, offset) = (self.index, model.catalog[self.index].start);
-        let (sites, tracks, paths) = Default::default();
-        let restoring = &mut Restoring { process, offset, sites, tracks, paths };
+        let (sites, tracks, paths, groups, regrouped) = Default::default();
+        let restoring = &mut Restoring { process, offset, sites, tracks, paths, groups, regrouped };
         for site in std::mem::take(&mut saved.sites).items() {
             let encoded = site?.definition;
             let Definition::Site(definition) = Definition::decode(&encoded)? else { return None };
@@ -159,8 +173,38 @@ impl ProcessReader {
         for (count, saved) in model.health.beside(&mut saved.health) {
             *count = count.saturating_add(checked_count(*saved));
         }
-        restoring.add_tree(&saved, &mut model.tree)?;
+        for name in saved.health.misnested_rows.items() {
+            let text = name?.text;
+            model.health.name_misnested(|| text);
+        }
+        let (grouping, window) = (&model.catalog.grouping, model.catalog.window);
+        let recorded = &self.checkpoints.recorded_grouping;
+        let is_regrouped = !grouping.fields().eq(recorded.fields());
+        let is_counted = window.contains(offset) && window.contains(until);
+        let has_calls = saved.statistics.rows.items().flatten().any(|row| row.count > 0);
+        let unmet = [
+            (
+                is_regrouped && is_counted,
+                "--by puts its calls in the group (other); record with TICKSCOPE_BY",
+            ),
+            (
+                grouping.per_entry != recorded.per_entry,
+                "--per-entry does not apply to it; record with TICKSCOPE_PER_ENTRY",
+            ),
+            (!is_counted && window.from < until, "the window leaves all of it out"),
+        ];
+        for (_, effect) in unmet.into_iter().filter(|(applies, _)| *applies && has_calls) {
+            let kept =
+                format!("of the first {} only statistics were kept, so {effect}", Time(until));
+            model.health.unmet.insert(kept);
+        }
+        restoring.add_groups(&saved, is_regrouped, &mut model.catalog, model.limits.field_bytes)?;
+        restoring.add_tree(&saved, is_counted, &mut model.tree)?;
         restoring.check(&saved.statistics)?;
+        if !is_counted {
+            saved.statistics =
+                schema::Statistics { since: Some(until.minus(offset)), ..Default::default() };
+        }
         model.count(Counted::Checkpoint(&saved.statistics, restoring, until));
         for thread in saved.threads.items() {
             let thread = thread?;

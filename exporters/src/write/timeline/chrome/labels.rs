@@ -30,7 +30,8 @@ impl Labels {
     pub(super) fn of(&mut self, catalog: &Catalog, row: RowIndex, is_poll: bool) -> &[u8] {
         let label = place(&mut self.made, row, is_poll);
         if label.is_empty() {
-            *label = label_of(&slice_name(&catalog[row], is_poll), &catalog[row].domain).into();
+            *label =
+                label_of(&slice_name(&catalog[row].name, is_poll), &catalog[row].domain).into();
         }
         label
     }

@@ -15,7 +15,7 @@ use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Stored};
 
 use super::lanes::Lane;
-use super::naming::{arguments, figures_of};
+use super::naming::{arguments, figures_of, own_name, shown_fields};
 use super::trace::Trace;
 use crate::files::Status;
 use crate::model::{
@@ -108,20 +108,21 @@ impl ChromeWriter {
         self.pending.clear();
     }
 
-    /// Starts an event of `row` on `lane`, up to and including its time.
+    /// Starts an event of `slice` on `lane`, up to and including its time.
     #[inline]
     fn start(
         &mut self,
         catalog: &Catalog,
         phase: &str,
-        row: RowIndex,
-        is_poll: bool,
+        slice: &Slice<'_>,
         lane: Lane,
         time: Nanos,
     ) {
+        let (row, is_poll) = (catalog[slice.site].row, matches!(slice.shape, Shape::Poll { .. }));
         let members = self.members.of(catalog, lane, &mut self.pending);
-        begin_event(&mut self.pending, phase, self.labels.of(catalog, row, is_poll), members)
-            .micros(time);
+        let own = own_name(catalog, slice).map(|name| label_of(&name, &catalog[row].domain));
+        let label = own.as_deref().unwrap_or_else(|| self.labels.of(catalog, row, is_poll));
+        begin_event(&mut self.pending, phase, label, members).micros(time);
     }
 
     fn next_id(&mut self) -> u64 {
@@ -188,13 +189,12 @@ impl ChromeWriter {
         let Some((lane, depth)) = self.members.lanes.place(catalog, slice) else {
             return self.write_unnested(catalog, slice);
         };
-        let is_poll = matches!(slice.shape, Shape::Poll { .. });
         // Write the name of a new lane first, so that it is not held back with the slice in `ties`.
         self.members.of(catalog, lane, &mut self.pending);
         let from = self.pending.len();
-        self.start(catalog, "X", catalog[slice.site].row, is_poll, lane, slice.start.time);
+        self.start(catalog, "X", slice, lane, slice.start.time);
         self.pending.raw(r#","dur":"#).micros(slice.duration);
-        self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
+        self.end_with_args(catalog, slice.site, shown_fields(slice), &figures_of(slice));
         if let Some(ties) = self.ties.as_mut().filter(|_| slice.duration > Nanos::ZERO) {
             ties.exchange(
                 (lane, depth),
@@ -210,13 +210,12 @@ impl ChromeWriter {
     }
 
     fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        let (row, lane, id) =
-            (catalog[slice.site].row, Lane::Thread(slice.start.track, 0), self.next_id());
-        self.start(catalog, "b", row, false, lane, slice.start.time);
+        let (lane, id) = (Lane::Thread(slice.start.track, 0), self.next_id());
+        self.start(catalog, "b", slice, lane, slice.start.time);
         self.pending.raw(r#","id":"#).integer(id);
         self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
         // Viewers put an end before a begin at the same time.
-        self.start(catalog, "e", row, false, lane, slice.start.time + slice.duration.max(Nanos(1)));
+        self.start(catalog, "e", slice, lane, slice.start.time + slice.duration.max(Nanos(1)));
         self.pending.raw(r#","id":"#).integer(id).raw("}");
     }
 }

@@ -14,7 +14,7 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
 
 use super::lanes::{Lane, Lanes};
-use super::naming::{arguments, counter_name, figures_of};
+use super::naming::{arguments, counter_name, figures_of, own_name, shown_fields};
 use super::trace::Trace;
 use crate::files::Status;
 use crate::model::{Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice};
@@ -186,14 +186,12 @@ impl Trace for PerfettoWriter {
             None => (&mut self.tracks.shared, &mut self.tracks.out),
         };
         body.clear();
-        sequence.add_label(
-            catalog,
-            catalog[slice.site].row,
-            matches!(slice.shape, Shape::Poll { .. }),
-            &mut body,
-            out,
-        );
-        arguments(catalog, slice.site, slice.fields, &figures_of(slice))
+        let (row, is_poll) = (catalog[slice.site].row, matches!(slice.shape, Shape::Poll { .. }));
+        match own_name(catalog, slice) {
+            Some(name) => sequence.add_own_label(&catalog[row].domain, &name, &mut body, out),
+            None => sequence.add_label(catalog, row, is_poll, &mut body, out),
+        }
+        arguments(catalog, slice.site, shown_fields(slice), &figures_of(slice))
             .for_each(|argument| sequence.add_argument(argument, &mut body, out));
         match place {
             Some((_, depth)) => {
@@ -217,14 +215,7 @@ impl Trace for PerfettoWriter {
         };
         let (Tracks { shared, out, .. }, row, mut body) =
             (&mut self.tracks, &catalog[catalog[marker.site].row], Vec::new());
-        body.number(event::CATEGORY, shared.intern(Table::Category, &row.domain, out));
-        shared.add_text(
-            Table::Name,
-            marker.message.unwrap_or(&row.name),
-            [event::NAME, event::INLINE_NAME],
-            &mut body,
-            out,
-        );
+        shared.add_own_label(&row.domain, marker.message.unwrap_or(&row.name), &mut body, out);
         arguments(catalog, marker.site, marker.fields, &[])
             .for_each(|argument| shared.add_argument(argument, &mut body, out));
         self.tracks.event(track, marker.at.time, Some(EventType::Instant), &body);

@@ -143,11 +143,23 @@ impl Sequence {
         out: &mut Vec<u8>,
     ) {
         let (category, name) = self.labels.get(&(row, is_poll)).copied().unwrap_or_else(|| {
-            let name = self.intern(Table::Name, &slice_name(&catalog[row], is_poll), out);
+            let name = self.intern(Table::Name, &slice_name(&catalog[row].name, is_poll), out);
             let label = (self.intern(Table::Category, &catalog[row].domain, out), name);
             *self.labels.entry((row, is_poll)).or_insert(label)
         });
         body.number(event::CATEGORY, category).number(event::NAME, name);
+    }
+
+    /// The same for a name that may never come again.
+    pub(super) fn add_own_label(
+        &mut self,
+        domain: &str,
+        name: &str,
+        body: &mut Vec<u8>,
+        out: &mut Vec<u8>,
+    ) {
+        body.number(event::CATEGORY, self.intern(Table::Category, domain, out));
+        self.add_text(Table::Name, name, [event::NAME, event::INLINE_NAME], body, out);
     }
 
     pub(super) fn add_argument(

@@ -1,0 +1,73 @@
+//! The slowest calls of a row.
+
+use tickscope_core::Nanos;
+
+use crate::checkpoint::schema;
+use crate::model::{Call, NamedFields, ProcessIndex};
+
+/// How many a row keeps.
+const KEPT: usize = 5;
+
+/// One of the slowest calls of a row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SlowCall {
+    /// When it began, since the start of the recording.
+    pub start: Nanos,
+    /// How long it took.
+    pub duration: Nanos,
+    /// Where it ran.
+    pub process: Option<ProcessIndex>,
+    /// Its fields.
+    pub fields: NamedFields,
+    /// Whether it had fields that there was no memory for.
+    pub lacks_fields: bool,
+}
+
+impl SlowCall {
+    pub(super) fn of(call: &Call<'_>, process: Option<ProcessIndex>) -> Self {
+        let Call { start, duration, arguments, .. } = *call;
+        Self { start, duration, process, fields: arguments.into(), lacks_fields: false }
+    }
+
+    pub(super) fn saved(&self) -> schema::SlowCall {
+        let Self { start, duration, lacks_fields, .. } = *self;
+        schema::SlowCall { start, duration, fields: self.fields.bytes().to_vec(), lacks_fields }
+    }
+
+    /// `offset` is when its recording began.
+    pub(super) fn restored(saved: &schema::SlowCall, process: ProcessIndex, offset: Nanos) -> Self {
+        let schema::SlowCall { start, duration, lacks_fields, .. } = *saved;
+        let fields = NamedFields::from_bytes(&saved.fields);
+        Self { start: start + offset, duration, process: Some(process), fields, lacks_fields }
+    }
+}
+
+/// Slowest first. Of two that took equally long, the one that was counted first stays.
+#[derive(Debug, Default)]
+pub(super) struct Slowest {
+    pub(super) calls: Vec<SlowCall>,
+    /// The shortest duration that would get a place.
+    pub(super) threshold: Nanos,
+}
+
+impl Slowest {
+    /// `room` is how many more bytes of fields all rows together may keep.
+    pub(super) fn add(&mut self, mut call: SlowCall, room: &mut usize) {
+        if call.duration < self.threshold {
+            return;
+        }
+        if self.calls.len() == KEPT {
+            *room =
+                room.saturating_add(self.calls.pop().map_or(0, |last| last.fields.bytes().len()));
+        }
+        match room.checked_sub(call.fields.bytes().len()) {
+            Some(left) => *room = left,
+            None => (call.fields, call.lacks_fields) = (NamedFields::default(), true),
+        }
+        let place = self.calls.partition_point(|slower| slower.duration >= call.duration);
+        self.calls.reserve_exact(1);
+        self.calls.insert(place, call);
+        self.threshold =
+            self.calls.get(KEPT - 1).map_or(Nanos::ZERO, |last| last.duration + Nanos(1));
+    }
+}

@@ -1,0 +1,109 @@
+//! From a row's totals to its figures.
+
+use tickscope_core::{Kind, Nanos};
+
+use super::{Context, Extras, Interval, Polled, RowTotals};
+use crate::analysis::distribution::FULL_BITS;
+use crate::analysis::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
+use crate::model::{Polling, Row};
+
+/// A row is too short to time if its mean is under this many times a scope's cost. About half of that cost
+/// falls inside the scope, and is then over a tenth of the measured time.
+const SHORT_IN_SCOPE_COSTS: u64 = 5;
+/// Less overhead than this misleads no one, whatever part of the self time it is.
+const NOTABLE_OVERHEAD: Nanos = Nanos(100_000);
+
+impl RowTotals {
+    /// `None` if it has had no call.
+    pub(in crate::analysis) fn summarise(
+        &self,
+        row: &Row,
+        context: Context<'_>,
+    ) -> Option<RowSummary> {
+        let mut summary = self.summarise_alone(row, context)?;
+        let of_group = |(group, totals): (Option<_>, &Self)| {
+            let figures = totals.summarise_alone(row, Context { process: None, ..context })?;
+            Some(GroupSummary::new(group, figures, context.catalog))
+        };
+        summary.groups = self.groups().filter_map(of_group).collect();
+        if matches!(&summary.groups[..], [only] if only.fields.is_empty() && !only.is_other) {
+            summary.groups.clear();
+        }
+        Some(summary)
+    }
+
+    fn summarise_alone(&self, row: &Row, context: Context<'_>) -> Option<RowSummary> {
+        if (self.count, self.unfinished) == (0, 0) || row.kind == Kind::Echo {
+            return None;
+        }
+        let none = Extras::default();
+        let extras = self.extras.as_deref().unwrap_or(&none);
+        // Not `clamp`, which panics if a damaged checkpoint has the two the wrong way round.
+        let [p50, p90, p99] =
+            self.durations.percentiles([50, 90, 99]).map(|p| p.max(self.min).min(self.max));
+        let mean = Nanos(self.sum.0.checked_div(self.count).unwrap_or(0));
+        let total = if row.overlaps_itself { self.sum } else { self.total };
+        // In an async row, a call that ran straight through is one poll, and busy all its time.
+        let polling = extras.polled.map(|Polled { polling, count, duration }| Polling {
+            busy: polling.busy + self.sum.minus(duration),
+            polls: polling.polls.saturating_add(self.count.saturating_sub(count)),
+            ..polling
+        });
+        let has_polls = polling.is_some_and(|polling| polling.polls > 0);
+        let polls =
+            extras.polls.as_ref().filter(|polls| has_polls && !polls.is_partial).map(|polls| {
+                let [p50, p90, p99] =
+                    polls.durations.percentiles([50, 90, 99]).map(|p| p.min(polls.max));
+                PollTimes { p50, p90, p99, max: polls.max }
+            });
+        let frames = extras.frames.map(|Interval { start, end }| FrameRate {
+            per_second: self.count as f64 * 1e9 / end.minus(start).0.max(1) as f64,
+            slowest: extras.slowest_frames.clone(),
+        });
+        let by_process =
+            extras.by_process.iter().copied().chain(context.process.zip(self.this_process()));
+        let scope_cost = if row.kind == Kind::Gpu { 0 } else { context.scope_cost.0 };
+        let too_short = self.count > 0 && mean.0 < scope_cost.saturating_mul(SHORT_IN_SCOPE_COSTS);
+        // A scope has two entries, and every interval between two entries holds the cost of one.
+        let overhead = Nanos(self.intervals.saturating_mul(scope_cost) / 2).min(self.own);
+        // A checkpoint of the first release has no slowest calls, and later ones must not pass for them.
+        let slowest = Some(&self.slowest.calls)
+            .filter(|calls| calls.first().is_some_and(|slowest| slowest.duration == self.max));
+        Some(RowSummary {
+            kind: match (row.kind, polling) {
+                (Kind::Scope, Some(_)) => Kind::Async,
+                (kind, _) => kind,
+            },
+            count: self.count,
+            unfinished: self.unfinished,
+            oldest_open: (self.unfinished > 0).then_some(extras.oldest_open),
+            cancelled: extras.cancelled,
+            never_entered: extras.never_entered,
+            total,
+            own: self.own,
+            overhead: (scope_cost > 0).then_some(overhead),
+            share: total.0 as f64 / context.run.max(1.0),
+            min: self.min,
+            mean,
+            p50,
+            p90,
+            p99,
+            percentile_error: (self.durations.bits() < FULL_BITS)
+                .then(|| 0.5f32.powi(self.durations.bits() as i32)),
+            max: self.max,
+            slowest: slowest.cloned().unwrap_or_default(),
+            polling: polling.map(Box::new),
+            polls: polls.map(Box::new),
+            frames: frames.map(Box::new),
+            heap: extras.heap,
+            spread: Spread::of(by_process.collect()).map(Box::new),
+            too_short,
+            // A self time that is a sliver of the total draws no one's eye.
+            has_high_overhead: !too_short
+                && overhead >= NOTABLE_OVERHEAD
+                && overhead.0 >= self.own.0 / 4
+                && self.own.0 >= total.0 / 100,
+            ..RowSummary::marker(row.domain.clone(), row.name.clone(), 0)
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! What is in progress, for those who watch a running program.
+
+use rustc_hash::FxHashMap;
+use tickscope_core::Nanos;
+use tickscope_core::value::Fields;
+
+use super::Pairing;
+use crate::model::{Call, Catalog, CountSink, InProgress};
+
+impl Pairing {
+    /// Every call and every poll that has not ended.
+    pub(crate) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
+        let stacks = self.threads.iter().filter_map(|thread| thread.work.as_ref());
+        let stretches = stacks.flat_map(|work| work.stack.open()).filter_map(|open| {
+            let (site, start, is_poll) = (open.site, open.start, !open.is_call());
+            let fields = match is_poll {
+                true => self.calls.is_async(open.key).then(|| self.calls.fields_of(open.key))?,
+                false => Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields)),
+            };
+            Some(InProgress { site, start, is_poll, fields })
+        });
+        stretches.chain(self.calls.in_progress()).chain(self.tasks.in_progress())
+    }
+
+    /// Counts every open call as unfinished, and leaves it open.
+    pub(crate) fn count_open(&self, now: Nanos, catalog: &Catalog, sink: &mut dyn CountSink) {
+        let mut running = FxHashMap::<_, Nanos>::default();
+        for work in self.threads.iter().filter_map(|thread| thread.work.as_ref()) {
+            for open in work.stack.open().iter().filter(|open| !open.is_call()) {
+                *running.entry(open.key).or_default() += now.minus(open.start);
+            }
+            for open in
+                work.stack.all().chain(work.suspended.values()).filter(|open| open.is_call())
+            {
+                let group = self.calls.group_of(open);
+                sink.call(&Call { group, ..Call::open(open.row, open.first_start(), now) });
+            }
+        }
+        self.calls.count_open(now, &running, catalog, sink);
+        for task in self.tasks.in_progress() {
+            sink.call(&Call::open(catalog[task.site].row, task.start, now));
+        }
+    }
+}
