@@ -132,10 +132,12 @@ impl Recording {
         }
 
         let host = os::host_name();
+        let hardware = &os::hardware();
         let context = capture::Context {
+            hardware,
+            part_of: None,
             by: &options.by,
             per_entry: &options.per_entry,
-            ..Default::default()
         };
         let process = Process {
             nonce,

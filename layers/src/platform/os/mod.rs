@@ -6,6 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(not(tickscope_loom))]
 pub(crate) mod arena;
+#[cfg(not(tickscope_loom))]
+mod hardware;
 #[cfg_attr(
     all(target_os = "linux", not(any(tickscope_portable, tickscope_loom))),
     path = "memory_linux.rs"
@@ -47,6 +49,8 @@ mod process;
 )]
 mod signals;
 
+#[cfg(not(tickscope_loom))]
+pub(crate) use hardware::hardware;
 pub(crate) use memory::Memory;
 #[cfg(not(tickscope_loom))]
 pub(crate) use process::{
