@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
-use tickscope_exporters::analysis::diff::{Comparison, Run, SelfTimes};
+use tickscope_exporters::analysis::diff::{Comparison, Options, Run, SelfTimes};
 use tickscope_exporters::read::Input;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::diff;
@@ -34,9 +34,12 @@ pub(crate) struct Diff {
     /// The runs after it. Five a side, taken in turns, is a good number
     #[arg(long, required = true, num_args = 1.., value_name = "AFTER")]
     against: Vec<PathBuf>,
-    /// Exit with 1 if a row or the run is clearly slower, and by more than this
+    /// Exit with 1 if the run, or a row's self time, wall time or p99, is slower by more than this
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_over: Option<f64>,
+    /// How much two runs of one program may differ, such as 5% or 0 [default: measured from the runs]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    noise: Option<f64>,
     /// How to write it
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
@@ -69,6 +72,14 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
             bail!("{} has no finished call to compare", input.path().display());
         }
     }
+    let first = |wanted| inputs.iter().zip(&runs).find(|(_, run)| run.is_in_cycles() == wanted);
+    if let Some(((cycles, _), (time, _))) = first(true).zip(first(false)) {
+        bail!(
+            "{} is in cycles and {} is in time; give the firmware's stream its rate with --clock",
+            cycles.path().display(),
+            time.path().display()
+        );
+    }
     let (before, after) = runs.split_at(arguments.before.len());
     for side in [before, after] {
         if (1..side.len()).any(|place| {
@@ -80,20 +91,39 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
         }
     }
 
-    let comparison = Comparison::new(before, after);
+    let options = Options { noise: arguments.noise, limit: arguments.fail_over };
+    let comparison = Comparison::new(before, after, options);
     print(&match arguments.format {
         Format::Text => diff::text(&comparison).into_bytes(),
         Format::Md => diff::markdown(&comparison).into_bytes(),
         Format::Json => diff::json(&comparison),
     })?;
-    let regressions =
-        arguments.fail_over.map(|limit| comparison.regressions(limit)).unwrap_or_default();
+    // The log of a job whose output goes to a file must show why its gate may be wrong.
+    if arguments.fail_over.is_some() {
+        diff::hardware_warning(&comparison).inspect(|warning| say(warning));
+    }
+    let (doubts, regressions) = (comparison.doubts(), comparison.regressions());
+    if !doubts.is_empty() {
+        say(&format!(
+            "past --fail-over, but not by enough to fail while the noise is unknown: {}",
+            listed(&doubts)
+        ));
+    }
     if regressions.is_empty() {
         return Ok(0);
     }
-    say(&format!(
-        "slower than --fail-over allows: {}",
-        regressions[..regressions.len().min(10)].join(", ")
-    ));
+    say(&format!("slower than --fail-over allows: {}", listed(&regressions)));
     Ok(REGRESSED)
+}
+
+/// The first few names. That of a GPU kernel can fill a screen.
+fn listed(names: &[String]) -> String {
+    const MAX_NAMES: usize = 10;
+    const MAX_CHARS: usize = 80;
+    let shorten = |name: &String| match name.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.clone(),
+    };
+    let more = (names.len() > MAX_NAMES).then(|| format!("and {} more", names.len() - MAX_NAMES));
+    Vec::from_iter(names.iter().take(MAX_NAMES).map(shorten).chain(more)).join(", ")
 }

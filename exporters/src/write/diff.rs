@@ -6,21 +6,48 @@ use tickscope_core::value::{Number, Stored};
 use super::json::Json;
 use super::table::markdown_text;
 use super::{Clock, columns};
-use crate::analysis::diff::{Basis, Change, Comparison, Verdict};
+use crate::analysis::diff::{Basis, Change, Comparison, Finding, Noise, Verdict};
+use crate::text::escape::printable;
 use crate::text::quantity::Count;
 
-/// How many rows are listed of those that changed, and of those within noise.
+/// How many rows are listed of those that changed, and of the others.
 const LISTED: (usize, usize) = (50, 5);
-const HEADINGS: [&str; 9] = [
+const HEADINGS: [&str; 10] = [
     "<verdict",
     "effect",
-    "self before",
-    "self after",
+    "<measure",
+    "before",
+    "after",
     "change",
     "<interval",
     "calls",
     "per call",
     "<row",
+];
+
+/// Marks a finding whose times are not simply those of the table.
+struct Footnote {
+    mark: char,
+    applies: fn(&Finding) -> bool,
+    text: &'static str,
+}
+
+const FOOTNOTES: [Footnote; 3] = [
+    Footnote {
+        mark: '†',
+        applies: |finding| finding.basis == Basis::Steady,
+        text: "With the slowest calls capped, since those varied too much.",
+    },
+    Footnote {
+        mark: '‡',
+        applies: |finding| finding.basis == Basis::Paced,
+        text: "With the slowest calls capped and at the pace of the other rows, since whole runs varied too much.",
+    },
+    Footnote {
+        mark: '§',
+        applies: |finding| finding.has_open_calls,
+        text: "With unfinished calls, for as long as they had lasted.",
+    },
 ];
 
 fn word(verdict: Verdict) -> &'static str {
@@ -30,114 +57,173 @@ fn word(verdict: Verdict) -> &'static str {
         Verdict::Appeared => "appeared",
         Verdict::Vanished => "vanished",
         Verdict::WithinNoise => "within noise",
+        Verdict::Unclear => "unclear",
+        Verdict::Unchanged => "unchanged",
     }
 }
 
 fn percent(change: f64) -> String {
     match change {
         10.0.. => format!("×{:.0}", (1.0 + change).min(1e9)),
+        // An exact change may be tiny, and `+0.0%` would contradict `slower`.
+        _ if (1e-9..0.0005).contains(&change.abs()) => {
+            format!("{:+.*}%", (-change.abs().log10()).ceil() as usize - 2, 100.0 * change)
+        }
         _ => format!("{:+.1}%", 100.0 * change),
     }
 }
 
 /// What people read, before it is laid out.
 struct Report {
-    heading: [String; 2],
-    lines: Vec<[String; 9]>,
+    found: String,
+    /// The whole run, and any warning.
+    summary: Vec<String>,
+    lines: Vec<[String; 10]>,
     remarks: Vec<String>,
 }
 
-fn cells(row: &Change, clock: Clock) -> [String; 9] {
+fn cells(row: &Change, finding: &Finding, clock: Clock) -> [String; 10] {
     let time = |nanos: f64| clock.show(Nanos(nanos.abs().round() as u64));
-    let [before, after] = [0, 1]
-        .map(|side| if row.counts[side] > 0.0 { time(row.times[side]) } else { "-".to_owned() });
-    let mark = match row.basis {
-        Basis::Plain => "",
-        Basis::Steady => " †",
-        Basis::Paced => " ‡",
+    let [before, after] = [0, 1].map(|side| {
+        let has_calls = row.counts[side] + row.unfinished[side] > 0.0;
+        if has_calls { time(finding.times[side]) } else { "-".to_owned() }
+    });
+    let marks = FOOTNOTES.iter().filter(|note| (note.applies)(finding));
+    let interval = match (finding.change, finding.noise) {
+        (None, _) => "-".to_owned(),
+        (_, Noise::Unknown) => "noise unknown".to_owned(),
+        (Some([_, low, high]), _) if high - low < 1e-6 => "exact".to_owned(),
+        (Some([_, low, high]), _) => format!("{} to {}", percent(low), percent(high)),
     };
-    let (change, interval) =
-        row.change.map_or(("-".to_owned(), "-".to_owned()), |[change, low, high]| {
-            (percent(change), format!("{} to {}{mark}", percent(low), percent(high)))
-        });
     let [calls_before, calls_after] = row
         .counts
         .map(|count| format!("{count:.*}", usize::from(count.fract() != 0.0 && count < 100.0)));
     [
-        word(row.verdict).to_owned(),
-        format!("{}{}", if row.effect < 0.0 { '-' } else { '+' }, time(row.effect)),
+        word(finding.verdict).to_owned(),
+        format!("{}{}", if finding.effect < 0.0 { '-' } else { '+' }, time(finding.effect)),
+        marks.fold(finding.measure.name().to_owned(), |name, note| format!("{name} {}", note.mark)),
         before,
         after,
-        change,
+        finding.change.map_or("-".to_owned(), |[change, ..]| percent(change)),
         interval,
         if calls_before == calls_after {
             calls_before
         } else {
             format!("{calls_before} → {calls_after}")
         },
-        row.causes().map_or("-".to_owned(), |[_, cost]| percent(cost)),
-        format!("{}/{}", row.domain, row.name),
+        row.causes(finding).map_or("-".to_owned(), |[_, cost]| percent(cost)),
+        format!("{}/{}", row.key.domain, row.key),
     ]
 }
 
+/// The main finding, and any other change that it does not account for.
+fn shown(row: &Change) -> impl Iterator<Item = &Finding> {
+    /// Two measures whose changes in a call are within this ratio tell the same story.
+    const ALIKE: f64 = 1.2;
+    let cost = |finding: &Finding| row.causes(finding).map(|[_, cost]| 1.0 + cost);
+    let is_news = move |finding: &&Finding| {
+        let is_alike = cost(finding)
+            .zip(cost(row.main()))
+            .is_some_and(|(one, other)| one.max(other) <= ALIKE * one.min(other));
+        finding.verdict.is_change() && (finding.verdict != row.main().verdict || !is_alike)
+    };
+    [row.main()].into_iter().chain(row.findings[1..].iter().filter(is_news))
+}
+
+fn remark_on_noise(comparison: &Comparison<'_>) -> Option<String> {
+    match comparison.noise {
+        Noise::Measured => {
+            let rows = comparison.rows.iter().chain([&comparison.whole]);
+            rows.flat_map(shown).any(|finding| finding.noise == Noise::Unknown).then(|| {
+                "Where the noise is unknown, the runs vary too much for an interval, but even the \
+                 nearest two are far apart."
+                    .to_owned()
+            })
+        }
+        Noise::Stated(noise) => Some(format!("The noise is stated as {}%.", (100.0 * noise) as f32)),
+        Noise::Cycles => Some(
+            "Cycles are taken as exact. If they vary between runs, give more runs, or state --noise."
+                .to_owned(),
+        ),
+        Noise::Unknown => Some(format!(
+            "So few runs cannot show the noise, so a change counts only if it is over {:.0}% and adds \
+             much time. Give about five runs a side, or state --noise.",
+            100.0 * comparison.far
+        )),
+    }
+}
+
+/// A warning, if the two sides are known to have run on different hardware.
+pub fn hardware_warning(comparison: &Comparison<'_>) -> Option<String> {
+    let [before, after] = comparison.hardware().map(|names| Vec::from_iter(names).join("; "));
+    comparison.has_other_hardware().then(|| {
+        format!("The two sides ran on different hardware: {before} before, and {after} after.")
+    })
+}
+
 fn report(comparison: &Comparison<'_>) -> Report {
-    let Comparison { sides: [before, after], whole, rows } = comparison;
+    let Comparison { sides: [before, after], whole, rows, .. } = comparison;
     let clock = Clock::of(before.iter().chain(*after).flat_map(|run| &run.processes));
     let (changed, quiet) =
-        rows.split_at(rows.partition_point(|row| row.verdict != Verdict::WithinNoise));
+        rows.split_at(rows.partition_point(|row| row.main().verdict.is_change()));
     let count = |verdict| {
-        let count = changed.iter().filter(|row| row.verdict == verdict).count();
+        let count = changed.iter().filter(|row| row.main().verdict == verdict).count();
         (count > 0).then(|| format!("{count} {}", word(verdict)))
     };
     let counts: Vec<_> = [Verdict::Slower, Verdict::Faster, Verdict::Appeared, Verdict::Vanished]
         .into_iter()
         .filter_map(count)
         .collect();
-    let found = if counts.is_empty() {
-        "Every row is within noise".to_owned()
-    } else {
-        format!("Rows: {}", counts.join(", "))
+    let all_are = |verdict| rows.iter().all(|row| row.main().verdict == verdict);
+    let found = match [Verdict::WithinNoise, Verdict::Unchanged].into_iter().find(|it| all_are(*it))
+    {
+        Some(verdict) => format!("Every row is {}", word(verdict)),
+        None if counts.is_empty() => "No row clearly changed".to_owned(),
+        None => format!("Rows: {}", counts.join(", ")),
     };
-    let [verdict, _, run_before, run_after, change, interval, ..] = cells(whole, clock);
+    let [verdict, _, _, run_before, run_after, change, interval, ..] =
+        cells(whole, whole.main(), clock);
+    let run =
+        format!("The whole run: {run_before} → {run_after}, {change} ({interval}), {verdict}.");
     let runs = |side: &[_]| Count(side.len() as u64, "run", "runs");
 
+    // A row that fails the gate is listed however far down it is.
     let (recounted, rest): (Vec<_>, Vec<_>) = quiet.iter().partition(|row| row.has_new_count);
-    let listed: Vec<_> = changed
-        .iter()
-        .chain(recounted)
-        .take(LISTED.0)
+    let listed: Vec<_> = (changed.iter().chain(recounted).enumerate())
+        .filter_map(|(place, row)| (place < LISTED.0 || row.main().fails).then_some(row))
         .chain(rest.into_iter().take(LISTED.1))
         .collect();
-    let has = |basis| listed.iter().any(|row| row.basis == basis);
-    let remarks = [
-        (listed.len() < rows.len()).then(|| format!("{} not listed; --format json has them all.", Count((rows.len() - listed.len()) as u64, "more row is", "more rows are"))),
-        has(Basis::Steady).then(|| "† With the slowest tenth of the calls capped, since those varied too much.".to_owned()),
-        has(Basis::Paced).then(|| "‡ Against the pace of the other rows, since whole runs varied too much.".to_owned()),
-        (before.len() + after.len() < 3).then(|| "One run a side cannot show the noise, so it is taken to be 10%. Give about five a side.".to_owned()),
-    ];
+    let lines = || listed.iter().flat_map(|row| shown(row).map(move |finding| (*row, finding)));
+    let unlisted = Count((rows.len() - listed.len()) as u64, "more row is", "more rows are");
+    let unlisted =
+        (unlisted.0 > 0).then(|| format!("{unlisted} not listed; --format json has them all."));
+    let footnotes = FOOTNOTES
+        .iter()
+        .filter(|note| lines().any(|(_, finding)| (note.applies)(finding)))
+        .map(|note| format!("{} {}", note.mark, note.text));
     Report {
-        heading: [
-            format!("{found} ({} against {}).", runs(before), runs(after)),
-            format!("The whole run: {run_before} → {run_after}, {change} ({interval}), {verdict}."),
-        ],
-        lines: listed.iter().map(|row| cells(row, clock)).collect(),
-        remarks: remarks.into_iter().flatten().collect(),
+        found: format!("{found} ({} against {}).", runs(before), runs(after)),
+        summary: [run].into_iter().chain(hardware_warning(comparison)).collect(),
+        lines: lines().map(|(row, finding)| cells(row, finding, clock)).collect(),
+        remarks: unlisted.into_iter().chain(footnotes).chain(remark_on_noise(comparison)).collect(),
     }
 }
 
 /// For a terminal.
 pub fn text(comparison: &Comparison<'_>) -> String {
-    let Report { heading, lines, remarks } = report(comparison);
+    let Report { found, summary, lines, remarks } = report(comparison);
+    let summary: String = summary.iter().map(|line| format!("{}\n", printable(line))).collect();
     let remarks =
         if remarks.is_empty() { String::new() } else { format!("\n{}\n", remarks.join("\n")) };
-    format!("{}\n\n{}{remarks}", heading.join("\n"), columns(HEADINGS, lines))
+    format!("{found}\n{summary}\n{}{remarks}", columns(HEADINGS, lines))
 }
 
 /// For a pull request.
 pub fn markdown(comparison: &Comparison<'_>) -> String {
-    let Report { heading: [found, whole], lines, remarks } = report(comparison);
+    let Report { found, summary, lines, remarks } = report(comparison);
     let line = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
-    let mut out = format!("**{found}** {whole}\n\n");
+    let mut out = format!("**{found}** {}\n\n", summary[0]);
+    out.extend(summary[1..].iter().map(|warning| format!("{}\n\n", markdown_text(warning))));
     out += &line(&HEADINGS.map(|heading| heading.trim_start_matches('<').to_owned()));
     out += &line(
         &HEADINGS.map(|heading| if heading.starts_with('<') { "---" } else { "--:" }.to_owned()),
@@ -147,26 +233,39 @@ pub fn markdown(comparison: &Comparison<'_>) -> String {
     out
 }
 
-fn figures(out: &mut Vec<u8>, row: &Change) {
-    let add = |out: &mut Vec<u8>, keys: &[&str], values: &[f64]| {
-        keys.iter()
-            .zip(values)
-            .for_each(|(key, value)| _ = out.key(key).number(Number::Float(*value)))
-    };
-    out.key("verdict").string(word(row.verdict));
-    add(
-        out,
-        &["effect_ns", "before_ns", "after_ns", "count_before", "count_after"],
-        &[row.effect, row.times[0], row.times[1], row.counts[0], row.counts[1]],
-    );
-    row.change.iter().for_each(|change| add(out, &["change", "change_low", "change_high"], change));
-    row.causes().iter().for_each(|causes| add(out, &["count_change", "cost_change"], causes));
-    out.key("count_changed").value(Stored::Bool(row.has_new_count));
-    out.key("basis").string(match row.basis {
+fn add_numbers<const N: usize>(out: &mut Vec<u8>, keys: [&str; N], values: Option<[f64; N]>) {
+    for (key, value) in keys.into_iter().zip(values.into_iter().flatten()) {
+        out.key(key).number(Number::Float(value));
+    }
+}
+
+fn add_finding(out: &mut Vec<u8>, finding: &Finding) {
+    let Finding { effect, times: [before, after], change, .. } = *finding;
+    out.key("verdict").string(word(finding.verdict));
+    add_numbers(out, ["effect_ns", "before_ns", "after_ns"], Some([effect, before, after]));
+    add_numbers(out, ["change", "change_low", "change_high"], change);
+    out.key("basis").string(match finding.basis {
         Basis::Plain => "plain",
         Basis::Steady => "steady",
         Basis::Paced => "paced",
     });
+    out.key("noise").string(match finding.noise {
+        Noise::Measured => "measured",
+        Noise::Stated(_) => "stated",
+        Noise::Cycles => "cycles",
+        Noise::Unknown => "unknown",
+    });
+    out.key("with_unfinished").value(Stored::Bool(finding.has_open_calls));
+    out.key("fails").value(Stored::Bool(finding.fails));
+}
+
+fn add_row(out: &mut Vec<u8>, row: &Change) {
+    out.key("measure").string(row.main().measure.name());
+    add_finding(out, row.main());
+    add_numbers(out, ["count_before", "count_after"], Some(row.counts));
+    add_numbers(out, ["unfinished_before", "unfinished_after"], Some(row.unfinished));
+    add_numbers(out, ["count_change", "cost_change"], row.causes(row.main()));
+    out.key("count_changed").value(Stored::Bool(row.has_new_count));
 }
 
 /// For programs, with every row.
@@ -176,17 +275,24 @@ pub fn json(comparison: &Comparison<'_>) -> Vec<u8> {
         .integer(comparison.sides[0].len() as u64)
         .key("runs_after")
         .integer(comparison.sides[1].len() as u64);
-    figures(out.key("run").raw("{"), &comparison.whole);
+    for (key, names) in ["hardware_before", "hardware_after"].into_iter().zip(comparison.hardware())
+    {
+        out.key(key).raw("[");
+        names.into_iter().for_each(|name| _ = out.next_item().string(name));
+        out.raw("]");
+    }
+    out.key("hardware_differs").value(Stored::Bool(comparison.has_other_hardware()));
+    add_row(out.key("run").raw("{"), &comparison.whole);
     out.raw("}").lines("rows", &comparison.rows, |out, row| {
-        out.raw("{")
-            .key("domain")
-            .string(&row.domain)
-            .key("name")
-            .string(&row.name)
-            .key("kind")
-            .string(row.kind.name());
-        figures(out, row);
-        out.raw("}");
+        out.raw("{").key("domain").string(&row.key.domain).key("name").string(&row.key.name);
+        row.key.group.iter().for_each(|group| _ = out.key("group").string(group));
+        add_row(out.key("kind").string(row.key.kind.name()), row);
+        out.key("measures").raw("{");
+        for finding in &row.findings {
+            add_finding(out.key(finding.measure.name()).raw("{"), finding);
+            out.raw("}");
+        }
+        out.raw("}}");
     });
     out.raw("}\n");
     out

@@ -1,31 +1,39 @@
-//! Which rows changed between two sets of runs.
+//! Which rows changed between two sets of runs, and which of those fail a gate.
 //!
-//! Rows are compared by self time, so that a change shows where it was made and not in every caller. A busy
-//! machine interrupts some calls, and slows whole runs. So a row whose change is within noise is tested again
-//! with its slowest calls capped, and then also corrected for the run's *pace*: how slow the median row was
-//! in that run. A later test counts only if it agrees with the first.
+//! Self time shows where a change was made. Wall time shows a call that waits longer, or that got slower in
+//! a run of fixed length, and p99 shows a change in a few calls.
 
 mod estimate;
+mod judge;
+mod key;
 mod run;
+mod series;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use tickscope_core::Kind;
 
 use crate::sort::OrderBy;
-use estimate::{Estimate, Setting, Sides, logs, mean, median, sensitivity, variance};
-use run::{Figures, Key};
+use estimate::{mean, means};
+use judge::Judge;
+pub(crate) use key::Key;
+use run::{Matched, match_rows};
 pub use run::{Run, SelfTimes};
+use series::{Series, values};
 
-/// The accepted chance of a false alarm when two equal programs are compared.
-const RISK: f64 = 0.05;
-/// The error that more runs cannot remove: a fraction of the row's time, and a fraction of all rows' time.
-const FLOORS: (f64, f64) = (0.015, 0.0004);
-/// The median of fewer rows says little about a run's pace.
-const MIN_ROWS_FOR_PACE: usize = 4;
 /// Only rows with at least this share of the time count towards the pace and the usual variance.
 const MIN_SHARE: f64 = 0.002;
+/// With unknown noise, how far past the limit a change must be to fail the gate.
+const FAR: f64 = 0.1;
+
+/// What the user says about a comparison. Each is a fraction, where 0.1 is a tenth.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// How much two runs of one program may differ. Without it, the runs themselves must show that.
+    pub noise: Option<f64>,
+    /// The slowdown past which the gate fails.
+    pub limit: Option<f64>,
+}
 
 /// What became of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +43,38 @@ pub(crate) enum Verdict {
     Appeared,
     Vanished,
     WithinNoise,
+    /// The noise is not known, and might explain the change.
+    Unclear,
+    /// The noise is not known, and the times are equal.
+    Unchanged,
+}
+
+impl Verdict {
+    pub(crate) fn is_change(self) -> bool {
+        matches!(self, Self::Slower | Self::Faster | Self::Appeared | Self::Vanished)
+    }
+}
+
+/// Which figure of a row is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    /// Summed over a run.
+    SelfTime,
+    /// The mean duration of a call.
+    Wall,
+    P99,
+}
+
+impl Measure {
+    const ALL: [Self; 3] = [Self::SelfTime, Self::Wall, Self::P99];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::SelfTime => "self",
+            Self::Wall => "wall",
+            Self::P99 => "p99",
+        }
+    }
 }
 
 /// Which times a verdict rests on: as measured, with the slowest calls capped, or also corrected for pace.
@@ -45,29 +85,159 @@ pub(crate) enum Basis {
     Paced,
 }
 
-#[derive(Debug)]
-pub(crate) struct Change {
-    pub(crate) domain: Arc<str>,
-    pub(crate) name: Arc<str>,
-    pub(crate) kind: Kind,
+impl Basis {
+    const ALL: [Self; 3] = [Self::Plain, Self::Steady, Self::Paced];
+}
+
+/// Where an interval comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Noise {
+    /// The scatter of the runs.
+    Measured,
+    /// The user.
+    Stated(f64),
+    /// Too few runs to show any, but their times are counted cycles, which are taken as they are.
+    Cycles,
+    /// Nowhere: the interval is only the margin past which a change counts anyway.
+    Unknown,
+}
+
+/// How one measure of a row changed. Every figure here is of the same times, so they agree with the verdict.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub(crate) measure: Measure,
     pub(crate) verdict: Verdict,
     pub(crate) basis: Basis,
-    /// The mean number of calls and the mean self time of a run, before and after.
-    pub(crate) counts: [f64; 2],
+    pub(crate) noise: Noise,
+    /// Whether unfinished calls count, for as long as they had lasted.
+    pub(crate) has_open_calls: bool,
+    /// The mean over the runs, before and after.
     pub(crate) times: [f64; 2],
     /// Its change and the ends of the interval, if both sides have the row and it took time before.
     pub(crate) change: Option<[f64; 3]>,
-    /// The nanoseconds that it adds to a run.
+    /// The nanoseconds that it adds to a run's calls.
     pub(crate) effect: f64,
+    /// Whether it fails the gate.
+    pub(crate) fails: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub(crate) key: Key,
+    /// The mean number of calls in a run, before and after: finished ones, and unfinished ones.
+    pub(crate) counts: [f64; 2],
+    pub(crate) unfinished: [f64; 2],
     /// Whether the number of calls changed by more than it varies.
     pub(crate) has_new_count: bool,
+    is_async: bool,
+    /// At least one. The first gives the row its verdict.
+    pub(crate) findings: Vec<Finding>,
 }
 
 impl Change {
-    /// How much more often it is called, and how much more a call costs.
-    pub(crate) fn causes(&self) -> Option<[f64; 2]> {
-        let calls = self.counts[1] / self.counts[0];
-        self.change.map(|[change, ..]| [calls - 1.0, (1.0 + change) / calls - 1.0])
+    /// `None` for a row that has no time to compare.
+    fn new(key: &Key, row: &Matched<'_>, judge: &Judge) -> Option<Self> {
+        let each_count = values(row, |run| run.count);
+        let mut change = Self {
+            key: key.clone(),
+            counts: means(&each_count),
+            unfinished: means(&values(row, |run| run.unfinished)),
+            has_new_count: false,
+            is_async: row.iter().flatten().flatten().any(|run| run.is_async),
+            findings: Vec::new(),
+        };
+        let times = means(&values(row, |run| run.self_time.plain));
+        if change.counts == [0.0; 2] && times == [0.0; 2] {
+            return None;
+        }
+        if row.iter().all(|side| side.iter().any(Option::is_some)) {
+            change.has_new_count = judge.has_new_count(&each_count);
+            let series = Measure::ALL.into_iter().filter_map(|measure| Series::of(row, measure));
+            change.findings.extend(series.map(|series| judge.finding(&series)));
+            change.discount_batching(row, judge);
+        }
+        if change.findings.is_empty() {
+            // A row that only some runs have may be missing from a whole side by chance.
+            let verdict = match each_count.each_ref().map(|side| !side.contains(&0.0)) {
+                [false, true] => Verdict::Appeared,
+                [true, false] => Verdict::Vanished,
+                _ => judge.doubt(),
+            };
+            change.findings.push(Finding {
+                measure: Measure::SelfTime,
+                verdict,
+                basis: Basis::Plain,
+                noise: judge.noise,
+                has_open_calls: false,
+                times,
+                change: None,
+                effect: times[1] - times[0],
+                fails: false,
+            });
+        }
+        Some(change)
+    }
+
+    /// Drops what is found of single calls where the work was only divided differently among them.
+    fn discount_batching(&mut self, row: &Matched<'_>, judge: &Judge) {
+        let wall = self.findings.iter().find(|finding| finding.measure == Measure::Wall);
+        let Some(verdict) = wall.filter(|_| self.has_new_count).map(|wall| wall.verdict) else {
+            return;
+        };
+        let sums = values(row, |run| run.wall_time.plain + run.open_time);
+        let saves_time =
+            judge.finding(&Series::of_sums(Measure::Wall, sums)).verdict == Verdict::Faster;
+        // The duration of a request or a frame matters in itself, and a run fits in more of quicker ones.
+        let is_latency = self.is_async || self.key.kind == Kind::Frame;
+        let is_batching = match verdict {
+            Verdict::Slower => saves_time,
+            Verdict::Faster => self.counts[1] > self.counts[0] && !saves_time && !is_latency,
+            _ => false,
+        };
+        if is_batching {
+            self.findings.retain(|finding| {
+                finding.measure == Measure::SelfTime || finding.verdict != verdict
+            });
+        }
+    }
+
+    /// The finding that gives the row its verdict.
+    pub(crate) fn main(&self) -> &Finding {
+        &self.findings[0]
+    }
+
+    /// Puts the worst finding first. Among equals that is self time, except in an async row, whose self time
+    /// may be a sliver of its wait.
+    fn choose_main(&mut self) {
+        let is_async = self.is_async;
+        let rank = |&Finding { fails, verdict, effect, .. }: &Finding| {
+            let is_notable = verdict.is_change() || verdict == Verdict::Unclear;
+            let size = if is_async && is_notable { effect.abs() as u64 } else { 0 };
+            (fails, verdict == Verdict::Slower, verdict.is_change(), is_notable, size)
+        };
+        self.findings.order_by(|one, other| rank(other).cmp(&rank(one)));
+    }
+
+    /// Rows where a change was made come before those that may only wait for them.
+    fn rank(&self) -> (bool, bool, u64) {
+        let Finding { verdict, measure, effect, .. } = *self.main();
+        let is_cause = match measure {
+            Measure::SelfTime => true,
+            Measure::Wall => self.is_async || self.has_new_count,
+            Measure::P99 => self.is_async,
+        };
+        (verdict.is_change(), verdict.is_change() && is_cause, effect.abs() as u64)
+    }
+
+    /// How much more often it is called, and how much more a call costs by `finding`.
+    pub(crate) fn causes(&self, finding: &Finding) -> Option<[f64; 2]> {
+        let ([change, ..], calls) = (finding.change?, self.counts[1] / self.counts[0]);
+        let cost = if finding.measure == Measure::SelfTime {
+            (1.0 + change) / calls - 1.0
+        } else {
+            change
+        };
+        (calls.is_finite() && cost.is_finite()).then_some([calls - 1.0, cost])
     }
 }
 
@@ -75,199 +245,89 @@ impl Change {
 #[derive(Debug)]
 pub struct Comparison<'a> {
     pub(crate) sides: [&'a [Run]; 2],
+    pub(crate) limit: Option<f64>,
+    pub(crate) noise: Noise,
+    /// With unknown noise, the relative change that counts as real.
+    pub(crate) far: f64,
     /// The length of a run, as a row.
     pub(crate) whole: Change,
-    /// Rows that changed come first, then those within noise; each group by the size of its effect.
+    /// Rows that changed come first, then the others; each part by the size of its effect.
     pub(crate) rows: Vec<Change>,
 }
 
-type Figure = fn(&Figures) -> f64;
-
-struct Judge<'a> {
-    sides: [&'a [Run]; 2],
-    /// All rows' self time in a run before.
-    all_time: f64,
-    /// The log of each run's pace, where it is known and the same on both sides.
-    paces: Option<Sides>,
-    /// The median variance of the main rows, for each `Basis`.
-    usual: [Option<f64>; 3],
-    risk: f64,
-}
-
-impl Judge<'_> {
-    /// A row's figure in each run, which is zero in one that lacks it.
-    fn values(&self, key: &Key, figure: Figure) -> [Vec<f64>; 2] {
-        self.sides
-            .map(|runs| runs.iter().map(|run| run.rows.get(key).map_or(0.0, figure)).collect())
-    }
-
-    fn logs(&self, key: &Key, basis: Basis) -> Option<Sides> {
-        let figure: Figure =
-            if basis == Basis::Plain { |row| row.time } else { |row| row.steady_time };
-        let mut logs = logs(&self.values(key, figure))?;
-        if basis == Basis::Paced {
-            let paces = self.paces.as_ref()?;
-            let slope = sensitivity(&logs, paces);
-            logs.iter_mut()
-                .flatten()
-                .zip(paces.iter().flatten())
-                .for_each(|(log, pace)| *log -= slope * pace);
-        }
-        Some(logs)
-    }
-
-    /// How fast each run went, by the median of the rows that matter; each against its own mean.
-    fn paces(&self, keys: &[&Key]) -> Option<Sides> {
-        let rows: Vec<_> = keys.iter().filter_map(|key| self.logs(key, Basis::Steady)).collect();
-        let means: Vec<_> = rows.iter().map(|row| mean(&row.concat())).collect();
-        let pace = |side: usize, run: usize| {
-            median(rows.iter().zip(&means).map(|(row, mean)| row[side][run] - mean).collect())
-        };
-        let paces = [0, 1]
-            .map(|side| (0..self.sides[side].len()).filter_map(|run| pace(side, run)).collect());
-        // If the pace differs between the sides, most rows really changed. Correcting for it would then make
-        // an unchanged row look changed.
-        let has_changed = || {
-            Estimate::new(&paces, Setting { usual: None, floor: FLOORS.0, risk: RISK }).is_clear()
-        };
-        (rows.len() >= MIN_ROWS_FOR_PACE && variance(&paces).is_some() && !has_changed())
-            .then_some(paces)
-    }
-
-    fn row(&self, key: &Key) -> Change {
-        let (each_count, each_time) =
-            (self.values(key, |row| row.count), self.values(key, |row| row.time));
-        let [counts, times] =
-            [&each_count, &each_time].map(|sides| [mean(&sides[0]), mean(&sides[1])]);
-        let (domain, name, kind) = key.clone();
-        let mut row = Change {
-            domain,
-            name,
-            kind,
-            verdict: Verdict::WithinNoise,
-            basis: Basis::Plain,
-            counts,
-            times,
-            change: None,
-            effect: times[1] - times[0],
-            has_new_count: false,
-        };
-        if counts.contains(&0.0) {
-            // A row that only some runs have may be missing from a whole side by chance.
-            let is_always = each_count.iter().any(|side| !side.contains(&0.0));
-            let verdict = if counts[0] == 0.0 { Verdict::Appeared } else { Verdict::Vanished };
-            return Change {
-                verdict: if is_always { verdict } else { Verdict::WithinNoise },
-                ..row
-            };
-        }
-        let exact = Setting { usual: None, floor: 1e-9, risk: self.risk };
-        let is_constant = each_count.iter().all(|side| side.iter().all(|count| *count == side[0]));
-        row.has_new_count = if is_constant {
-            counts[0] != counts[1]
-        } else {
-            Estimate::of_values(&each_count, exact).is_clear()
-        };
-
-        let floor =
-            FLOORS.0.hypot((FLOORS.1 * self.all_time / times[0].max(times[1]).max(1.0)).min(1.0));
-        let setting = |basis| Setting { usual: self.usual[basis as usize], floor, risk: self.risk };
-        let plain = Estimate::of_values(&each_time, setting(Basis::Plain));
-        let sharpened = |basis| {
-            let estimate = Estimate::new(&self.logs(key, basis)?, setting(basis));
-            (!plain.is_clear() && estimate.is_clear() && estimate.agrees_with(plain))
-                .then_some((basis, estimate))
-        };
-        let Some((basis, estimate)) = [Basis::Steady, Basis::Paced].into_iter().find_map(sharpened)
-        else {
-            return Change { verdict: verdict(plain), change: plain.change(), ..row };
-        };
-        // The ratio was measured on capped times, so it is applied only to the capped time.
-        let effect = estimate.shift.exp_m1() * mean(&self.values(key, |row| row.steady_time)[0]);
-        Change { verdict: verdict(estimate), basis, change: estimate.change(), effect, ..row }
-    }
-}
-
-fn verdict(estimate: Estimate) -> Verdict {
-    match (estimate.is_clear(), estimate.shift > 0.0) {
-        (false, _) => Verdict::WithinNoise,
-        (_, true) => Verdict::Slower,
-        (_, false) => Verdict::Faster,
-    }
-}
-
 impl<'a> Comparison<'a> {
-    /// Each side must have at least one run.
-    pub fn new(before: &'a [Run], after: &'a [Run]) -> Self {
+    /// Each side must have at least one run, and all must be in cycles or none.
+    pub fn new(before: &'a [Run], after: &'a [Run], options: Options) -> Self {
         let sides = [before, after];
-        let keys: BTreeSet<_> =
-            sides.iter().copied().flatten().flat_map(|run| run.rows.keys()).collect();
-        let all_time = mean(
-            &before
-                .iter()
-                .map(|run| run.rows.values().map(|row| row.time).sum())
-                .collect::<Vec<_>>(),
-        );
-        let mut judge = Judge { sides, all_time, paces: None, usual: [None; 3], risk: RISK };
-        let matters = |key: &&Key| {
-            judge
-                .values(key, |row| row.time)
-                .iter()
-                .all(|side| !side.contains(&0.0) && mean(side) >= MIN_SHARE * all_time)
-        };
-        let main: Vec<_> = keys.iter().copied().filter(matters).collect();
-        judge.paces = judge.paces(&main);
-        judge.usual = [Basis::Plain, Basis::Steady, Basis::Paced].map(|basis| {
-            let variances = main.iter().filter_map(|key| variance(&judge.logs(key, basis)?));
-            median(variances.collect()).filter(|_| main.len() >= MIN_ROWS_FOR_PACE)
-        });
-        // Every row that could stand out is another chance of a false alarm.
-        judge.risk = RISK / (main.len() + 1) as f64;
-
-        let mut rows: Vec<_> = keys.into_iter().map(|key| judge.row(key)).collect();
-        let rank = |row: &Change| (row.verdict != Verdict::WithinNoise, row.effect.abs());
-        rows.order_by(|one, other| {
-            rank(other).partial_cmp(&rank(one)).unwrap_or(std::cmp::Ordering::Equal)
-        });
+        let matched = match_rows(sides);
+        let judge = Judge::new(sides, &matched, options);
+        let mut rows: Vec<_> =
+            matched.iter().filter_map(|(key, row)| Change::new(key, row, &judge)).collect();
 
         let durations = sides.map(|runs| runs.iter().map(|run| run.duration).collect::<Vec<_>>());
-        let times = [mean(&durations[0]), mean(&durations[1])];
-        let estimate = Estimate::of_values(
-            &durations,
-            Setting { usual: None, floor: FLOORS.0, risk: judge.risk },
-        );
-        let whole = Change {
-            domain: "".into(),
-            name: "the run".into(),
-            kind: Kind::Scope,
-            verdict: verdict(estimate),
-            basis: Basis::Plain,
+        let run_before = mean(&durations[0]);
+        let mut whole = Change {
+            key: Key::of_row("".into(), "the run".into(), Kind::Scope),
             counts: [1.0; 2],
-            times,
-            change: estimate.change(),
-            effect: times[1] - times[0],
+            unfinished: [0.0; 2],
             has_new_count: false,
+            is_async: false,
+            findings: vec![judge.finding(&Series::of_sums(Measure::Wall, durations))],
         };
-        Self { sides, whole, rows }
+
+        if let Some(limit) = options.limit {
+            // A renamed row takes the place of one that vanished.
+            let vanished = rows
+                .iter()
+                .filter(|row| row.main().verdict == Verdict::Vanished && row.key.group.is_none());
+            let room = limit.max(MIN_SHARE) * run_before
+                - vanished.map(|row| row.main().effect).sum::<f64>();
+            for finding in rows.iter_mut().chain([&mut whole]).flat_map(|row| &mut row.findings) {
+                finding.fails = match (finding.verdict, finding.change) {
+                    (Verdict::Slower, Some([change, ..])) => {
+                        change > limit + if finding.noise == Noise::Unknown { FAR } else { 0.0 }
+                    }
+                    (Verdict::Appeared | Verdict::Slower, _) => finding.effect > room,
+                    _ => false,
+                };
+            }
+        }
+        rows.iter_mut().for_each(Change::choose_main);
+        rows.order_by(|one, other| other.rank().cmp(&one.rank()));
+        Self { sides, limit: options.limit, noise: judge.noise, far: judge.far, whole, rows }
     }
 
-    /// The names of what is clearly slower, and by more than `limit`, where 0.1 is a tenth. A new row,
-    /// or one that took no time before, counts by its part of the run.
-    pub fn regressions(&self, limit: f64) -> Vec<&str> {
-        let is_over = |row: &&Change| match (row.verdict, row.change) {
-            (Verdict::Slower, Some([change, ..])) => change > limit,
-            (Verdict::Appeared | Verdict::Slower, _) => {
-                // A renamed row takes the place of one that vanished.
-                let vanished = self
-                    .rows
-                    .iter()
-                    .filter(|row| row.verdict == Verdict::Vanished)
-                    .map(|row| row.effect)
-                    .sum::<f64>();
-                row.effect + vanished > limit.max(MIN_SHARE) * self.whole.times[0]
-            }
-            _ => false,
+    /// The names of what fails the gate.
+    pub fn regressions(&self) -> Vec<String> {
+        self.names(|row| row.main().fails)
+    }
+
+    /// The names of what is past the limit, and passes only because its noise is not known.
+    pub fn doubts(&self) -> Vec<String> {
+        let is_past = |finding: &Finding| {
+            let change = finding.change.zip(self.limit);
+            finding.noise == Noise::Unknown
+                && change.is_some_and(|([change, ..], limit)| change > limit)
         };
-        self.rows.iter().chain([&self.whole]).filter(is_over).map(|row| &*row.name).collect()
+        self.names(|row| !row.main().fails && row.findings.iter().any(is_past))
+    }
+
+    fn names(&self, is_wanted: impl Fn(&Change) -> bool) -> Vec<String> {
+        let rows = self.rows.iter().chain([&self.whole]);
+        rows.filter(|row| is_wanted(row)).map(|row| row.key.to_string()).collect()
+    }
+
+    /// What each side is known to have run on.
+    pub(crate) fn hardware(&self) -> [BTreeSet<&str>; 2] {
+        self.sides.map(|runs| {
+            let processes = runs.iter().flat_map(|run| &run.processes);
+            processes.map(|process| &*process.hardware).filter(|name| !name.is_empty()).collect()
+        })
+    }
+
+    /// Whether both sides name their hardware, and not the same.
+    pub(crate) fn has_other_hardware(&self) -> bool {
+        let [before, after] = self.hardware();
+        !before.is_empty() && !after.is_empty() && before != after
     }
 }

@@ -1,39 +1,59 @@
 //! What a comparison needs of one run.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tickscope_core::{Kind, Nanos};
+use tickscope_core::Nanos;
+use tickscope_core::capture::Timebase;
 
+use super::Key;
 use crate::analysis::distribution::{Budget, Distribution};
+use crate::analysis::{RowSummary, Statistics};
 use crate::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Profile, RowIndex,
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Process, Profile,
+    RowIndex,
 };
+use crate::sort::OrderBy;
 
-/// A row with fewer calls than this does not have its slowest calls capped.
-const MIN_CALLS_TO_STEADY: u64 = 20;
+/// A row with fewer calls than this has no p99, and does not have its slowest calls capped.
+const MIN_CALLS_FOR_PERCENTILES: u64 = 20;
+/// The percentile at which calls are capped for a steady time.
+const CAP: u64 = 90;
 
-/// A row's domain, name and kind. A scope and an async call of one name are the same row.
-pub(super) type Key = (Arc<str>, Arc<str>, Kind);
+/// Times with how often each occurred, shortest first.
+type Buckets = Vec<(Nanos, u64)>;
 
-/// The sink that a run is read into.
+/// The sink that a run is read into: a table's statistics, and what a table does not keep.
 #[derive(Debug, Default)]
 pub struct SelfTimes {
-    rows: Vec<(u64, Nanos, Distribution)>,
+    statistics: Statistics,
+    rows: Vec<Details>,
     budget: Budget,
-    /// Some calls came from a checkpoint, which has only their sum.
-    has_sums: bool,
+}
+
+#[derive(Debug, Default)]
+struct Details {
+    /// It lacks the calls of a checkpoint, unless those had no children.
+    self_times: Distribution,
+    /// The summed ages of unfinished calls.
+    open_time: Nanos,
 }
 
 impl SelfTimes {
     #[inline]
-    fn add(&mut self, row: RowIndex, count: u64, time: Nanos) {
+    fn details(&mut self, row: RowIndex) -> (&mut Details, &mut Budget) {
         if self.rows.len() <= row.position() {
-            self.rows.resize_with(row.position() + 1, Default::default);
+            self.rows.resize_with(row.position() + 1, Details::default);
         }
-        let (calls, sum, each) = &mut self.rows[row.position()];
-        (*calls, *sum) = (calls.saturating_add(count), *sum + time);
-        each.add(time, &mut self.budget);
+        (&mut self.rows[row.position()], &mut self.budget)
+    }
+
+    /// Each unit that is compared, with its calls.
+    fn units(&self, rows: &[RowSummary]) -> impl Iterator<Item = (Key, Calls)> {
+        rows.iter().filter_map(|row| {
+            let details = self.rows.get(row.position?);
+            let key = Key::of_row(row.domain.clone(), row.name.clone(), row.kind);
+            Some((key, Calls::new(row, self.statistics.durations(row), details)))
+        })
     }
 }
 
@@ -43,43 +63,151 @@ impl CopiesNothing for SelfTimes {}
 impl CountSink for SelfTimes {
     #[inline]
     fn call(&mut self, call: &Call) {
-        if call.ending != Ending::Unfinished {
-            self.add(call.row, 1, call.own);
+        self.statistics.call(call);
+        let (details, budget) = self.details(call.row);
+        match call.ending {
+            Ending::Unfinished => details.open_time += call.duration,
+            _ => details.self_times.add(call.own, budget),
         }
     }
 
     fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
-        durations.iter().for_each(|duration| self.add(row, 1, *duration));
+        self.statistics.streak(row, durations);
+        let (details, budget) = self.details(row);
+        durations.iter().for_each(|duration| details.self_times.add(*duration, budget));
     }
 
-    fn count(&mut self, _: &Catalog, event: Counted<'_>) {
-        let Counted::Checkpoint(saved, restoring, _) = event else { return };
-        self.has_sums = true;
-        for calls in saved.rows.items().flatten() {
-            restoring
-                .row(calls.row)
-                .into_iter()
-                .for_each(|row| self.add(row, calls.count, calls.self_time));
+    fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
+        if let Counted::Checkpoint(saved, restoring, _) = event {
+            // A checkpoint has only durations, which are the self times of calls with no children.
+            for calls in saved.rows.items().flatten().filter(|calls| calls.self_time == calls.sum) {
+                let Some(row) = restoring.row(calls.row) else { continue };
+                let (details, budget) = self.details(row);
+                details.self_times.restore(&calls, budget);
+            }
         }
+        self.statistics.count(catalog, event);
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+/// The calls of a row, in a form that can be added to another's.
+#[derive(Clone, Debug, Default)]
+struct Calls {
+    count: u64,
+    unfinished: u64,
+    is_async: bool,
+    self_time: f64,
+    wall_time: f64,
+    open_time: f64,
+    self_times: Buckets,
+    durations: Buckets,
+    percentile_error: f64,
+}
+
+impl Calls {
+    fn new(row: &RowSummary, durations: Buckets, details: Option<&Details>) -> Self {
+        // The mean is rounded, and the total leaves out recursion. Where the two agree, the total is exact.
+        let is_total_exact = row.total.0.checked_div(row.count) == Some(row.mean.0);
+        let from_mean = row.mean.0 as f64 * row.count as f64;
+        Self {
+            count: row.count,
+            unfinished: row.unfinished,
+            is_async: row.polling.is_some(),
+            self_time: row.own.0 as f64,
+            wall_time: if is_total_exact { row.total.0 as f64 } else { from_mean },
+            open_time: details.map_or(0.0, |details| details.open_time.0 as f64),
+            self_times: details.map(|details| details.self_times.buckets()).unwrap_or_default(),
+            durations,
+            percentile_error: row.percentile_error.map_or(0.01, f64::from),
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.unfinished = self.unfinished.saturating_add(other.unfinished);
+        self.is_async |= other.is_async;
+        self.self_time += other.self_time;
+        self.wall_time += other.wall_time;
+        self.open_time += other.open_time;
+        self.self_times.extend(&other.self_times);
+        self.durations.extend(&other.durations);
+        self.percentile_error = self.percentile_error.max(other.percentile_error);
+    }
+
+    fn figures(mut self) -> Figures {
+        self.self_times.order_by_key(|(time, _)| *time);
+        self.durations.order_by_key(|(time, _)| *time);
+        let time = |plain, buckets: &Buckets| {
+            let steady = match self.percentile(buckets, CAP) {
+                Some(cap) => {
+                    buckets.iter().map(|(time, calls)| cap.min(time.0 as f64) * *calls as f64).sum()
+                }
+                None if self.count < MIN_CALLS_FOR_PERCENTILES => plain,
+                None => 0.0,
+            };
+            Time { plain, steady }
+        };
+        Figures {
+            count: self.count as f64,
+            unfinished: self.unfinished as f64,
+            is_async: self.is_async,
+            self_time: time(self.self_time, &self.self_times),
+            wall_time: time(self.wall_time, &self.durations),
+            open_time: self.open_time,
+            p99: self.percentile(&self.durations, 99),
+            percentile_error: self.percentile_error,
+        }
+    }
+
+    /// `None` if the calls are too few, or `buckets` lacks some of them.
+    fn percentile(&self, buckets: &Buckets, percent: u64) -> Option<f64> {
+        let known = buckets.iter().fold(0, |sum, (_, calls)| calls.saturating_add(sum));
+        let (rank, mut seen) = (known.saturating_mul(percent).div_ceil(100), 0);
+        let (time, _) = buckets.iter().find(|(_, calls)| {
+            seen = calls.saturating_add(seen);
+            seen >= rank
+        })?;
+        (known == self.count && known >= MIN_CALLS_FOR_PERCENTILES).then_some(time.0 as f64)
+    }
+}
+
+/// A sum over finished calls.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Time {
+    pub(super) plain: f64,
+    /// With the slowest calls capped, so that being preempted hardly changes it. Zero if it is unknown.
+    pub(super) steady: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Figures {
     pub(super) count: f64,
-    /// Summed self time.
-    pub(super) time: f64,
-    /// The same, with no call longer than the 90th percentile. Being preempted hardly changes it.
-    /// Zero if it is unknown.
-    pub(super) steady_time: f64,
+    pub(super) unfinished: f64,
+    pub(super) is_async: bool,
+    pub(super) self_time: Time,
+    pub(super) wall_time: Time,
+    /// The summed ages of the unfinished calls.
+    pub(super) open_time: f64,
+    pub(super) p99: Option<f64>,
+    /// How far off `p99` may be, as a fraction.
+    pub(super) percentile_error: f64,
+}
+
+/// The rows of one run whose names differ only by addresses.
+#[derive(Debug)]
+struct Family {
+    members: BTreeMap<Key, Figures>,
+    together: Figures,
 }
 
 /// One run of a program.
 #[derive(Debug)]
 pub struct Run {
-    pub(super) rows: BTreeMap<Key, Figures>,
+    /// Those with no address in their names.
+    rows: BTreeMap<Key, Figures>,
+    families: BTreeMap<Key, Family>,
     pub(super) duration: f64,
-    pub(crate) processes: Vec<crate::model::Process>,
+    pub(crate) processes: Vec<Process>,
     /// What is amiss in its recording.
     pub notes: Vec<String>,
 }
@@ -87,37 +215,36 @@ pub struct Run {
 impl Run {
     /// The run that was read into `times`.
     pub fn new(times: &SelfTimes, profile: Profile<'_>) -> Self {
+        let summary = times.statistics.summary(profile.catalog, profile.health);
         let mut rows = BTreeMap::new();
-        let called = times.rows.iter().zip(profile.catalog.rows());
-        for ((count, sum, each), row) in
-            called.filter(|((count, ..), row)| *count > 0 && row.kind != Kind::Echo)
-        {
-            let [limit] = each.percentiles([90]);
-            let capped = each
-                .buckets()
-                .into_iter()
-                .map(|(time, calls)| time.min(limit).0 as f64 * calls as f64);
-            let (time, kind) =
-                (sum.0 as f64, if row.kind == Kind::Async { Kind::Scope } else { row.kind });
-            let steady_time = match *count {
-                _ if times.has_sums => 0.0,
-                ..MIN_CALLS_TO_STEADY => time,
-                _ => capped.sum(),
+        let mut families: BTreeMap<_, (BTreeMap<_, _>, Calls)> = BTreeMap::new();
+        for (key, calls) in times.units(&summary.rows) {
+            let place = match key.without_addresses() {
+                Some(family) => {
+                    let (members, together) = families.entry(family).or_default();
+                    together.absorb(&calls);
+                    members
+                }
+                None => &mut rows,
             };
-            rows.insert(
-                (row.domain.clone(), row.name.clone(), kind),
-                Figures { count: *count as f64, time, steady_time },
-            );
+            place.insert(key, calls.figures());
         }
-        let processes = profile.catalog.processes().to_vec();
-        let duration =
-            processes.iter().map(|process| process.end).max().unwrap_or_default().0 as f64;
-        Self { rows, duration, processes, notes: profile.health.recording_notes() }
+        let families = families.into_iter().map(|(key, (members, together))| {
+            (key, Family { members, together: together.figures() })
+        });
+        Self {
+            rows,
+            families: families.collect(),
+            duration: summary.duration().0 as f64,
+            processes: summary.processes,
+            notes: profile.health.recording_notes(),
+        }
     }
 
     /// Whether it has no finished call.
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        let families = self.families.values().map(|family| &family.together);
+        self.rows.values().chain(families).all(|row| row.count == 0.0)
     }
 
     /// Whether the two were read from copies of one file.
@@ -127,4 +254,53 @@ impl Run {
             .map(|process| process.nonce)
             .eq(other.processes.iter().map(|process| process.nonce))
     }
+
+    /// Whether its times are cycles of a clock whose rate is not known.
+    pub fn is_in_cycles(&self) -> bool {
+        self.processes.iter().any(|process| process.timebase == Timebase::Cycles)
+    }
+
+    /// Whether it is known to have run under an operating system. A trace that names no hardware may be of
+    /// firmware or of a simulator.
+    pub(super) fn is_scheduled(&self) -> bool {
+        self.processes
+            .iter()
+            .any(|process| process.timebase == Timebase::Measured || !process.hardware.is_empty())
+    }
+}
+
+/// A row's figures in each run before and after, or `None` in a run that lacks it.
+pub(super) type Matched<'a> = [Vec<Option<&'a Figures>>; 2];
+
+/// Every row of any run, with its figures in all of them.
+pub(super) fn match_rows<'a>(sides: [&'a [Run]; 2]) -> BTreeMap<&'a Key, Matched<'a>> {
+    let runs = || sides.into_iter().flatten();
+    let families: BTreeSet<_> = runs().flat_map(|run| run.families.keys()).collect();
+    // Addresses that are the same in every run, such as those of registers, tell rows apart.
+    let is_fixed = |key: &&Key| {
+        let all = || runs().filter_map(|run| Some(&run.families.get(*key)?.members));
+        let fewest = all().min_by_key(|members| members.len());
+        let common = || fewest.into_iter().flat_map(BTreeMap::keys);
+        all().all(|members| common().all(|key| members.contains_key(key)))
+    };
+    let fixed: BTreeSet<_> = families.into_iter().filter(is_fixed).collect();
+
+    let mut matched = BTreeMap::new();
+    for (side, runs) in sides.into_iter().enumerate() {
+        for (place, run) in runs.iter().enumerate() {
+            let mut add = |(key, figures)| {
+                let absent = || sides.map(|runs| vec![None; runs.len()]);
+                matched.entry(key).or_insert_with(absent)[side][place] = Some(figures);
+            };
+            run.rows.iter().for_each(&mut add);
+            for (key, family) in &run.families {
+                if fixed.contains(key) {
+                    family.members.iter().for_each(&mut add);
+                } else {
+                    add((key, &family.together));
+                }
+            }
+        }
+    }
+    matched
 }

@@ -1,5 +1,8 @@
 //! `tickscope diff`, on runs with a known change and known noise. Real runs are in the benchmark.
 
+mod gate;
+mod recordings;
+
 use serde_json::Value;
 use tickscope_e2e::{Run, subject};
 
@@ -48,7 +51,9 @@ fn diff(run: &Run, before: &[String], after: &[String], more: &[&str]) -> Run {
 fn verdicts(diff: &Run) -> (Vec<String>, Vec<Value>) {
     let rows =
         serde_json::from_str::<Value>(&diff.stdout()).unwrap()["rows"].as_array().unwrap().clone();
-    let changed = rows.iter().filter(|row| row["verdict"] != "within noise");
+    let changed = rows.iter().filter(|row| {
+        !["within noise", "unclear", "unchanged"].iter().any(|quiet| row["verdict"] == *quiet)
+    });
     (
         changed
             .map(|row| {
@@ -160,13 +165,16 @@ fn a_row_that_stays_is_not_blamed_when_the_rest_get_faster() {
 }
 
 #[test]
-fn one_run_a_side_says_what_it_assumes_and_an_empty_one_is_refused() {
+fn one_run_a_side_says_that_it_shows_no_noise_and_an_empty_one_is_refused() {
     let run = subject!(|| ()).run();
     let mut after = BEFORE;
     (after[0].2, after[1].2) = (11.0, 120.0);
     let text = diff(&run, &runs(&run, "a", &BEFORE, &[1.0]), &runs(&run, "b", &after, &[1.0]), &[])
         .stdout();
-    assert!(text.starts_with("Rows: 1 slower (") && text.contains("taken to be 10%"), "{text}");
+    assert!(
+        text.starts_with("Rows: 1 slower (") && text.contains("cannot show the noise"),
+        "{text}"
+    );
     write_trace(&run, "empty.json", &[]);
     fails(&run, &["diff", "a0.json", "--against", "empty.json"], "empty.json has no finished call");
 }

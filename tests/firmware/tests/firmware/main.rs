@@ -1,5 +1,6 @@
 //! The `firmware` feature and its reader: simulated on the host, and for real in QEMU.
 
+mod diff;
 mod format;
 mod qemu;
 mod reach;
