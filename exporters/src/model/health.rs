@@ -58,6 +58,10 @@ pub struct Health {
     pub unread_counters: u64,
     /// What was left out when another format was read: a count for each description.
     pub skipped: BTreeMap<String, u64>,
+    /// The same for its slices that are drawn and not counted, since they repeat others.
+    pub uncounted: BTreeMap<String, u64>,
+    /// The same for what could be read in more than one way.
+    pub ambiguous: BTreeMap<String, u64>,
     /// In summary and flight mode, the time before which only figures were kept.
     pub events_from: Nanos,
     /// The most that one scope cost its thread in any process.
@@ -74,6 +78,13 @@ pub struct Health {
     pub unmet: BTreeSet<String>,
 }
 
+/// A note that lists `counts`, if there are any.
+fn listed(heading: &str, counts: &BTreeMap<String, u64>) -> Option<String> {
+    let each: Vec<_> =
+        counts.iter().map(|(what, count)| format!("{} ({count})", printable(what))).collect();
+    (!each.is_empty()).then(|| format!("{heading}: {}", each.join(", ")))
+}
+
 impl Health {
     /// Adds a row to those that the note on misnesting names, while they are few.
     pub(crate) fn name_misnested(&mut self, name: impl FnOnce() -> String) {
@@ -81,6 +92,7 @@ impl Health {
             self.misnested_rows.insert(name());
         }
     }
+
     /// Each figure under its key in machine-readable outputs.
     pub fn figures(&self) -> [(&'static str, u64); 25] {
         [
@@ -115,6 +127,7 @@ impl Health {
     /// A sentence for each thing that is amiss; none for a healthy recording.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.recording_notes();
+        notes.extend(listed("drawn but not counted", &self.uncounted));
         if self.too_short > 0 {
             notes.push(format!(
                 "{} too short to time well: a scope itself costs {}",
@@ -235,14 +248,9 @@ impl Health {
             .map(|(count, rest)| format!("{count} {rest}"))
             .collect();
         notes.extend(self.unmet.iter().map(|note| printable(note).into_owned()));
-        let skipped: Vec<_> = self
-            .skipped
-            .iter()
-            .map(|(what, count)| format!("{} ({count})", printable(what)))
-            .collect();
-        if !skipped.is_empty() {
-            notes.push(format!("skipped in the input: {}", skipped.join(", ")));
-        }
+        notes.extend(listed("skipped in the input", &self.skipped));
+        notes.extend(listed("ambiguous in the input", &self.ambiguous));
+
         if self.unreadable_bytes > 0 {
             let size = Bytes(self.unreadable_bytes);
             notes.push(format!(

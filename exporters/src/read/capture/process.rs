@@ -7,7 +7,7 @@ use tickscope_core::bytes::Reader;
 use tickscope_core::capture::block::BlockKind;
 use tickscope_core::capture::run;
 use tickscope_core::capture::{
-    self, ClockPair, Definition, Losses, SiteDefinition, Timebase, TrackDefinition,
+    self, ClockPair, Definition, Losses, Remark, SiteDefinition, Timebase, TrackDefinition,
 };
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::Fields;
@@ -163,8 +163,13 @@ impl ProcessReader {
             BlockKind::PART => {}
             BlockKind::SNAPSHOT => self.mark_snapshot(Nanos(input.varint()?), input.text()?, model),
             BlockKind::SKIPPED => {
-                let count = input.varint()?;
-                let sum = model.health.skipped.entry(input.text()?.to_owned()).or_default();
+                let (count, what) = (input.varint()?, input.text()?);
+                let counts = match Remark::decode(input) {
+                    Remark::Skipped => &mut model.health.skipped,
+                    Remark::Uncounted => &mut model.health.uncounted,
+                    Remark::Ambiguous => &mut model.health.ambiguous,
+                };
+                let sum = counts.entry(what.to_owned()).or_default();
                 *sum = sum.saturating_add(count);
             }
             BlockKind::END => self.ended = Some(Ended::Finished),

@@ -39,7 +39,8 @@ impl BlockKind {
     /// A varint tick, when the process was last known to be alive. It ended without finishing the
     /// recording, and the blocks before this one include what it left in the pool.
     pub const RECOVERED: Self = Self(8);
-    /// A varint count and a text: how many of what were left out when another format was converted.
+    /// A varint count, a text and a [`super::Remark`]: how many of what were left out, or were in doubt,
+    /// when another format was converted.
     pub const SKIPPED: Self = Self(9);
     /// A piece of a checkpoint, which stands for every earlier event: a varint of its place, a varint
     /// of the number of pieces, and its bytes. A reader that has had those events skips it.

@@ -142,6 +142,28 @@ impl<'a> Process<'a> {
     }
 }
 
+/// What the count of a [`super::block::BlockKind::SKIPPED`] is of. The discriminants are stored in captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remark {
+    /// Things that were left out.
+    Skipped = 0,
+    /// Slices that are drawn and not counted, since they repeat others.
+    Uncounted = 1,
+    /// Things that could be read in more than one way.
+    Ambiguous = 2,
+}
+
+impl Remark {
+    /// Takes it from the end of a payload, where the first release had nothing.
+    pub fn decode(input: &mut Reader<'_>) -> Self {
+        match input.varint() {
+            Some(1) => Self::Uncounted,
+            Some(2) => Self::Ambiguous,
+            _ => Self::Skipped,
+        }
+    }
+}
+
 /// What the recorder could not keep, and what keeping the rest cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Losses {

@@ -17,7 +17,7 @@ mod facts;
 pub mod run;
 
 pub use definition::{Definition, Keys, SiteDefinition, TrackDefinition};
-pub use facts::{ClockPair, Context, Losses, Process, Timebase};
+pub use facts::{ClockPair, Context, Losses, Process, Remark, Timebase};
 
 /// Starts every capture. The first and last bytes show up a transfer in text mode.
 pub const SIGNATURE: [u8; 8] = *b"\x89TICKS\r\n";
