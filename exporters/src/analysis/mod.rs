@@ -4,6 +4,7 @@
 pub mod diff;
 mod distribution;
 pub mod graph;
+mod lengths;
 mod moments;
 mod row;
 mod slowest;

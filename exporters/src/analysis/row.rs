@@ -37,7 +37,7 @@ pub struct RowSummary {
     pub own: Nanos,
     /// About how much of that is the cost of recording, if that was measured.
     pub overhead: Option<Nanos>,
-    /// Its total as a part of the run, summed over processes. Threads can take it past 1.
+    /// Its total as a part of the run, or the mean of that over ranks. Threads can take it past 1.
     pub share: f64,
     /// The shortest call.
     pub min: Nanos,

@@ -9,6 +9,7 @@ use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
 use tickscope_core::{CallId, Nanos};
 
+use super::lengths::Lengths;
 use super::moments::{Markers, Samples};
 use super::totals::{Context, RowTotals, Shared};
 use super::{RowSummary, Summary};
@@ -70,6 +71,10 @@ impl CountSink for Statistics {
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
         match event {
             Counted::Process(process) => {
+                let current = self.shared.process.map(|current| catalog[current].nonce);
+                if current.is_some() && catalog[process].part_of == current {
+                    return;
+                }
                 if let Some(ended) = self.shared.process.replace(process) {
                     self.calls.iter_mut().for_each(|calls| calls.end_process(ended));
                 }
@@ -266,10 +271,9 @@ impl Statistics {
             process.start = catalog.window.nearest(process.start.max(self.since));
             process.end = catalog.window.nearest(process.end);
         }
-        let run: f64 =
-            processes.iter().map(|process| process.end.minus(process.start).0 as f64).sum();
+        let lengths = &Lengths::of(&processes);
         let (process, scope_cost) = (self.shared.process, health.scope_cost);
-        let context = Context { catalog, process, scope_cost, run };
+        let context = Context { catalog, process, scope_cost, lengths };
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
         for (position, row) in catalog.rows().iter().enumerate() {
             let [ended, open] = [self, open].map(|statistics| statistics.calls.get(position));

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use tickscope_core::Nanos;
 
 use super::distribution::{Budget, Distribution};
+use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
 use crate::model::{Call, Catalog, Ending, GroupIndex, Heap, Limits, Polling, ProcessIndex};
 
@@ -17,7 +18,7 @@ const SLOWEST_FRAMES: usize = 3;
 #[derive(Debug)]
 pub(super) struct Shared {
     pub(super) budget: Budget,
-    /// The one being read.
+    /// The one being read, or whose lanes and devices are.
     pub(super) process: Option<ProcessIndex>,
     /// How many more bytes the fields of the slowest calls may take.
     field_room: usize,
@@ -42,8 +43,7 @@ pub(super) struct Context<'a> {
     /// The one being read.
     pub(super) process: Option<ProcessIndex>,
     pub(super) scope_cost: Nanos,
-    /// The nanoseconds that shares are parts of.
-    pub(super) run: f64,
+    pub(super) lengths: &'a Lengths,
 }
 
 #[derive(Debug, Default)]

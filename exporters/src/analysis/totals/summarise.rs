@@ -21,8 +21,11 @@ impl RowTotals {
         context: Context<'_>,
     ) -> Option<RowSummary> {
         let mut summary = self.summarise_alone(row, context)?;
+        let share = |total| context.lengths.share(total, summary.spread.as_deref());
+        summary.share = share(summary.total);
         let of_group = |(group, totals): (Option<_>, &Self)| {
             let figures = totals.summarise_alone(row, Context { process: None, ..context })?;
+            let figures = RowSummary { share: share(figures.total), ..figures };
             Some(GroupSummary::new(group, figures, context.catalog))
         };
         summary.groups = self.groups().filter_map(of_group).collect();
@@ -82,7 +85,7 @@ impl RowTotals {
             total,
             own: self.own,
             overhead: (scope_cost > 0).then_some(overhead),
-            share: total.0 as f64 / context.run.max(1.0),
+
             min: self.min,
             mean,
             p50,

@@ -74,7 +74,8 @@ fn line(row: &RowSummary, cells: Vec<String>) -> Line<'_> {
 
 /// What was recorded, and for how long.
 pub(crate) fn heading(summary: &Summary) -> String {
-    let who = match &summary.processes[..] {
+    let processes = summary.processes.iter().filter(|process| process.part_of.is_none());
+    let who = match &Vec::from_iter(processes)[..] {
         [process] if process.pid == 0 && process.rank.is_none() => process.program.clone(),
         [process] => format!("{} ({})", process.program, process.label()),
         processes => Count(processes.len() as u64, "process", "processes").to_string(),
