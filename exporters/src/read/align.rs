@@ -25,7 +25,7 @@ impl Finder<'_> {
     fn consider(&mut self, catalog: &Catalog, site: SiteIndex, message: Option<&str>, at: Point) {
         if message.unwrap_or(&catalog[catalog[site].row].name) == self.name {
             let process = &catalog[catalog[at.track].process];
-            let found = self.found.entry(process.nonce).or_default();
+            let found = self.found.entry(owner(process)).or_default();
             if found.len() < MAX_MOMENTS {
                 found.push(started(process) + i128::from(at.time.minus(process.start).0));
             }
@@ -54,10 +54,17 @@ impl DrawSink for Finder<'_> {
 
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         if slice.ending == Ending::Finished && !matches!(slice.shape, Shape::Poll { .. }) {
+            // One frame can be named as PyTorch names it: `ProfilerStep#7`.
+            let numbered = match slice.shape {
+                Shape::Frame { number } => {
+                    Some(format!("{}#{number}", catalog[catalog[slice.site].row].name))
+                }
+                _ => None,
+            };
             self.consider(
                 catalog,
                 slice.site,
-                None,
+                numbered.as_deref().filter(|name| *name == self.name),
                 Point { time: slice.start.time + slice.duration, ..slice.start },
             );
         }
@@ -74,6 +81,11 @@ impl DrawSink for Finder<'_> {
 /// either direction stays positive.
 fn started(process: &Process) -> i128 {
     if process.started == Nanos::ZERO { 1 << 60 } else { process.started.0.into() }
+}
+
+/// The nonce of `process`, or of the one whose lane or device it is. They share a clock.
+fn owner(process: &Process) -> u64 {
+    process.part_of.unwrap_or(process.nonce)
 }
 
 fn median(mut values: Vec<i128>) -> i128 {
@@ -96,7 +108,7 @@ pub fn align(inputs: &[Input], name: &str) -> Result<Alignment, ReadError> {
     inputs.iter().try_for_each(|input| input.read(&mut model))?;
     let found = &model.sink.found;
     let reference = model.catalog.processes().iter().find_map(|process| found.get(&process.nonce));
-    let offset_of = |nonce| {
+    let offset_of = |nonce: &u64| {
         let pairs = found.get(nonce)?.iter().zip(reference?);
         Some(median(pairs.map(|(own, reference)| own - reference).collect()))
     };
@@ -104,8 +116,8 @@ pub fn align(inputs: &[Input], name: &str) -> Result<Alignment, ReadError> {
     let usual = median(found.keys().filter_map(offset_of).collect());
     let mut alignment = Alignment::default();
     for process in model.catalog.processes() {
-        let offset = offset_of(&process.nonce);
-        alignment.unaligned += usize::from(offset.is_none());
+        let offset = offset_of(&owner(process));
+        alignment.unaligned += usize::from(offset.is_none() && process.part_of.is_none());
         let start = started(process) - offset.map_or(0, |offset| offset - usual);
         alignment.starts.insert(process.nonce, Nanos(start.try_into().unwrap_or(0)));
     }
