@@ -168,7 +168,7 @@ fn the_flame_graph_keeps_each_name_as_one_frame_of_text() {
 fn a_failed_export_leaves_the_old_file_and_no_input_is_replaced() {
     let run = subject!(|| ()).run();
     write_trace(&run, "in.json", &SLICES);
-    fs::write(run.path("bad.json"), run.read("in.json").replace(']', ",7]")).unwrap();
+    fs::write(run.path("bad.json"), "[7]").unwrap();
     fs::write(run.path("old.html"), "good").unwrap();
     fails(
         &run,
