@@ -5,6 +5,7 @@ mod event;
 mod lines;
 mod names;
 mod pair;
+mod pieces;
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
@@ -73,7 +74,7 @@ fn number(value: Option<u64>) -> Value<'static> {
     value.map_or(Value::Absent, |value| Value::Number(Number::Unsigned(value)))
 }
 
-fn describe_inputs(start: &Event, op: &str, out: &mut Writer<'_>) {
+fn describe_inputs(start: &Event, has_flops: bool, out: &mut Writer<'_>) {
     let [(_, shape), sources @ ..] = &start.tensors;
     sources
         .iter()
@@ -86,7 +87,7 @@ fn describe_inputs(start: &Event, op: &str, out: &mut Writer<'_>) {
         .iter()
         .chain([&sources[0].1[0]])
         .try_fold(2u64, |flops, size| flops.checked_mul(*size as u64));
-    number(flops.filter(|flops| *flops > 0 && op.starts_with("MUL_MAT"))).encode(key::FLOPS, out);
+    number(flops.filter(|flops| *flops > 0 && has_flops)).encode(key::FLOPS, out);
 }
 
 fn describe_output(Stretch { start, end, .. }: &Stretch<'_>, out: &mut Writer<'_>) {
@@ -146,6 +147,7 @@ impl Converter<'_> {
     fn convert(&mut self, paired: &Paired<'_>) {
         let frame = self.out.site(Kind::Frame, DOMAIN, "llama_decode", &[]);
         let (mut buffer, mut latest) = (vec![0; MAX_FIELD_BYTES], (Ticks(0), TrackId(0)));
+        let firsts = pieces::firsts(&paired.stretches);
         for (count, (_, step, time)) in steps(paired).into_iter().enumerate() {
             let (stretch, (track, site, op)) = match step {
                 Step::Start(index) | Step::End(Reverse(index)) => {
@@ -177,7 +179,12 @@ impl Converter<'_> {
                 if is_end {
                     describe_output(stretch, &mut description)
                 } else {
-                    describe_inputs(stretch.start, &op, &mut description)
+                    let is_first = matches!(step, Step::Start(index) if firsts[index]);
+                    describe_inputs(
+                        stretch.start,
+                        is_first && op.starts_with("MUL_MAT"),
+                        &mut description,
+                    )
                 }
                 self.out.record(
                     track,

@@ -18,7 +18,7 @@ pub(super) struct Stretch<'a> {
     pub(super) end: Option<&'a Event>,
     /// When it is taken to end, and before which event; `None` if its thread has nothing after it.
     pub(super) last: Option<(u64, usize)>,
-    iteration: Option<u64>,
+    pub(super) iteration: Option<u64>,
 }
 
 #[derive(Clone, Copy)]

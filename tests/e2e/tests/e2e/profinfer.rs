@@ -147,6 +147,31 @@ fn a_node_lasts_from_the_earliest_start_to_the_latest_end() {
 }
 
 #[test]
+fn an_operator_has_its_flops_once_however_many_threads_ran_it() {
+    let run = subject!(|| ()).run();
+    let header = "ts,type,pid,cpu,op,name,parm_addr,first_src_addr,second_src_addr,ne0,ne1,ne2,ne3,src0_ne0\n";
+    // Each piece's thread, start and end, and whether it is of the product or of what reads that.
+    let flops_of = |pieces: &[(u32, u32, u32, bool)]| {
+        let lines = pieces.iter().map(|(thread, start, end, is_product)| {
+            let operator = if *is_product { "26,q,300,100,200" } else { "2,sum,400,300,0" };
+            format!(
+                "{start},20,{thread},0,{operator},100,1,1,1,100\n{end},25,{thread},0,0,,0,0,0,0,0,0,0,0\n"
+            )
+        });
+        let graph = graph_of(&run, header.to_owned() + &String::from_iter(lines), &[]);
+        let products = graph.list("nodes").iter().filter(|node| node["name"] == "q");
+        Vec::from_iter(products.map(|node| node["flops"].as_u64()))
+    };
+    let once = Some(20_000);
+    assert_eq!(flops_of(&[1, 2, 3, 4].map(|thread| (thread, thread, 50, true))), [once]);
+    assert_eq!(flops_of(&[(1, 1, 10, true), (2, 20, 30, true)]), [once], "a late thread");
+    let twice = [(1, 1, 10, true), (2, 2, 10, true), (2, 20, 30, true), (1, 21, 30, true)];
+    assert_eq!(flops_of(&twice), [once; 2]);
+    let moved = [(1, 1, 10, true), (1, 11, 15, false), (2, 20, 30, true)];
+    assert_eq!(flops_of(&moved), [once; 2], "run again by another thread");
+}
+
+#[test]
 fn a_file_gives_the_same_however_it_was_saved() {
     let run = subject!(|| ()).run();
     let expected = graph_of(&run, SMALL, &[]);
