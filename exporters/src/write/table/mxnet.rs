@@ -16,6 +16,9 @@ use crate::write::json::Json;
 
 const NAME_WIDTH: usize = 25;
 const CELL_WIDTH: usize = 16;
+/// The categories whose counters MXNet takes for bytes of memory.
+const DEVICE_MEMORY: &str = "Device Storage";
+const POOL_MEMORY: &str = "Pool Memory";
 
 struct Entry {
     name: String,
@@ -41,19 +44,14 @@ fn categories(summary: &Summary) -> Vec<((String, bool), Vec<Entry>)> {
         let (count, [last, min, max]) =
             (counter.samples, [counter.last, counter.min, counter.max].map(Number::to_f64));
         let figures = [last, min, max, counter.mean];
-        if counter.kind == Kind::Memory {
-            let category =
-                if &*counter.domain == POOL_DOMAIN { "Pool Memory" } else { "Device Storage" };
-            let (name, figures) =
-                (format!("Memory: {}", counter.name), figures.map(|bytes| bytes / 1000.0));
-            add(category.to_owned(), true, Entry { name, count, figures });
-        } else {
-            add(
-                counter.domain.to_string(),
-                false,
-                Entry { name: counter.name.to_string(), count, figures },
-            );
-        }
+        let (category, name) = match (counter.kind, &*counter.domain) {
+            (Kind::Memory, POOL_DOMAIN) => (POOL_MEMORY, format!("Memory: {}", counter.name)),
+            (Kind::Memory, _) => (DEVICE_MEMORY, format!("Memory: {}", counter.name)),
+            (_, domain) => (domain, counter.name.to_string()),
+        };
+        let is_memory = matches!(category, DEVICE_MEMORY | POOL_MEMORY);
+        let figures = if is_memory { figures.map(|bytes| bytes / 1000.0) } else { figures };
+        add(category.to_owned(), is_memory, Entry { name, count, figures });
     }
     let (key, order) = summary.order;
     let figure = |entry: &Entry| match key {
