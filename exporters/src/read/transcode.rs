@@ -8,8 +8,8 @@ use tickscope_core::bytes::{MAX_VARINT, Writer, prefix};
 use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::capture::{
-    ClockPair, Context, Definition, Keys, Losses, Process, SIGNATURE, SiteDefinition, Timebase,
-    TrackDefinition, VERSION,
+    ClockPair, Context, Definition, Keys, Losses, Process, Remark, SIGNATURE, SiteDefinition,
+    Timebase, TrackDefinition, VERSION,
 };
 use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
@@ -32,6 +32,8 @@ pub struct Source<'a> {
     pub pid: u32,
     /// Its program's name.
     pub program: &'a str,
+    /// Its rank in a job.
+    pub rank: Option<u32>,
     /// When it began, since the Unix epoch; or zero, to begin at time zero.
     pub started: Nanos,
     /// The tick at which it began.
@@ -62,7 +64,7 @@ pub struct Transcoder<'m> {
     buffer: Vec<u8>,
     sites: u32,
     tracks: Vec<TrackEncoder>,
-    skipped: BTreeMap<String, u64>,
+    remarks: BTreeMap<(Remark, String), u64>,
     /// The checksums of the names that were too long.
     shortened: BTreeSet<u32>,
     /// What the input says it lost.
@@ -73,8 +75,18 @@ impl<'m> Transcoder<'m> {
     /// Adds the process to `model`.
     pub fn new(source: Source<'_>, model: &'m mut dyn Replay) -> Self {
         const SECOND: u64 = 1_000_000_000;
-        let Source { nonce, pid, program, started, origin, rate, delay, counts_gaps, context } =
-            source;
+        let Source {
+            nonce,
+            pid,
+            program,
+            rank,
+            started,
+            origin,
+            rate,
+            delay,
+            counts_gaps,
+            context,
+        } = source;
         let mut reader = CaptureReader::default();
         let result = reader.feed(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat(), model);
         let mut transcoder = Self {
@@ -84,7 +96,7 @@ impl<'m> Transcoder<'m> {
             buffer: vec![0; block::HEADER_LEN + run::MAX_RUN_LEN.max(8 * MAX_NAME)],
             sites: 0,
             tracks: Vec::new(),
-            skipped: BTreeMap::new(),
+            remarks: BTreeMap::new(),
             shortened: BTreeSet::new(),
             losses: Losses::default(),
         };
@@ -103,7 +115,7 @@ impl<'m> Transcoder<'m> {
             scope_cost: Nanos::ZERO,
             program,
             host: "",
-            rank: None,
+            rank,
             timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
             delay,
             counts_gaps,
@@ -253,8 +265,13 @@ impl<'m> Transcoder<'m> {
 
     /// Counts what the input holds and the model does not, under a plural such as `flow steps`.
     pub fn skip(&mut self, what: &str, count: u64) {
+        self.remark(Remark::Skipped, what, count);
+    }
+
+    /// Counts anything that the user should know about the input.
+    pub fn remark(&mut self, remark: Remark, what: &str, count: u64) {
         if count > 0 {
-            *self.skipped.entry(what.to_owned()).or_default() += count;
+            *self.remarks.entry((remark, what.to_owned())).or_default() += count;
         }
     }
 
@@ -271,10 +288,11 @@ impl<'m> Transcoder<'m> {
         self.skip(&format!("ends of names over {MAX_NAME} bytes"), self.shortened.len() as u64);
         let losses = self.losses;
         self.block(BlockKind::LOSSES, |out| losses.encode(out));
-        for (what, count) in std::mem::take(&mut self.skipped) {
+        for ((remark, what), count) in std::mem::take(&mut self.remarks) {
             self.block(BlockKind::SKIPPED, |out| {
                 out.varint(count);
                 out.text(prefix(&what, MAX_NAME - MAX_VARINT));
+                out.varint(remark as u64);
             });
         }
         self.block(BlockKind::END, |_| ());

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
+use tickscope_core::Kind;
+use tickscope_core::bytes::prefix;
 
-use super::gather::{Class, Entry, Gathered, Keyed, OPEN, ThreadEvents, Use};
+use super::gather::{Class, Entry, Gathered, Keyed, Label, LabelId, OPEN, ThreadEvents, Use};
 use super::pair::Pairer;
 
 /// Outer slices before inner ones. Of two with one extent, the first in the file is the outer, unless
@@ -69,7 +71,52 @@ fn pair_by_id(keyed: &mut Vec<Keyed>, pairer: &mut Pairer<'_>) {
     keyed.shrink_to_fit();
 }
 
+/// The slices of `nest` that may only run beside the others, and not inside them. They share an id, and are
+/// in nesting order.
+///
+/// The format says that they nest. But writers also give one id to a whole tree of concurrent work, or to
+/// everything. That shows as a name inside itself, as slices that cross, or as a blank id.
+fn doubtful(nest: &[Keyed], labels: &[Label], mut visit: impl FnMut(LabelId)) {
+    let (mut open, mut ends_by_label) = (Vec::new(), FxHashMap::default());
+    for slice in nest {
+        let Entry { start, end, label: id, .. } = slice.entry;
+        let label = &labels[id.0 as usize];
+        // clang's includes do nest, under the id zero.
+        let is_include = (&*label.category, &*label.name) == ("Source", "Source");
+        if end == start || end == OPEN || is_include || label.kind(Use::Async) == Kind::Echo {
+            continue;
+        }
+        while open.pop_if(|outer| *outer <= start).is_some() {}
+        let same_name_ends = ends_by_label.entry(id).or_insert(start);
+        let is_in_doubt = |outer: &i64| slice.has_blank_id || *outer < end;
+        if *same_name_ends > start || open.last().is_some_and(is_in_doubt) {
+            visit(id);
+        }
+        *same_name_ends = end.max(*same_name_ends);
+        open.push(end);
+    }
+}
+
 impl Gathered {
+    /// Notes the async calls whose ids leave it open whether they nest, and names the commonest.
+    fn note_doubtful(&mut self, counts: FxHashMap<LabelId, u64>) {
+        const NAMED: usize = 3;
+        let name = |id: LabelId| prefix(&self.labels[id.0 as usize].name, 80);
+        let mut counts = Vec::from_iter(counts.into_iter().map(|(id, count)| (count, name(id))));
+        if counts.is_empty() {
+            return;
+        }
+        counts.sort_unstable_by_key(|(count, name)| (Reverse(*count), *name));
+        let names = Vec::from_iter(counts.iter().take(NAMED).map(|(_, name)| format!("`{name}`")));
+        let what = format!(
+            "async calls of {}{} that overlap another of their id, and count as nested in it; if they only \
+             ran at the same time, totals and self times are too low",
+            names.join(", "),
+            if counts.len() > NAMED { " and others" } else { "" },
+        );
+        self.ambiguous.insert(what, counts.iter().map(|(count, _)| count).sum());
+    }
+
     /// Puts slices that overlap under one id on one lane, so that they nest, and uses as few lanes as
     /// it can for each category.
     fn add_lanes(&mut self, mut slices: Vec<Keyed>) {
@@ -88,6 +135,13 @@ impl Gathered {
                 None => nests.push((slice.entry.start, slice.entry.end, place..place + 1)),
             }
         }
+        let mut in_doubt = FxHashMap::default();
+        for (.., members) in nests.iter().filter(|(.., members)| members.len() > 1) {
+            doubtful(&slices[members.clone()], &self.labels, |id| {
+                *in_doubt.entry(id).or_default() += 1
+            });
+        }
+        self.note_doubtful(in_doubt);
         nests.sort_unstable_by_key(|(start, _, members)| (*start, members.start));
         let mut free = FxHashMap::<_, BinaryHeap<Reverse<(i64, usize)>>>::default();
         for (start, end, members) in nests {
@@ -148,7 +202,6 @@ impl Gathered {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::gather::LabelId;
     use super::*;
 
     proptest! {

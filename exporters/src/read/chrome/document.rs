@@ -2,7 +2,9 @@
 
 use std::io::Read;
 
-use super::scan::{Cursor, Source, Stop, Value};
+use super::hardware;
+use super::recover::{self, Next};
+use super::scan::{Cursor, MAX_EVENT, Refusal, Source, Stop, Value};
 use crate::read::ReadError;
 
 /// The members of an event that mean something here.
@@ -34,13 +36,28 @@ pub(super) struct Document {
     pub(super) base_time: i64,
     /// Its parts that hold data of other sorts.
     pub(super) skipped: Vec<&'static str>,
+    pub(super) malformed: Option<Malformed>,
+    /// Its processor or its devices, in words.
+    pub(super) hardware: String,
+    /// Its rank in a job of PyTorch.
+    pub(super) rank: Option<u32>,
+}
+
+/// The events that could not be taken apart.
+pub(super) struct Malformed {
+    pub(super) count: u64,
+    /// The line and the column where the first starts.
+    pub(super) place: (u64, u64),
+    /// What is wrong with the first.
+    pub(super) error: ReadError,
+    /// One of them was the last of its array.
+    was_last: bool,
 }
 
 #[inline(always)]
-fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
+pub(super) fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
     let mut event = Event::default();
-    while let Some(key) = cursor.key()? {
-        let value = cursor.value()?;
+    while let Some((key, value)) = cursor.member()? {
         match key {
             b"ph" => event.phase = value,
             b"name" => event.name = value,
@@ -63,13 +80,55 @@ fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
     Ok(event)
 }
 
+/// Steps over bytes that are no event, and counts them; false if the file ends in them.
+#[cold]
+fn skip_damage(
+    source: &mut Source<impl Read>,
+    refusal: Refusal,
+    malformed: &mut Option<Malformed>,
+) -> Result<bool, ReadError> {
+    let bytes = source.ahead()?;
+    let (next, is_rest_of_file) = (recover::next(bytes), bytes.len() <= MAX_EVENT);
+    let len = match next {
+        Next::Event(len) | Next::End(len) => len,
+        Next::Nothing => bytes.len(),
+    };
+    let count = recover::events_in(&bytes[..len]);
+    let looks_closed = matches!(bytes.trim_ascii_end(), [.., b'}' | b']']);
+    let (ahead, cause) = match (refusal, next) {
+        (Refusal::Wrong(ahead, cause), _) => (ahead, cause),
+        (Refusal::FileEnds, Next::Event(_)) => (0, "an event has no end"),
+        (Refusal::FileEnds, Next::End(_)) if looks_closed => (0, "an event has no end"),
+        (Refusal::FileEnds, _) => return Ok(false),
+    };
+    let malformed = malformed.get_or_insert_with(|| Malformed {
+        count: 0,
+        place: source.line_and_column(),
+        error: source.error(ahead, cause),
+        was_last: false,
+    });
+    let is_lost = match next {
+        Next::Event(_) => false,
+        // Finding an end reads far ahead, so it is done only once.
+        Next::End(_) => std::mem::replace(&mut malformed.was_last, true),
+        Next::Nothing => !is_rest_of_file,
+    };
+    if is_lost {
+        return Err(source.error(ahead, cause));
+    }
+    malformed.count += count;
+    source.pass(len);
+    Ok(next != Next::Nothing)
+}
+
 /// Reads an array whose `[` has been passed; false if the file ends first.
 fn events(
     source: &mut Source<impl Read>,
+    malformed: &mut Option<Malformed>,
     visit: &mut impl FnMut(&Event<'_>),
 ) -> Result<bool, ReadError> {
     loop {
-        let next = source.take(|cursor| {
+        let next = source.try_take(|cursor| {
             let first = cursor.peek()?;
             // A crash can leave zeros where the rest was to go.
             if !matches!(first, b'{' | b',' | b']' | 0) {
@@ -81,8 +140,11 @@ fn events(
             }
             Ok(first)
         })?;
-        if !matches!(next, Some(b'{' | b',')) {
-            return Ok(next == Some(b']'));
+        match next {
+            Ok(b'{' | b',') => {}
+            Ok(last) => return Ok(last == b']'),
+            Err(refusal) if skip_damage(source, refusal, malformed)? => {}
+            Err(_) => return Ok(false),
         }
     }
 }
@@ -90,6 +152,14 @@ fn events(
 /// Steps past the next byte, and gives it.
 fn byte(source: &mut Source<impl Read>) -> Result<Option<u8>, ReadError> {
     source.take(|cursor| cursor.peek().inspect(|_| cursor.advance()))
+}
+
+/// Shows `find` the next value without taking it, unless it is malformed or too long.
+fn look_at<T>(
+    source: &mut Source<impl Read>,
+    find: impl Fn(Value<'_>) -> Option<T>,
+) -> Result<Option<T>, ReadError> {
+    Ok(source.try_take(|cursor| Ok(find(cursor.clone().value()?)))?.ok().flatten())
 }
 
 /// Reads an object whose `{` has been passed; false if the file ends first.
@@ -108,7 +178,7 @@ fn object(
             Some(b"traceEvents") => {
                 has_events = true;
                 match byte(source)? {
-                    Some(b'[') => events(source, visit)?,
+                    Some(b'[') => events(source, &mut document.malformed, visit)?,
                     Some(_) => return Err(source.error(0, "traceEvents must be an array")),
                     None => false,
                 }
@@ -117,6 +187,17 @@ fn object(
                 let base = source.take(|cursor| Ok(cursor.value()?.scaled(0)))?;
                 document.base_time = base.flatten().unwrap_or(0);
                 base.is_some()
+            }
+            Some(b"distributedInfo") => {
+                document.rank =
+                    look_at(source, |info| info.get("rank").scaled(0)?.try_into().ok())?;
+                source.skip_value()?
+            }
+            Some(key) if hardware::is_described_by(key) => {
+                if let Some(hardware) = look_at(source, hardware::of)? {
+                    document.hardware = hardware;
+                }
+                source.skip_value()?
             }
             Some(other) => {
                 let with_data = ["systemTraceEvents", "samples", "powerTraceAsString"];
@@ -149,7 +230,7 @@ pub(super) fn read(
 ) -> Result<Document, ReadError> {
     let (mut source, mut document) = (Source::new(bytes), Document::default());
     let is_whole = match byte(&mut source)? {
-        Some(b'[') => events(&mut source, &mut visit)?,
+        Some(b'[') => events(&mut source, &mut document.malformed, &mut visit)?,
         _ => object(&mut source, &mut document, &mut visit)?,
     };
     document.is_cut_off = !is_whole;

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rustc_hash::FxHashMap;
+use tickscope_core::Kind;
 use tickscope_core::value::Number;
 
+use super::arguments::{Arguments, number};
 use super::document::Event;
-use super::scan::{Value, unescaped};
+use super::escapes::{may_be_spoilt_path, unescaped};
+use super::scan::Value;
 
 /// The end of a slice that has none.
 pub(super) const OPEN: i64 = i64::MAX;
@@ -31,14 +34,16 @@ pub(super) enum Class {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct LabelId(pub(super) u32);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Label {
     pub(super) category: Box<str>,
     pub(super) name: Box<str>,
     /// Whether a thread has a slice of it.
     pub(super) is_on_thread: bool,
-    /// Whether its slices only sum up others.
-    pub(super) is_summary: bool,
+    /// The kind of its slices on a thread, where the category does not tell.
+    pub(super) given_kind: Option<Kind>,
+    /// The number that was taken off the name of a step of training.
+    pub(super) step: Option<u64>,
 }
 
 /// Packed, since there is one for each event. Times are nanoseconds as the file counts them.
@@ -88,6 +93,8 @@ pub(super) struct Keyed {
     pub(super) is_frame: bool,
     /// It says that its end is only that of the recording.
     pub(super) is_unfinished: bool,
+    /// Its id is absent or zero, as from a writer that has no ids to give.
+    pub(super) has_blank_id: bool,
     pub(super) entry: Entry,
 }
 
@@ -108,32 +115,11 @@ pub(super) struct FlowPoint {
     pub(super) role: Role,
 }
 
-/// The text of each event's `args`, by its order.
+/// How many there were of each thing that the user is told about.
 #[derive(Debug, Default)]
-pub(super) struct Arguments {
-    text: Vec<u8>,
-    starts: Vec<(u32, usize)>,
-    /// The end event of each begin, where that has arguments too.
-    pub(super) ends: FxHashMap<u32, u32>,
-}
+pub(super) struct Counts(pub(super) BTreeMap<&'static str, u64>);
 
-impl Arguments {
-    pub(super) fn of(&self, order: u32) -> Value<'_> {
-        let Ok(place) = self.starts.binary_search_by_key(&order, |(order, _)| *order) else {
-            return Value::default();
-        };
-        Value(
-            &self.text[self.starts[place].1
-                ..self.starts.get(place + 1).map_or(self.text.len(), |next| next.1)],
-        )
-    }
-}
-
-/// How many of what were left out.
-#[derive(Debug, Default)]
-pub(super) struct Skipped(pub(super) BTreeMap<&'static str, u64>);
-
-impl Skipped {
+impl Counts {
     pub(super) fn count(&mut self, what: &'static str) {
         *self.0.entry(what).or_default() += 1;
     }
@@ -146,9 +132,13 @@ pub(super) struct Gathered {
     pub(super) labels: Vec<Label>,
     pub(super) keyed: Vec<Keyed>,
     pub(super) flows: Vec<FlowPoint>,
-    /// Absent if nothing will show them.
+    /// Absent if only the times are wanted.
     pub(super) arguments: Option<Arguments>,
-    pub(super) skipped: Skipped,
+    pub(super) skipped: Counts,
+    /// What is drawn, and left out of the figures.
+    pub(super) uncounted: Counts,
+    /// What could be read in more than one way.
+    pub(super) ambiguous: BTreeMap<String, u64>,
     /// How many events had a phase.
     pub(super) events: u32,
     /// The earliest time, and a hash of them all.
@@ -164,14 +154,6 @@ pub(super) struct Gathered {
     latest: (Vec<u8>, Vec<u8>, Option<usize>),
 }
 
-/// A JSON number, with integers kept whole.
-pub(super) fn number(value: Value<'_>) -> Option<Number> {
-    let text = std::str::from_utf8(value.bare()).ok()?;
-    let integer =
-        text.parse().map(Number::Unsigned).or_else(|_| text.parse::<i64>().map(Number::from));
-    integer.ok().or_else(|| text.parse().ok().map(Number::Float))
-}
-
 /// An id without the `.0` that a table program may have given it.
 fn whole(id: Value<'_>) -> Value<'_> {
     let zeros = id.0.iter().rev().take_while(|byte| **byte == b'0').count();
@@ -183,8 +165,8 @@ fn hash(parts: [&[u8]; 4]) -> u64 {
 }
 
 impl Gathered {
-    pub(super) fn new(keeps_arguments: bool, is_ours: bool) -> Self {
-        Self { arguments: keeps_arguments.then(Arguments::default), is_ours, ..Self::default() }
+    pub(super) fn new(is_ours: bool) -> Self {
+        Self { arguments: Some(Arguments::new()), is_ours, ..Self::default() }
     }
 
     /// Joins two texts with a byte that UTF-8 does not have.
@@ -249,12 +231,14 @@ impl Gathered {
         if let Some(known) = self.known_labels.get(&self.key[..]) {
             return *known;
         }
-        self.labels.push(Label {
-            category: unescaped(category).into(),
-            name: unescaped(name).into(),
-            is_on_thread: false,
-            is_summary: category == b"Trace" && name.starts_with(b"PyTorch Profiler"),
-        });
+        let is_summary = category == b"Trace" && name.starts_with(b"PyTorch Profiler");
+        let (category, name) = (unescaped(category).into(), Box::from(unescaped(name)));
+        if !self.is_ours && may_be_spoilt_path(&name) {
+            let what = "names with control characters, which may be paths whose backslashes were not escaped";
+            *self.ambiguous.entry(what.to_owned()).or_default() += 1;
+        }
+        let given_kind = is_summary.then_some(Kind::Echo);
+        self.labels.push(Label { category, name, is_on_thread: false, given_kind, step: None });
         *self
             .known_labels
             .entry(self.key[..].into())
@@ -263,11 +247,8 @@ impl Gathered {
 
     #[inline]
     fn entry(&mut self, event: &Event<'_>, class: Class, start: i64, end: i64) -> Entry {
-        if let Some(Arguments { text, starts, .. }) =
-            self.arguments.as_mut().filter(|_| event.arguments.0.len() > 2)
-        {
-            starts.push((self.events, text.len()));
-            text.extend_from_slice(event.arguments.0);
+        if let Some(arguments) = self.arguments.as_mut().filter(|_| event.arguments.0.len() > 2) {
+            arguments.add(self.events, event.arguments);
         }
         Entry {
             start,
@@ -285,8 +266,9 @@ impl Gathered {
         label.is_on_thread |= matches!(class, Class::Slice | Class::Begin);
         // These are clang's summary slices. The argument is checked too, since any tool may start a name with
         // "Total ".
-        label.is_summary |=
-            label.name.starts_with("Total ") && !event.arguments.get("avg ms").0.is_empty();
+        if label.name.starts_with("Total ") && !event.arguments.get("avg ms").0.is_empty() {
+            label.given_kind = Some(Kind::Echo);
+        }
         self.lanes[lane].entries.push(entry);
         let role = match (event.flow_in, event.flow_out) {
             (false, false) => return,
@@ -313,11 +295,15 @@ impl Gathered {
 
     fn add_keyed(&mut self, event: &Event<'_>, class: Class, time: i64, is_frame: bool) {
         let [id, within] = Self::identity(event);
-        let key = hash([id, within, event.category.bare(), event.scope.bare()]);
+        // Node gives every timer of `console.time` one id, and tells them apart by their names.
+        let is_timer = event.category.bare().ends_with(b"node.console");
+        let scope = if is_timer { event.name } else { event.scope };
+        let key = hash([id, within, event.category.bare(), scope.bare()]);
+        let has_blank_id = matches!(id, b"" | b"0" | b"0x0");
         let (process, entry) =
             (self.process(event.pid) as u32, self.entry(event, class, time, time));
         let is_unfinished = self.is_unfinished(event);
-        self.keyed.push(Keyed { key, process, is_frame, is_unfinished, entry });
+        self.keyed.push(Keyed { key, process, is_frame, is_unfinished, has_blank_id, entry });
     }
 
     fn add_flow(&mut self, event: &Event<'_>, role: Role, time: i64) {

@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::gather::{Arguments, Class, Entry, Keyed, Label, OPEN, Skipped};
+use super::arguments::{Arguments, KeysId};
+use super::gather::{Class, Counts, Entry, Keyed, Label, OPEN};
 
 /// How far an end looks for its begin.
 const SEARCH_DEPTH: usize = 4096;
@@ -61,7 +62,7 @@ pub(super) struct Pairer<'a> {
     /// For each of those numbers, whether a thread has a slice of it.
     is_on_thread: Vec<bool>,
     arguments: Option<&'a mut Arguments>,
-    skipped: &'a mut Skipped,
+    skipped: &'a mut Counts,
 }
 
 /// Ends of earlier slices, then begins, outermost first, and then what takes no time.
@@ -77,7 +78,7 @@ impl<'a> Pairer<'a> {
     pub(super) fn new(
         labels: &[Label],
         arguments: Option<&'a mut Arguments>,
-        skipped: &'a mut Skipped,
+        skipped: &'a mut Counts,
     ) -> Self {
         let (mut known, mut is_on_thread) = (FxHashMap::default(), vec![false; labels.len()]);
         let names = labels.iter().enumerate().map(|(place, label)| {
@@ -143,7 +144,7 @@ impl<'a> Pairer<'a> {
         let (begin, end) = (events[open.remove(place)].entry_mut(), end.entry());
         begin.end = end.start;
         if let Some(arguments) =
-            self.arguments.as_mut().filter(|arguments| !arguments.of(end.order).0.is_empty())
+            self.arguments.as_mut().filter(|arguments| arguments.of(end.order).0 != KeysId::NONE)
         {
             arguments.ends.insert(begin.order, end.order);
         }

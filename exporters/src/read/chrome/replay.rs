@@ -7,41 +7,96 @@ use rustc_hash::FxHashMap;
 use tickscope_core::bytes::Writer;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
-use tickscope_core::value::{Fields, Number, Value};
+use tickscope_core::value::{Fields, Number, Stored, Value};
 use tickscope_core::{CallId, Kind, SiteId, Ticks, TrackId};
 
+use super::arguments::{Arguments, FieldList, KeysId, MAX_KEYS_LEN};
 use super::flows::ArrowEnd;
-use super::gather::{self, Arguments, Class, Entry, Label, LabelId, OPEN, ThreadEvents, Use};
-use super::scan::unescaped;
+use super::gather::{Class, Entry, Label, LabelId, OPEN, ThreadEvents, Use};
 use crate::read::transcode::Transcoder;
 
-/// The keys of one site take at most this many bytes.
-const MAX_KEYS_LEN: usize = 4000;
+/// How many sites a process may have beyond one for each label. Past that, new lists of keys are left
+/// out, so that they cannot use up the sites that names need.
+const MAX_EXTRA_SITES: usize = 100_000;
+
+/// The lists that an entry's fields come from: a marker's scope, the arguments of the end, those of the
+/// begin, and the number of a step. Where several have a key, the first counts.
+type Lists<T> = [T; 4];
+const BEGIN: usize = 2;
+
+/// A site, and where its keys come from.
+pub(super) struct Layout {
+    site: SiteId,
+    /// For each key of each list, its place among the site's. `None` if the begin's fields serve as they are.
+    places: Option<Box<Lists<Vec<Option<usize>>>>>,
+    /// How many keys had no room.
+    left_out: u64,
+}
 
 pub(super) struct Player<'a, 'm> {
     pub(super) out: Transcoder<'m>,
     pub(super) labels: &'a [Label],
-    pub(super) arguments: Option<&'a Arguments>,
+    pub(super) arguments: &'a Arguments,
     pub(super) origin: i64,
     /// By their keys too, since a site has only one list of those.
-    pub(super) sites: FxHashMap<(LabelId, Kind, Vec<String>), SiteId>,
+    pub(super) sites: FxHashMap<(LabelId, Kind, Lists<KeysId>), Layout>,
 }
 
-fn kind_of(label: &Label, used_for: Use) -> Kind {
-    let is = |categories: &[&str]| {
-        categories.iter().any(|known| known.eq_ignore_ascii_case(&label.category))
-    };
-    match used_for {
-        Use::Frames => Kind::Frame,
-        Use::Thread if label.is_summary => Kind::Echo,
-        // MXNet draws each operator both on its device and as a task.
-        Use::Async if label.is_on_thread && is(&["operator"]) => Kind::Echo,
-        Use::Async => Kind::Async,
-        // PyTorch's, of today and of old.
-        Use::Thread if is(&["kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"]) => Kind::Gpu,
-        Use::Thread if is(&["cuda_runtime", "cuda_driver"]) => Kind::Api,
-        Use::Thread => Kind::Scope,
+impl Layout {
+    fn new(out: &mut Transcoder<'_>, label: &Label, kind: Kind, lists: Lists<&[Box<str>]>) -> Self {
+        let (mut keys, mut keys_len, mut left_out) = (Vec::<&str>::new(), 0, 0);
+        let places = lists.map(|list| {
+            let places = list.iter().map(|key| {
+                if keys.contains(&&**key) {
+                    return None;
+                }
+                keys_len += key.len() + 2;
+                left_out += u64::from(keys_len > MAX_KEYS_LEN);
+                (keys_len <= MAX_KEYS_LEN).then(|| {
+                    keys.push(key);
+                    keys.len() - 1
+                })
+            });
+            Vec::from_iter(places)
+        });
+        let is_plain = places[BEGIN].iter().copied().eq((0..keys.len()).map(Some));
+        let domain = match &*label.category {
+            "" => "trace",
+            other if kind == Kind::Frame => other.trim_end_matches(",frame"),
+            other => other.trim_end_matches(",instant_marker"),
+        };
+        let name = if label.name.is_empty() { "(unnamed)" } else { &label.name };
+        let site = out.site(kind, domain, name, &keys);
+        Self { site, places: (!is_plain).then(|| places.into()), left_out }
     }
+}
+
+/// Joins `lists` into one with the keys of a site, and gives how many values did not fit.
+fn join(
+    lists: Lists<FieldList<'_>>,
+    places: &Lists<Vec<Option<usize>>>,
+    out: &mut Writer<'_>,
+) -> u64 {
+    let mut cut = 0;
+    for ((_, fields), places) in lists.into_iter().zip(places) {
+        for (place, value) in fields.filter_map(|(key, value)| Some(((*places.get(key)?)?, value)))
+        {
+            let value = match value {
+                Stored::Number(number) => Value::Number(number),
+                Stored::Bool(truth) => Value::Bool(truth),
+                Stored::Text(text) => Value::Text(text),
+            };
+            cut += u64::from(!value.encode(place, out));
+        }
+    }
+    cut
+}
+
+/// A list of the one field `value`.
+fn only<'a>(value: Value<'_>, buffer: &'a mut [u8; 64]) -> Fields<'a> {
+    let mut out = Writer::new(buffer);
+    value.encode(0, &mut out);
+    Fields(out.into_written())
 }
 
 impl Player<'_, '_> {
@@ -49,69 +104,86 @@ impl Player<'_, '_> {
         Ticks(time.saturating_sub(self.origin).max(0) as u64)
     }
 
-    fn site(&mut self, id: LabelId, kind: Kind, keys: Vec<String>) -> SiteId {
-        *self.sites.entry((id, kind, keys)).or_insert_with_key(|(.., keys)| {
-            let Label { category, name, .. } = &self.labels[id.0 as usize];
-            let domain = match &**category {
-                "" => "trace",
-                other if kind == Kind::Frame => other.trim_end_matches(",frame"),
-                other => other.trim_end_matches(",instant_marker"),
-            };
-            let keys: Vec<_> = keys.iter().map(String::as_str).collect();
-            self.out.site(kind, domain, if name.is_empty() { "(unnamed)" } else { name }, &keys)
-        })
-    }
-
-    /// Encodes an entry's arguments after `keys`, and adds their keys. Arrays and objects stay JSON.
-    fn add_arguments(&mut self, order: u32, keys: &mut Vec<String>, out: &mut Writer<'_>) {
-        let Some(arguments) = self.arguments else { return };
-        // Where both have a key, the end's value counts.
-        let orders = arguments.ends.get(&order).into_iter().chain([&order]);
-        let mut keys_len = 0;
-        for (key, value) in orders.flat_map(|order| arguments.of(*order).members()) {
-            let (key, text) = (unescaped(key), value.text());
-            let value = match (value.0, gather::number(value).filter(|_| !value.is_string())) {
-                _ if keys.iter().any(|taken| *taken == key) => continue,
-                (b"true" | b"false", _) => Value::Bool(value.0 == b"true"),
-                (b"null", _) => Value::Text("null"),
-                (_, Some(number)) => Value::Number(number),
-                _ => Value::Text(&text),
-            };
-            keys_len += key.len() + 2;
-            let fits = keys_len <= MAX_KEYS_LEN;
-            self.out.losses.cut_fields += u64::from(!(fits && value.encode(keys.len(), out)));
-            keys.extend(fits.then(|| key.into_owned()));
+    /// The site of a label with these lists of fields, and the fields as that site has them.
+    #[inline]
+    fn site<'f>(
+        &mut self,
+        id: LabelId,
+        kind: Kind,
+        mut lists: Lists<FieldList<'f>>,
+        buffer: &'f mut [u8],
+    ) -> (SiteId, Fields<'f>) {
+        let Self { out, labels, arguments, sites, .. } = self;
+        let mut keys = lists.map(|(keys, _)| keys);
+        if sites.len() >= labels.len() + MAX_EXTRA_SITES && !sites.contains_key(&(id, kind, keys)) {
+            out.losses.cut_fields += lists.iter().map(|list| list.1.count() as u64).sum::<u64>();
+            (keys, lists) = Default::default();
         }
+        let layout = sites.entry((id, kind, keys)).or_insert_with(|| {
+            Layout::new(out, &labels[id.0 as usize], kind, keys.map(|id| arguments.keys(id)))
+        });
+        let Some(places) = &layout.places else { return (layout.site, lists[BEGIN].1) };
+        let mut joined = Writer::new(buffer);
+        out.losses.cut_fields += layout.left_out + join(lists, places, &mut joined);
+        (layout.site, Fields(joined.into_written()))
     }
 
-    /// Writes anything but the end of a slice.
-    fn start(&mut self, track: TrackId, entry: Entry, used_for: Use, buffer: &mut [u8]) {
-        let (time, mut keys, mut out) = (self.ticks(entry.start), Vec::new(), Writer::new(buffer));
-        let (kind, first) = match entry.class {
-            Class::IntegerSample => (Kind::Counter, Value::Number(entry.end.into())),
-            Class::FloatSample => {
-                (Kind::Counter, Value::Number(Number::Float(f64::from_bits(entry.end as u64))))
+    /// Writes a counter's sample or a marker.
+    fn moment(&mut self, track: TrackId, entry: Entry, buffer: &mut [u8]) {
+        let (time, own, none) = (self.ticks(entry.start), &mut [0; 64], FieldList::default());
+        let scope = match entry.class {
+            Class::IntegerSample | Class::FloatSample => {
+                let value = match entry.class {
+                    Class::IntegerSample => entry.end.into(),
+                    _ => Number::Float(f64::from_bits(entry.end as u64)),
+                };
+                let (site, _) = self.site(entry.label, Kind::Counter, [none; 4], buffer);
+                let fields = only(Value::Number(value), own);
+                return self.out.record(track, time, Record::Counter { site, fields });
             }
-            Class::GlobalInstant => (Kind::Marker, Value::Text(MarkerScope::Global.name())),
-            Class::ProcessInstant => (Kind::Marker, Value::Text(MarkerScope::Process.name())),
-            Class::ThreadInstant => (Kind::Marker, Value::Absent),
-            _ => (kind_of(&self.labels[entry.label.0 as usize], used_for), Value::Absent),
+            Class::GlobalInstant => Some(MarkerScope::Global),
+            Class::ProcessInstant => Some(MarkerScope::Process),
+            _ => None,
         };
-        first.encode(0, &mut out);
-        if kind != Kind::Counter {
-            keys.extend((out.position() > 0).then(|| MarkerScope::KEY.to_owned()));
-            self.add_arguments(entry.order, &mut keys, &mut out);
+        let scope =
+            scope.map_or(none, |scope| (KeysId::SCOPE, only(Value::Text(scope.name()), own)));
+        let lists = [scope, none, self.arguments.of(entry.order), none];
+        let (site, fields) = self.site(entry.label, Kind::Marker, lists, buffer);
+        self.out.record(track, time, Record::Marker { site, fields });
+    }
+
+    /// Begins a slice. `known` has the kind of each label of its lane so far, and its site with no fields.
+    #[inline]
+    fn begin(
+        &mut self,
+        track: TrackId,
+        entry: Entry,
+        used_for: Use,
+        known: &mut FxHashMap<LabelId, (Kind, Option<SiteId>)>,
+        buffer: &mut [u8],
+    ) {
+        let (time, label) = (self.ticks(entry.start), &self.labels[entry.label.0 as usize]);
+        let (kind, plain_site) =
+            known.entry(entry.label).or_insert_with(|| (label.kind(used_for), None));
+        let (begin, end) = (self.arguments.of(entry.order), self.arguments.of_end(entry.order));
+        let is_plain = (begin.0, end.0, label.step) == (KeysId::NONE, KeysId::NONE, None);
+        if let Some(site) = plain_site.filter(|_| is_plain) {
+            return self.out.begin(track, time, site);
         }
-        let (site, fields) = (self.site(entry.label, kind, keys), Fields(out.into_written()));
-        match kind {
-            Kind::Counter => self.out.record(track, time, Record::Counter { site, fields }),
-            Kind::Marker => self.out.record(track, time, Record::Marker { site, fields }),
-            _ => {
-                self.out.begin(track, time, site);
-                if !fields.0.is_empty() {
-                    self.out.record(track, time, Record::Fields { site, fields });
-                }
-            }
+        let (own, none) = (&mut [0; 64], FieldList::default());
+        let step = label
+            .step
+            .map_or(none, |step| (KeysId::STEP, only(Value::Number(Number::Unsigned(step)), own)));
+        let (site, fields) = self.site(entry.label, *kind, [none, end, begin, step], buffer);
+        if is_plain {
+            *plain_site = Some(site);
+        }
+        if let Some(number) = label.step.filter(|_| *kind == Kind::Frame) {
+            self.out.record(track, time, Record::NextFrame { site, number });
+        }
+        self.out.begin(track, time, site);
+        if !fields.0.is_empty() {
+            self.out.record(track, time, Record::Fields { site, fields });
         }
     }
 
@@ -122,8 +194,7 @@ impl Player<'_, '_> {
         // The open slices, earliest end first and then innermost first: each one's end, its serial number,
         // and the serial number of the slice that was innermost before it.
         let mut open = BinaryHeap::<(Reverse<i64>, u64, u64)>::new();
-        // A cache of sites by label, for the common case of slices without arguments.
-        let mut plain_sites = FxHashMap::default();
+        let mut known = FxHashMap::default();
         let (mut begun, mut innermost, mut latest) = (0, 0, self.origin);
         for entry in lane.entries.into_iter().map(Some).chain([None]) {
             let now = entry.map_or(OPEN - 1, |entry| entry.start);
@@ -143,21 +214,13 @@ impl Player<'_, '_> {
                 }
             }
             let Some(entry) = entry else { break };
-            if entry.class == Class::Slice && self.arguments.is_none() {
-                let label = entry.label;
-                let kind = || kind_of(&self.labels[label.0 as usize], lane.used_for);
-                let site =
-                    plain_sites.get(&label).copied().ok_or_else(kind).unwrap_or_else(|kind| {
-                        *plain_sites.entry(label).or_insert(self.site(label, kind, Vec::new()))
-                    });
-                self.out.begin(track, self.ticks(entry.start), site);
-            } else {
-                self.start(track, entry, lane.used_for, &mut buffer);
-            }
             latest = entry.start;
             if entry.class == Class::Slice {
+                self.begin(track, entry, lane.used_for, &mut known, &mut buffer);
                 begun += 1;
                 open.push((Reverse(entry.end), begun, std::mem::replace(&mut innermost, begun)));
+            } else {
+                self.moment(track, entry, &mut buffer);
             }
         }
         for end in arrows {

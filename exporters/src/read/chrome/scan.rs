@@ -6,10 +6,11 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
+use super::escapes::unescaped;
 use crate::read::ReadError;
 
 const READ_SIZE: usize = 256 << 10;
-const MAX_EVENT: usize = 16 << 20;
+pub(super) const MAX_EVENT: usize = 16 << 20;
 const TOO_LONG: &str = "an event, or a string in it, is longer than the limit of 16 MiB";
 const MAX_DEPTH: usize = 256;
 const TOO_DEEP: &str = "arrays and objects are nested past the limit of 256";
@@ -22,6 +23,7 @@ pub(super) enum Stop {
     Wrong(&'static str),
 }
 
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -81,17 +83,31 @@ impl<'a> Cursor<'a> {
 
     /// Steps over an array or an object. Inside, only strings and brackets are checked.
     fn nested(&mut self) -> Result<(), Stop> {
-        let mut depth = 0;
+        // A bit for each of the innermost levels, which is set in an object.
+        let (mut depth, mut objects) = (0, 0u64);
         loop {
-            match self.bytes.get(self.at).ok_or(Stop::Short)? {
+            match *self.bytes.get(self.at).ok_or(Stop::Short)? {
                 b'"' => {
                     self.string()?;
+                    // A quote that nothing proper follows is one that the writer did not escape.
+                    while !matches!(self.peek()?, b',' | b':' | b'}' | b']') {
+                        self.at -= 1;
+                        self.string()?;
+                    }
                     continue;
                 }
                 b'{' | b'[' if depth == MAX_DEPTH => return Err(Stop::Wrong(TOO_DEEP)),
-                b'{' | b'[' => depth += 1,
+                // The next event starts in the middle of this one.
+                b'{' if objects & 1 == 1
+                    && !self.bytes[..self.at].trim_ascii_end().ends_with(b":") =>
+                {
+                    return Err(Stop::Wrong("expected a key in quotes, or `}`"));
+                }
+                bracket @ (b'{' | b'[') => {
+                    (depth, objects) = (depth + 1, objects << 1 | u64::from(bracket == b'{'))
+                }
                 b'}' | b']' if depth == 1 => break,
-                b'}' | b']' => depth -= 1,
+                b'}' | b']' => (depth, objects) = (depth - 1, objects >> 1),
                 _ => {}
             }
             self.at += 1;
@@ -141,38 +157,26 @@ impl<'a> Cursor<'a> {
             _ => Err(Stop::Wrong("expected a key in quotes, or `}`")),
         }
     }
+
+    /// The next key and its value; `None` after the object's `}`.
+    #[inline(always)]
+    pub(super) fn member(&mut self) -> Result<Option<(&'a [u8], Value<'a>)>, Stop> {
+        let Some(key) = self.key()? else { return Ok(None) };
+        Ok(Some((key, self.value()?)))
+    }
 }
 
 /// A value as the file has it; empty if it is absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Value<'a>(pub(super) &'a [u8]);
 
-/// The text of a string's contents. What is not Unicode becomes a replacement character.
-pub(super) fn unescaped(contents: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(contents);
-    if !contents.contains(&b'\\') {
-        return text;
-    }
-    let (mut units, mut rest) = (Vec::new(), text.chars());
-    while let Some(character) = rest.next() {
-        let escape = (character == '\\').then(|| rest.clone().next()).flatten();
-        let code = || u16::from_str_radix(rest.as_str().get(1..5)?, 16).ok();
-        let simple = escape
-            .and_then(|escape| "\"\\/bfnrt".find(escape))
-            .map(|index| b"\"\\/\x08\x0c\n\r\t"[index]);
-        match (simple, escape.filter(|escape| *escape == 'u').and_then(|_| code())) {
-            (Some(byte), _) => units.extend(rest.next().map(|_| u16::from(byte))),
-            (_, Some(code)) => units.extend(rest.nth(4).map(|_| code)),
-            // MXNet does not escape its names, so a lone backslash stays.
-            _ => units.extend_from_slice(character.encode_utf16(&mut [0; 2])),
-        }
-    }
-    String::from_utf16_lossy(&units).into()
-}
-
 impl<'a> Value<'a> {
     pub(super) fn is_string(self) -> bool {
         self.0.first() == Some(&b'"')
+    }
+
+    pub(super) fn is_object(self) -> bool {
+        self.0.first() == Some(&b'{')
     }
 
     /// Without any quotes, so that `"7"` and `7` are the same.
@@ -192,7 +196,18 @@ impl<'a> Value<'a> {
     /// An object's members, up to any that is malformed.
     pub(super) fn members(self) -> impl Iterator<Item = (&'a [u8], Self)> {
         let mut cursor = Cursor::new(self.0.strip_prefix(b"{").unwrap_or_default());
-        std::iter::from_fn(move || Some((cursor.key().ok()??, cursor.value().ok()?)))
+        std::iter::from_fn(move || cursor.member().ok()?)
+    }
+
+    /// An array's items, up to any that is malformed.
+    pub(super) fn items(self) -> impl Iterator<Item = Self> {
+        let mut cursor = Cursor::new(self.0.strip_prefix(b"[").unwrap_or_default());
+        std::iter::from_fn(move || {
+            if cursor.peek().ok()? == b',' {
+                cursor.advance();
+            }
+            cursor.value().ok()
+        })
     }
 
     pub(super) fn get(self, wanted: &str) -> Self {
@@ -255,6 +270,14 @@ impl<'a> Value<'a> {
     }
 }
 
+/// Why nothing was taken from a [`Source`].
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Refusal {
+    FileEnds,
+    /// The cause lies this many bytes ahead.
+    Wrong(usize, &'static str),
+}
+
 /// A file, a piece at a time.
 pub(super) struct Source<R> {
     reader: R,
@@ -263,11 +286,13 @@ pub(super) struct Source<R> {
     taken: usize,
     /// The bytes, the lines, and the bytes of the last line, that came before the buffer.
     before: (u64, u64, u64),
+    /// The buffer holds the end of the file.
+    is_exhausted: bool,
 }
 
 impl<R: Read> Source<R> {
     pub(super) fn new(reader: R) -> Self {
-        Self { reader, buffer: Vec::new(), taken: 0, before: (0, 0, 0) }
+        Self { reader, buffer: Vec::new(), taken: 0, before: (0, 0, 0), is_exhausted: false }
     }
 
     fn place(&self, at: usize) -> (u64, u64, u64) {
@@ -282,6 +307,12 @@ impl<R: Read> Source<R> {
         (bytes + at as u64, lines + breaks, last.map_or(column + at as u64, |last| last as u64))
     }
 
+    /// The line and the column of the next byte.
+    pub(super) fn line_and_column(&self) -> (u64, u64) {
+        let (_, lines, column) = self.place(self.taken);
+        (lines + 1, column + 1)
+    }
+
     /// An error at `ahead` bytes past what has been taken.
     pub(super) fn error(&self, ahead: usize, cause: &str) -> ReadError {
         let (bytes, lines, column) = self.place((self.taken + ahead).min(self.buffer.len()));
@@ -294,39 +325,70 @@ impl<R: Read> Source<R> {
 
     /// Reads more, and at least doubles what is waiting, so that trying again takes linear time.
     fn refill(&mut self) -> Result<bool, ReadError> {
+        if self.is_exhausted {
+            return Ok(false);
+        }
         self.before = self.place(self.taken);
         self.buffer.drain(..std::mem::take(&mut self.taken));
         let waiting = self.buffer.len();
         match (&mut self.reader).take(waiting.max(READ_SIZE) as u64).read_to_end(&mut self.buffer) {
             // A compressed file that is cut off.
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error.into()),
-            _ => Ok(self.buffer.len() > waiting),
+            _ => {
+                self.is_exhausted = self.buffer.len() == waiting;
+                Ok(!self.is_exhausted)
+            }
         }
     }
 
+    /// What comes next: more bytes than the longest event has, or else the rest of the file.
+    pub(super) fn ahead(&mut self) -> Result<&[u8], ReadError> {
+        while self.buffer.len() - self.taken <= MAX_EVENT && self.refill()? {}
+        Ok(&self.buffer[self.taken..])
+    }
+
+    /// Steps over `len` of the bytes that [`Source::ahead`] gave.
+    pub(super) fn pass(&mut self, len: usize) {
+        self.taken += len;
+    }
+
     /// Runs `parse` on what comes next, with more bytes until it has enough; `None` if the file ends.
-    #[inline(always)]
     pub(super) fn take<T>(
         &mut self,
-        mut parse: impl FnMut(&mut Cursor<'_>) -> Result<T, Stop>,
+        parse: impl FnMut(&mut Cursor<'_>) -> Result<T, Stop>,
     ) -> Result<Option<T>, ReadError> {
+        match self.try_take(parse)? {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(Refusal::FileEnds) => Ok(None),
+            Err(Refusal::Wrong(ahead, cause)) => Err(self.error(ahead, cause)),
+        }
+    }
+
+    /// The same, for a caller that can go on after a refusal, which takes only white space.
+    #[inline(always)]
+    pub(super) fn try_take<T>(
+        &mut self,
+        mut parse: impl FnMut(&mut Cursor<'_>) -> Result<T, Stop>,
+    ) -> Result<Result<T, Refusal>, ReadError> {
         loop {
             let mut cursor = Cursor::new(&self.buffer[self.taken..]);
             let starts = cursor.peek().is_ok();
             let (blank, result) = (cursor.at, parse(&mut cursor));
-            match (result, cursor.at) {
-                (Ok(parsed), len) if len - blank <= MAX_EVENT => {
+            let len = cursor.at - blank;
+            self.taken += blank;
+            match result {
+                Ok(parsed) if len <= MAX_EVENT => {
                     self.taken += len;
-                    return Ok(Some(parsed));
+                    return Ok(Ok(parsed));
                 }
-                (Err(Stop::Wrong(cause)), at) => return Err(self.error(at, cause)),
-                _ if starts && self.buffer.len() - self.taken - blank > MAX_EVENT => {
-                    return Err(self.error(blank, TOO_LONG));
+                Err(Stop::Wrong(cause)) => return Ok(Err(Refusal::Wrong(len, cause))),
+                _ if starts && self.buffer.len() - self.taken > MAX_EVENT => {
+                    return Ok(Err(Refusal::Wrong(0, TOO_LONG)));
                 }
-                _ => self.taken += blank,
+                _ => {}
             }
             if !self.refill()? {
-                return Ok(None);
+                return Ok(Err(Refusal::FileEnds));
             }
         }
     }
@@ -378,14 +440,6 @@ mod tests {
         ] {
             assert_eq!(Value(text.as_bytes()).scaled(3), nanos, "{text}");
         }
-    }
-
-    #[test]
-    fn escapes_include_surrogate_pairs_and_those_that_are_none() {
-        assert_eq!(
-            unescaped(br"\ud83d\ude00 \ud83d C:\dir\u12 \/\"),
-            "😀 \u{fffd} C:\\dir\\u12 /\\"
-        );
     }
 
     proptest! {

@@ -41,13 +41,13 @@ const EVENTS: &str = r#"
 {"ph":"M","name":"process_name","pid":1,"args":{"name":"app"}}
 "#;
 
-fn table_of(run: &Run, content: impl AsRef<[u8]>) -> Table {
+pub(crate) fn table_of(run: &Run, content: impl AsRef<[u8]>) -> Table {
     fs::write(run.path("trace"), content).unwrap();
     run.table_of("trace")
 }
 
 /// Each row's name, kind, count, total and self time.
-fn figures(table: &Table) -> Vec<String> {
+pub(crate) fn figures(table: &Table) -> Vec<String> {
     let line = |row: &Value| {
         ["name", "kind", "count", "total_ns", "self_ns"]
             .map(|key| row[key].as_str().map_or(row[key].to_string(), str::to_owned))

@@ -5,6 +5,8 @@
 
 mod builds;
 mod chrome;
+mod chrome_damage;
+mod chrome_tools;
 mod cli;
 mod control;
 mod diff;
