@@ -17,7 +17,9 @@ struct Unexhausted(Option<Call>);
 impl Drop for Unexhausted {
     #[inline]
     fn drop(&mut self) {
-        self.0.take().map(Call::finish);
+        if let Some(call) = self.0.take() {
+            call.finish();
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tickscope_exporters::read::Input;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::diff;
 
-use crate::arguments::Reading;
+use crate::arguments::{Counting, Reading, TimeSpan};
 use crate::console::{print, say};
 use crate::inputs::{Progress, open_each};
 
@@ -44,6 +44,10 @@ pub(crate) struct Diff {
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
     #[command(flatten)]
+    counting: Counting,
+    #[command(flatten)]
+    span: TimeSpan,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -58,9 +62,11 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 pub(crate) fn run(arguments: &Diff) -> Result<u8> {
     let inputs =
         open_each(&[&arguments.before[..], &arguments.against].concat(), &arguments.reading)?;
-    let progress = Progress::new(&inputs);
+    let (window, progress) = (arguments.span.window()?, Progress::new(&inputs));
     let read = |input: &Input| {
         let mut model = Model::<SelfTimes>::default();
+        (model.catalog.asked_grouping, model.catalog.window) =
+            (arguments.counting.grouping(), window);
         progress.read(input, &mut model).map(|()| Run::new(&model.sink, model.profile()))
     };
     let runs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -69,7 +75,8 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
         run.notes.iter().for_each(|note| say(&format!("{}: {note}", input.path().display())));
         // A gate must not pass because nothing was measured.
         if run.is_empty() {
-            bail!("{} has no finished call to compare", input.path().display());
+            let place = if window.is_whole() { "" } else { " between --from and --to" };
+            bail!("{} has no finished call to compare{place}", input.path().display());
         }
     }
     let first = |wanted| inputs.iter().zip(&runs).find(|(_, run)| run.is_in_cycles() == wanted);

@@ -283,7 +283,10 @@ impl Statistics {
                 both
             });
             let figures = both.as_ref().or(ended).and_then(|calls| calls.summarise(row, context));
-            rows.extend(figures.map(|figures| RowSummary { position: Some(position), ..figures }));
+            let Some(mut figures) = figures else { continue };
+            figures.position = Some(position);
+            figures.groups.iter_mut().for_each(|group| group.figures.position = Some(position));
+            rows.push(figures);
         }
         let mut markers = FxHashMap::<_, Markers>::default();
         for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 
@@ -9,8 +10,8 @@ use super::Key;
 use crate::analysis::distribution::{Budget, Distribution};
 use crate::analysis::{RowSummary, Statistics};
 use crate::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Process, Profile,
-    RowIndex,
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, GroupIndex, Process,
+    Profile, RowIndex,
 };
 use crate::sort::OrderBy;
 
@@ -27,6 +28,7 @@ type Buckets = Vec<(Nanos, u64)>;
 pub struct SelfTimes {
     statistics: Statistics,
     rows: Vec<Details>,
+    groups: FxHashMap<GroupIndex, Details>,
     budget: Budget,
 }
 
@@ -36,6 +38,16 @@ struct Details {
     self_times: Distribution,
     /// The summed ages of unfinished calls.
     open_time: Nanos,
+}
+
+impl Details {
+    #[inline]
+    fn add(&mut self, call: &Call, budget: &mut Budget) {
+        match call.ending {
+            Ending::Unfinished => self.open_time += call.duration,
+            _ => self.self_times.add(call.own, budget),
+        }
+    }
 }
 
 impl SelfTimes {
@@ -49,10 +61,18 @@ impl SelfTimes {
 
     /// Each unit that is compared, with its calls.
     fn units(&self, rows: &[RowSummary]) -> impl Iterator<Item = (Key, Calls)> {
-        rows.iter().filter_map(|row| {
-            let details = self.rows.get(row.position?);
+        rows.iter().filter_map(|row| Some((row, row.position?))).flat_map(move |(row, position)| {
             let key = Key::of_row(row.domain.clone(), row.name.clone(), row.kind);
-            Some((key, Calls::new(row, self.statistics.durations(row), details)))
+            let whole = (
+                key.clone(),
+                Calls::new(row, self.statistics.durations(row), self.rows.get(position)),
+            );
+            let groups = row.groups.iter().map(|group| &group.figures).map(move |group| {
+                let details = group.group.flatten().and_then(|group| self.groups.get(&group));
+                let key = Key { group: Some(group.name.clone()), ..key.clone() };
+                (key, Calls::new(group, self.statistics.durations(group), details))
+            });
+            [whole].into_iter().chain(groups)
         })
     }
 }
@@ -65,9 +85,9 @@ impl CountSink for SelfTimes {
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
         let (details, budget) = self.details(call.row);
-        match call.ending {
-            Ending::Unfinished => details.open_time += call.duration,
-            _ => details.self_times.add(call.own, budget),
+        details.add(call, budget);
+        if let Some(group) = call.group {
+            self.groups.entry(group).or_default().add(call, &mut self.budget);
         }
     }
 
@@ -84,6 +104,14 @@ impl CountSink for SelfTimes {
                 let Some(row) = restoring.row(calls.row) else { continue };
                 let (details, budget) = self.details(row);
                 details.self_times.restore(&calls, budget);
+                for calls in calls.groups.items().flatten() {
+                    let Some(group) = restoring.group(calls.group) else { continue };
+                    self.groups
+                        .entry(group)
+                        .or_default()
+                        .self_times
+                        .restore(&calls, &mut self.budget);
+                }
             }
         }
         self.statistics.count(catalog, event);
@@ -237,7 +265,7 @@ impl Run {
             families: families.collect(),
             duration: summary.duration().0 as f64,
             processes: summary.processes,
-            notes: profile.health.recording_notes(),
+            notes: summary.health.recording_notes(),
         }
     }
 

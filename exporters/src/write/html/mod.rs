@@ -144,7 +144,7 @@ fn groups(rows: &[&RowSummary], statistics: &Statistics, clock: Clock) -> String
     groups.order_by_key(|(_, group)| Reverse(group.own));
     let named = |(row, group): &(&&RowSummary, &RowSummary)| RowSummary {
         name: format!("{}{{{}}}", row.name, group.name).into(),
-        position: row.position,
+
         ..(*group).clone()
     };
     let shown: Vec<_> = groups.iter().take(MAX_GROUP_LINES).map(named).collect();

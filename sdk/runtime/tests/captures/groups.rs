@@ -156,7 +156,7 @@ fn a_parent_of_tiny_children_is_flagged_for_their_cost() {
         let mut builder = Builder::new();
         builder.run(1, &[(1, Begin(A))]);
         for batch in 0..200 {
-            let start = |call| 10 + (100 * batch + call) * (200 + gap);
+            let start = |call: u64| 10 + (100 * batch + call) * (200 + gap);
             builder.run(
                 1,
                 &(0..100)

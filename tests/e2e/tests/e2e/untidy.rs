@@ -343,3 +343,18 @@ fn streams_and_iterators_are_one_call_until_their_last_item() {
         table.row("rows").get("busy_ns") >= 10 * MS && table.row("words").get("busy_ns") >= 4 * MS
     );
 }
+
+#[test]
+fn diff_compares_groups_and_windows() {
+    let run = profiled!(|| ()).run();
+    for (file, slow) in [("before.json", 100), ("after.json", 150)] {
+        let source = |ts, dur, detail| json!({"name": "Source", "ph": "X", "pid": 1, "tid": 1, "ts": ts, "dur": dur, "args": {"detail": detail}});
+        let events = json!([source(0, 9000, "big.h"), source(10_000, slow * 10, "small.h")]);
+        std::fs::write(run.path(file), events.to_string()).unwrap();
+    }
+    let gate = ["diff", "before.json", "--against", "after.json", "--noise=0", "--fail-over=10%"];
+    let mut whole = run.cli_with(&gate, &[]);
+    assert_eq!(whole.status().code(), Some(1));
+    assert!(whole.said("slower than").ends_with("Source{small.h}"), "{}", whole.stderr());
+    run.cli(&[&gate[..], &["--to=5ms"]].concat());
+}

@@ -47,7 +47,7 @@ fn check_figures(found: &RowSummary, program: &Program, is_in: &dyn Fn(&Truth) -
         assert_eq!(found.total.0, total, "{found:?}");
     }
     if sort != Sort::Guard {
-        assert_eq!(found.own.0, finished.iter().map(|call| call.0.own).sum(), "{found:?}");
+        assert_eq!(found.own.0, finished.iter().map(|call| call.0.own).sum::<u64>(), "{found:?}");
     }
     assert!(found.own <= found.total && found.overhead.unwrap() <= found.own, "{found:?}");
 
