@@ -4,7 +4,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use crate::backend::handles::count_heap;
+use crate::backend::handles::{after_move, before_free, count_heap};
 
 /// Wraps a global allocator, for a counter of live bytes and each row's allocations.
 ///
@@ -16,6 +16,9 @@ use crate::backend::handles::count_heap;
 ///
 /// A row's figures are exact, and leave out its children's. The counter, and so its peak, may be off
 /// by less than 64 KiB for each live thread. The profiler's own memory is left out.
+///
+/// It also records when the output of an [`op!`](crate::op) is freed, so that a reused address makes no
+/// false edge in the graph.
 #[derive(Debug, Default)]
 pub struct Allocator<A = System>(A);
 
@@ -57,12 +60,20 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
 
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let is_output = before_free(pointer.addr(), layout.size(), true);
         // SAFETY: as above.
-        counted(unsafe { self.0.realloc(pointer, layout, new_size) }, new_size, layout.size())
+        let moved = unsafe { self.0.realloc(pointer, layout, new_size) };
+        if is_output && moved.is_null() {
+            after_move(pointer.addr(), layout.size());
+        } else if is_output {
+            after_move(moved.addr(), new_size);
+        }
+        counted(moved, new_size, layout.size())
     }
 
     #[inline]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        before_free(pointer.addr(), layout.size(), false);
         // SAFETY: as above.
         unsafe { self.0.dealloc(pointer, layout) };
         count_heap(0, layout.size());

@@ -1,5 +1,6 @@
 //! `tickscope dag`.
 
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
@@ -10,25 +11,33 @@ use tickscope_exporters::analysis::graph::{METRIC_FORMS, Metric, Query};
 use tickscope_exporters::output::{Output, Target};
 use tickscope_exporters::write::graph::{PALETTES, Palette, Style};
 
-use crate::arguments::{Inputs, Merging};
+use crate::arguments::{Inputs, Merging, TimeSpan};
 use crate::export::{export, parse_outputs};
 
 #[derive(Args)]
 pub(crate) struct Dag {
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    span: TimeSpan,
     /// What to write, as [FORMAT:]PATH: .svg, .dot or .json. The figures are printed either way
     #[arg(short, long = "output", value_name = "OUTPUT")]
     outputs: Vec<String>,
     /// The frame, counted from 0 [default: the last complete one]
     #[arg(long, value_name = "N")]
     frame: Option<u64>,
+    /// Give each operator its median time over all complete frames. The edges are those of --frame
+    #[arg(long)]
+    median: bool,
     /// Only the operators with these order numbers, both included; either may be left out
     #[arg(long, value_name = "FIRST-LAST", value_parser = range, allow_hyphen_values = true)]
     nodes: Option<RangeInclusive<usize>>,
     /// Work out the result if a type, or a name, were this many times as fast; may be repeated
     #[arg(long, value_name = "TYPE=FACTOR", value_parser = speed_up)]
     what_if: Vec<(String, f64)>,
+    /// Work out the time on these numbers of cores, such as 1,2,8
+    #[arg(long, value_name = "N", value_parser = core_count, value_delimiter = ',')]
+    cores: Vec<NonZeroUsize>,
     /// The bytes that each event of a counter stands for, such as pmc_0=64; may be repeated
     #[arg(long, value_name = "COUNTER=BYTES", value_parser = event_bytes, value_delimiter = ',')]
     event_bytes: Vec<(String, u64)>,
@@ -51,7 +60,7 @@ pub(crate) struct Dag {
     /// Add a node for the result
     #[arg(long, help_heading = "Pictures")]
     output_node: bool,
-    /// Draw every repeated layer
+    /// Draw every repeated layer and branch
     #[arg(long, help_heading = "Pictures")]
     no_fold: bool,
     /// Go on in a new row after this width; 0 for one row [default: 1800]
@@ -82,6 +91,10 @@ fn speed_up(text: &str) -> Result<(String, f64), &'static str> {
         .ok_or("use a type and a factor above 0, such as MUL_MAT=2")
 }
 
+fn core_count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.trim().parse().map_err(|_| "use whole numbers above 0, such as 1,2,8")
+}
+
 fn event_bytes(text: &str) -> Result<(String, u64), &'static str> {
     let parse =
         |(name, bytes): (&str, &str)| Some((name.trim().to_owned(), bytes.trim().parse().ok()?));
@@ -108,10 +121,13 @@ fn with_graph_json(item: &str) -> String {
 pub(crate) fn run(arguments: Dag) -> Result<()> {
     let Dag {
         inputs,
+        span,
         outputs,
         frame,
+        median,
         nodes,
         what_if,
+        cores,
         event_bytes,
         metric,
         palette,
@@ -132,7 +148,7 @@ pub(crate) fn run(arguments: Dag) -> Result<()> {
         outputs.extend(parse_outputs(&["dag-text:-".to_owned()])?);
     }
     let options = ExportOptions {
-        query: Query { frame, nodes, what_if, event_bytes },
+        query: Query { frame, median, cores, nodes, what_if, event_bytes },
         style: Style {
             metric,
             palette,
@@ -143,6 +159,7 @@ pub(crate) fn run(arguments: Dag) -> Result<()> {
             is_unfolded: no_fold,
             width,
         },
+        window: span.window()?,
         ..ExportOptions::default()
     };
     export(&inputs, &Merging { align: None }, &outputs, options)

@@ -389,6 +389,8 @@ messages! {
         /// Present if its own call is a frame.
         15 as_frame: Option<Frame>,
         16 group: u64,
+        /// Its output has been freed, so no later piece belongs to it.
+        40 is_freed: bool,
     }
 
     Operand { 1 identity: u64, 2 extent: u64, 3 shape: Vec<u64>, }

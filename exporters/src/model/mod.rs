@@ -27,7 +27,7 @@ pub use fields::{Arguments, NamedFields, Plain};
 pub use grouping::Grouping;
 pub use health::Health;
 pub use limits::{Limits, MAX_GROUPS};
-pub use operator::{EventCount, FrameId, Input, Operator, OperatorId};
+pub use operator::{EventCount, FrameId, Input, NestId, Nesting, Operator, OperatorId};
 pub use profile::Profile;
 pub use saved::{Restoring, Saving};
 pub(crate) use saved::{checked_count, pairs, saved_group};

@@ -25,6 +25,8 @@ pub struct FrameId {
 pub struct Input {
     /// The first identity that it covers.
     pub identity: u64,
+    /// How many it covers.
+    pub extent: u64,
     /// Its dimensions.
     pub shape: Box<[usize]>,
     /// The latest earlier operator that wrote it, if any did.
@@ -44,6 +46,22 @@ pub struct EventCount {
     pub summed_rate: f64,
 }
 
+/// Names one thread's piece of an operator that has other operators inside.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NestId(pub u64);
+
+/// How an operator lies in others on its threads. One that is inside may be a part of the other, or
+/// unrelated work that a pool ran while the other waited; only the whole frame can tell.
+#[derive(Clone, Debug, Default)]
+pub struct Nesting {
+    /// The pieces that it ran directly inside, each with how long it ran there.
+    pub within: Vec<(NestId, Nanos)>,
+    /// Its own pieces that have operators inside.
+    pub holds: Vec<NestId>,
+    /// The time that it spent running the operators of other frames.
+    pub in_other_frames: Nanos,
+}
+
 /// A node of an operator graph.
 #[derive(Clone, Debug)]
 pub struct Operator {
@@ -61,6 +79,12 @@ pub struct Operator {
     pub end: Nanos,
     /// The threads that ran it.
     pub tracks: Vec<TrackIndex>,
+    /// The summed time of its pieces.
+    pub busy: Nanos,
+    /// Absent if it neither holds an operator nor is inside one.
+    pub nesting: Option<Box<Nesting>>,
+    /// How many frees of outputs had gone unrecorded by its end. Absent unless the allocator records them.
+    pub missed_frees: Option<u64>,
     /// What it reads.
     pub inputs: Vec<Input>,
     /// What it writes.

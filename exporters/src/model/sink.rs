@@ -28,7 +28,7 @@ pub enum Counted<'a> {
     Marker(&'a Marker<'a>),
     /// The samples of a process come in order of time.
     Sample(Sample),
-    /// An operator whose call has just been counted. They come in order of their ids.
+    /// An operator whose call has just been counted. It comes after those of other frames with lower ids.
     Operator(Operator),
 }
 

@@ -84,8 +84,7 @@ impl Export {
     pub fn start(destinations: Vec<Destination>, options: ExportOptions) -> Model<Self> {
         let has =
             |classes: &[Class]| destinations.iter().any(|to| classes.contains(&to.format.class));
-        let gathering =
-            has(&[Class::Graph, Class::Report]).then(|| Gathering::new(options.query.frame));
+        let gathering = has(&[Class::Graph, Class::Report]).then(|| Gathering::new(&options.query));
         let (limits, has_tree) = (options.limits, gathering.is_some() || has(&[Class::Tree]));
         let (mut captures, mut traces, mut documents) = (Vec::new(), Vec::new(), Vec::new());
         for (place, to) in destinations.into_iter().enumerate() {
@@ -221,11 +220,10 @@ fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::
 impl Export {
     #[cold]
     fn frame(&mut self, call: Call, start: Nanos) {
-        // A frame that began before the checkpoint lacks operators, as an unfinished one does.
-        self.gathering
-            .iter_mut()
-            .filter(|_| start >= self.events_from)
-            .for_each(|gathering| gathering.call(&call));
+        // A frame that began before the checkpoint, or ends after the window, lacks operators.
+        let is_whole =
+            start >= self.events_from && self.options.window.contains(start + call.duration);
+        self.gathering.iter_mut().filter(|_| is_whole).for_each(|gathering| gathering.call(&call));
         #[cfg(feature = "html")]
         self.trends.call(&call);
     }

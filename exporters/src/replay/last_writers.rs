@@ -38,9 +38,14 @@ impl LastWriters {
         self.overlapping(range).map(|(_, (_, writer))| *writer).max_by_key(|writer| writer.id)
     }
 
-    pub(super) fn write(&mut self, range: Range<u64>, writer: LastWriter) {
-        loop {
-            let Some((&start, &(end, earlier))) = self.overlapping(&range).next() else { break };
+    /// Forgets who wrote `range`, and shows `visit` each part of it that had a writer.
+    pub(super) fn erase(
+        &mut self,
+        range: &Range<u64>,
+        mut visit: impl FnMut(Range<u64>, LastWriter),
+    ) {
+        while !range.is_empty() {
+            let Some((&start, &(end, earlier))) = self.overlapping(range).next() else { break };
             if end > range.end {
                 self.ranges.insert(range.end, (end, earlier));
             }
@@ -49,7 +54,12 @@ impl LastWriters {
             } else {
                 self.ranges.remove(&start);
             }
+            visit(start.max(range.start)..end.min(range.end), earlier);
         }
+    }
+
+    pub(super) fn write(&mut self, range: Range<u64>, writer: LastWriter) {
+        self.erase(&range, |_, _| ());
         self.ranges.insert(range.start, (range.end, writer));
     }
 

@@ -3,11 +3,14 @@
 //! Inputs are looked up when a piece begins, and outputs are noted when it ends. So an edge always
 //! leads from a lower [`OperatorId`] to a higher one, however identities are reused.
 
+mod frees;
 mod saved;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::value::{Fields, Stored};
 
@@ -15,12 +18,13 @@ use super::last_writers::{LastWriter, LastWriters, range_of};
 use super::piece::Piece;
 use super::stack::Stack;
 use crate::model::{
-    Arguments, Call, Catalog, Counted, Drawn, Ending, FrameId, Input, Operator, OperatorId, Point,
-    ProcessIndex, RowIndex, Sink, SiteIndex, push_field,
+    Arguments, Call, Catalog, Counted, Drawn, Ending, FrameId, Input, NestId, Nesting, Operator,
+    OperatorId, Point, ProcessIndex, RowIndex, Sink, SiteIndex, TrackIndex, push_field,
 };
 use crate::sort::OrderBy;
 
-/// How many later operators may end before one takes no more pieces.
+/// How many later operators may end before one takes no more pieces. Nested operators are counted apart
+/// from the others, so that many inside one piece do not part it from the next.
 const OPEN_OPERATORS: usize = 128;
 /// How many frames may be in progress at once, and still have the operators of other threads.
 const RECENT_FRAMES: usize = 64;
@@ -30,13 +34,23 @@ const RECENT_FRAMES: usize = 64;
 struct Waiting {
     operator: Operator,
     call: Call<'static>,
+    /// Its first piece was inside another operator.
+    is_nested: bool,
+    is_freed: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Operators {
     next_id: OperatorId,
     waiting: VecDeque<Waiting>,
+    /// How many of them are nested.
+    nested: usize,
     writers: LastWriters,
+    /// Who wrote each part of the block that a thread is reallocating, by its offsets.
+    moving: FxHashMap<TrackIndex, Vec<(Range<u64>, LastWriter)>>,
+    next_nest: NestId,
+    /// The time that open pieces have spent running the operators of other frames.
+    in_other_frames: FxHashMap<NestId, Nanos>,
     /// Each with its start, and the id that the next operator had then.
     recent_frames: VecDeque<(FrameId, Nanos, OperatorId)>,
 }
@@ -53,8 +67,8 @@ impl Operators {
 
     /// The index in `waiting` of the operator that `piece` is part of, if any.
     ///
-    /// It has the same type, name, frame and output. Then either the two overlap in time, or the piece
-    /// is a late thread's: it has the same inputs, and nothing has used the output yet.
+    /// It has the same type, name, frame and output, which has not been freed. Then either the two overlap in
+    /// time, or the piece is a late thread's: it has the same inputs, and nothing has used the output yet.
     fn whole_of(&self, piece: &Piece, row: RowIndex, start: Point) -> Option<usize> {
         let output = piece.output?.identities().0;
         let place = self.waiting.iter().rposition(|Waiting { operator, .. }| {
@@ -62,7 +76,7 @@ impl Operators {
                 && operator.output.is_some_and(|own| own.identities().0 == output)
                 && (&operator.name, operator.frame) == (&piece.name, piece.frame)
         })?;
-        let whole = &self.waiting[place].operator;
+        let Waiting { operator: whole, is_freed, .. } = &self.waiting[place];
         let reads_output = |inputs: &[Input]| inputs.iter().any(|input| input.identity == output);
         let is_late_thread = || {
             let identity = |input: &Input| input.identity;
@@ -72,7 +86,77 @@ impl Operators {
                 && !reads_output(&piece.inputs)
                 && !later.any(|later| later.end <= start.time && reads_output(&later.inputs))
         };
-        (start.time < whole.end || is_late_thread()).then_some(place)
+        // On one thread, two that overlap are a recursion.
+        let overlaps = start.time < whole.end && whole.tracks != [start.track];
+        (!is_freed && (overlaps || is_late_thread())).then_some(place)
+    }
+
+    fn wait(&mut self, waiting: Waiting) {
+        self.nested += usize::from(waiting.is_nested);
+        self.waiting.push_back(waiting);
+    }
+
+    /// Passes on the oldest operator of a sort, if there are too many. Earlier ones of other frames go first,
+    /// so that a sink can tell when it has all of a frame.
+    fn make_room(&mut self, is_nested: bool, catalog: &Catalog, sink: &mut dyn Sink) {
+        let alike = if is_nested { self.nested } else { self.waiting.len() - self.nested };
+        if alike <= OPEN_OPERATORS {
+            return;
+        }
+        let is_alike = |other: &Waiting| other.is_nested == is_nested;
+        let Some(oldest) = self.waiting.iter().find(|other| is_alike(other)) else { return };
+        let frame = oldest.operator.frame;
+        let must_go = |other: &Waiting| is_alike(other) || other.operator.frame != frame;
+        while let Some(place) = self.waiting.iter().position(must_go)
+            && let Some(leaving) = self.waiting.remove(place)
+        {
+            let is_last = is_alike(&leaving);
+            self.nested -= usize::from(leaving.is_nested);
+            leaving.pass_on(catalog, sink);
+            if is_last {
+                break;
+            }
+        }
+    }
+
+    /// A piece for the operator that is innermost on `stack`, and began at `start`.
+    fn new_piece(&mut self, stack: &Stack, process: ProcessIndex, start: Nanos) -> Box<Piece> {
+        let (mut piece, mut own_frame) = (Box::<Piece>::default(), None);
+        for open in stack.nearest().skip(1) {
+            let Some(rare) = open.rare.as_deref() else { continue };
+            own_frame =
+                own_frame.or(rare.frame.map(|number| FrameId { process, row: open.row, number }));
+            if let Some(outer) = rare.piece.borrow_mut().as_mut() {
+                self.next_nest.0 += 1;
+                piece.frame = own_frame.or(outer.frame);
+                piece.is_nested = true;
+                piece.within =
+                    Some((*outer.nest.get_or_insert(self.next_nest), piece.frame == outer.frame));
+                return piece;
+            }
+        }
+        let latest = || self.recent_frames.iter().rfind(|(_, began, _)| *began <= start);
+        piece.frame = own_frame.or_else(|| latest().map(|(frame, ..)| *frame));
+        piece
+    }
+}
+
+/// Adds the nesting of a piece that has ended to that of its operator.
+fn note_nesting(
+    piece: &Piece,
+    duration: Nanos,
+    nesting: &mut Option<Box<Nesting>>,
+    in_other_frames: &mut FxHashMap<NestId, Nanos>,
+) {
+    if let Some(nest) = piece.nest {
+        let nesting = nesting.get_or_insert_default();
+        nesting.holds.push(nest);
+        nesting.in_other_frames += in_other_frames.remove(&nest).unwrap_or_default();
+    }
+    match piece.within {
+        Some((nest, true)) => nesting.get_or_insert_default().within.push((nest, duration)),
+        Some((nest, false)) => *in_other_frames.entry(nest).or_default() += duration,
+        None => {}
     }
 }
 
@@ -90,6 +174,7 @@ impl Waiting {
     fn join(&mut self, piece: Piece, start: Point, end: Nanos) {
         let whole = &mut self.operator;
         (whole.start, whole.end) = (whole.start.min(start.time), whole.end.max(end));
+        whole.busy += end.minus(start.time);
         if !whole.tracks.contains(&start.track) {
             whole.tracks.push(start.track);
         }
@@ -124,7 +209,7 @@ impl Operators {
     /// Takes a record of the operator that is innermost on `stack`, provided that it belongs to `site`.
     /// `None` if the record is malformed.
     pub(super) fn describe(
-        &self,
+        &mut self,
         stack: &mut Stack,
         site: SiteIndex,
         process: ProcessIndex,
@@ -135,23 +220,8 @@ impl Operators {
         let Some(open) = stack.open().last().filter(|open| open.site == site) else {
             return Some(());
         };
-        let new_piece = || {
-            let outside = || {
-                stack.nearest().skip(1).filter_map(|open| Some((open.row, open.rare.as_deref()?)))
-            };
-            let own = outside()
-                .find_map(|(row, rare)| Some(FrameId { process, row, number: rare.frame? }));
-            let latest = || {
-                self.recent_frames
-                    .iter()
-                    .rfind(|(_, start, _)| *start <= open.start)
-                    .map(|(frame, ..)| *frame)
-            };
-            let is_nested = outside().any(|(_, rare)| rare.piece.borrow().is_some());
-            Box::new(Piece { frame: own.or_else(latest), is_nested, ..Piece::default() })
-        };
-        let mut piece =
-            open.rare.as_ref().and_then(|rare| rare.piece.take()).unwrap_or_else(new_piece);
+        let begun = open.rare.as_ref().and_then(|rare| rare.piece.take());
+        let mut piece = begun.unwrap_or_else(|| self.new_piece(stack, process, open.start));
         let result = piece.describe(is_output, description, &self.writers);
         stack.describe_innermost(|rare| {
             // At the first record too, since an operator that fails has no other.
@@ -175,18 +245,30 @@ impl Operators {
         sink: &mut dyn Sink,
     ) {
         let mut piece = *piece;
-        if piece.is_nested || call.ending == Ending::Unfinished {
+        if call.ending == Ending::Unfinished {
+            piece.nest.iter().for_each(|nest| _ = self.in_other_frames.remove(nest));
             if catalog.window.contains(call.start) {
                 count_named(call, &piece.name, sink);
             }
             return;
         }
-        piece.note_duration(call.duration);
-        let end = start.time + call.duration;
-        if let Some(place) = self.whole_of(&piece, call.row, start) {
+        let (duration, mut nesting) = (call.duration, None);
+        piece.note_duration(duration);
+        let (end, whole) = (start.time + duration, self.whole_of(&piece, call.row, start));
+        if sink.wants().edges {
+            let noted = match whole {
+                Some(place) => &mut self.waiting[place].operator.nesting,
+                None => &mut nesting,
+            };
+            note_nesting(&piece, duration, noted, &mut self.in_other_frames);
+            // A graph may keep millions of these lists.
+            piece.inputs.shrink_to_fit();
+        }
+        if let Some(place) = whole {
             return self.waiting[place].join(piece, start, end);
         }
 
+        let (is_nested, missed_frees) = (piece.is_nested, piece.missed_frees);
         let Piece { frame, name, inputs, mut arrows, output, bytes, flops, events, .. } = piece;
         let (id, at) = (self.next_id, (call.duration > Nanos::ZERO).then_some(start));
         self.next_id.0 += 1;
@@ -211,20 +293,22 @@ impl Operators {
             start,
             end,
             tracks,
+            busy: duration,
+            nesting,
+            missed_frees,
             inputs,
             output,
             bytes,
             flops,
             events,
         };
-        self.waiting.push_back(Waiting { operator, call });
-        if self.waiting.len() > OPEN_OPERATORS {
-            self.waiting.pop_front().into_iter().for_each(|oldest| oldest.pass_on(catalog, sink));
-        }
+        self.wait(Waiting { operator, call, is_nested, is_freed: false });
+        self.make_room(is_nested, catalog, sink);
     }
 
     /// Passes on the operators that could still get pieces.
     pub(super) fn pass_on_all(&mut self, catalog: &Catalog, sink: &mut dyn Sink) {
+        self.nested = 0;
         while let Some(waiting) = self.waiting.pop_front() {
             waiting.pass_on(catalog, sink);
         }
@@ -233,6 +317,6 @@ impl Operators {
     /// The process's recording is over, and with it the meaning of its identities.
     pub(super) fn end_process(&mut self, catalog: &Catalog, sink: &mut dyn Sink) {
         self.pass_on_all(catalog, sink);
-        *self = Self { next_id: self.next_id, ..Self::default() };
+        *self = Self { next_id: self.next_id, next_nest: self.next_nest, ..Self::default() };
     }
 }

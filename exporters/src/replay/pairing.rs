@@ -157,6 +157,8 @@ impl Pairing {
             | Record::Allocation { .. }
             | Record::Free { .. }
             | Record::Operands { .. }
+            | Record::Freed { .. }
+            | Record::Moved { .. }
             | Record::NextFrame { .. } => true,
         }
     }
@@ -377,6 +379,10 @@ impl Pairing {
                     stack.group_innermost(group, &mut model.tree);
                 }
             }
+            Record::Freed { address, size, is_moving } => {
+                model.operators.freed(at.track, address, size, is_moving)
+            }
+            Record::Moved { address, size } => model.operators.moved(at.track, address, size),
             Record::Counter { site, fields } => {
                 moments::sample(site_of(site, model), at, fields, model)
             }

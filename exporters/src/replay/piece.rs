@@ -9,14 +9,19 @@ use tickscope_core::value::{MAX_TEXT, Number, Stored, Value};
 
 use super::last_writers::{self, LastWriter, LastWriters};
 use crate::checkpoint::schema;
-use crate::model::{EventCount, FrameId, Input, Restoring, Saving, checked_count};
+use crate::model::{EventCount, FrameId, Input, NestId, Restoring, Saving, checked_count};
 use crate::text::quantity::{Exact, Shape};
 
 #[derive(Debug, Default)]
 pub(super) struct Piece {
     pub(super) frame: Option<FrameId>,
-    /// It is inside another operator of its thread, which is the one that the graph shows.
+    /// It is inside another operator of its thread.
     pub(super) is_nested: bool,
+    /// That operator's piece, and whether it is of the same frame.
+    pub(super) within: Option<(NestId, bool)>,
+    /// Given once an operator begins inside it.
+    pub(super) nest: Option<NestId>,
+    pub(super) missed_frees: Option<u64>,
     pub(super) name: String,
     pub(super) inputs: Vec<Input>,
     pub(super) arrows: Vec<LastWriter>,
@@ -43,8 +48,13 @@ impl Piece {
             }
             let writer = writers.latest(&last_writers::range_of(&operand));
             self.arrows.extend(writer);
-            let (identity, shape) = (operand.identities().0, operand.shape().into());
-            self.inputs.push(Input { identity, shape, source: writer.map(|writer| writer.id) });
+            let ((identity, extent), shape) = (operand.identities(), operand.shape().into());
+            self.inputs.push(Input {
+                identity,
+                extent,
+                shape,
+                source: writer.map(|writer| writer.id),
+            });
         })?;
         let mut event = None;
         for (key, value) in fields {
@@ -59,6 +69,7 @@ impl Piece {
                 (key::NAME, Stored::Number(number)) => self.name = Exact(number).to_string(),
                 (key::BYTES, _) => self.bytes = number,
                 (key::FLOPS, _) => self.flops = number,
+                (key::MISSED_FREES, _) => self.missed_frees = number,
                 (key::EVENT, Stored::Text(name)) => {
                     (event, self.unread) = (Some(name), self.unread + 1)
                 }
@@ -125,7 +136,8 @@ fn shape_of(saved: &schema::Operand) -> Box<[usize]> {
     saved.shape.iter().map(|size| *size as usize).collect()
 }
 
-/// Who wrote each input is left out, so no edge leads across a checkpoint.
+/// Who wrote each input is left out, so no edge leads across a checkpoint. So is what only graphs use,
+/// since they have no operator that began before it.
 impl Piece {
     pub(super) fn saved(&self, saving: &Saving) -> schema::Operator {
         let frame = |FrameId { row, number, .. }| schema::Frame {
@@ -149,7 +161,7 @@ impl Piece {
             inputs: self
                 .inputs
                 .iter()
-                .map(|input| saved_operand(input.identity, 0, &input.shape))
+                .map(|input| saved_operand(input.identity, input.extent, &input.shape))
                 .collect(),
             output: self.output.map(output),
             bytes: self.bytes,
@@ -181,6 +193,7 @@ impl Piece {
             let input = input?;
             piece.inputs.push(Input {
                 identity: input.identity,
+                extent: input.extent.max(1),
                 shape: shape_of(&input),
                 source: None,
             });

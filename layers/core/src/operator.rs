@@ -21,6 +21,8 @@ pub mod key {
     pub const EVENT_COUNT: usize = 4;
     /// The bytes that each stands for.
     pub const EVENT_BYTES: usize = 5;
+    /// How many frees of outputs have gone unrecorded so far. Absent unless the allocator records them.
+    pub const MISSED_FREES: usize = 6;
 }
 
 const MAX_RANK: usize = 8;

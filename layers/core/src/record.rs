@@ -80,6 +80,11 @@ pub enum Record<'a> {
     /// Inputs or the output of the innermost open scope, provided that it belongs to `site`, as
     /// [`crate::operator`] describes them. An operator with many inputs has several.
     Operands { site: SiteId, is_output: bool, description: &'a [u8] },
+    /// The allocator takes back a block that may hold an operator's output. If `is_moving`, it is being
+    /// reallocated, and the thread's next `Moved` says where to.
+    Freed { address: u64, size: u64, is_moving: bool },
+    /// The block's place after that.
+    Moved { address: u64, size: u64 },
     /// Work of a GPU or its driver, with times of its own, as [`crate::gpu`] describes it.
     Gpu { site: SiteId, payload: &'a [u8] },
     /// The number of a row's next frame, where another format gives it.
@@ -168,6 +173,10 @@ impl<'a> Record<'a> {
             Self::Operands { site, is_output, description } => {
                 Parts::new(23 + u8::from(is_output), [site.0.into()], Fields(description))
             }
+            Self::Freed { address, size, is_moving } => {
+                Parts::new(40, [address, size, is_moving.into()], none)
+            }
+            Self::Moved { address, size } => Parts::new(41, [address, size], none),
             Self::NextFrame { site, number } => Parts::new(26, [site.0.into(), number], none),
             Self::ArrowEnd { arrow, at, is_head } => {
                 Parts::new(27, [arrow.0, at.0, is_head.into()], none)
@@ -240,6 +249,12 @@ impl<'a> Record<'a> {
             29 => Self::Parent { id: ParentId(input.varint()?) },
             30 => Self::Adoption { parent: ParentId(input.varint()?) },
             31 => Self::AdoptionEnd,
+            40 => Self::Freed {
+                address: input.varint()?,
+                size: input.varint()?,
+                is_moving: input.varint()? != 0,
+            },
+            41 => Self::Moved { address: input.varint()?, size: input.varint()? },
             _ => return None,
         })
     }

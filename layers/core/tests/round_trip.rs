@@ -95,7 +95,7 @@ proptest! {
     }
 
     #[test]
-    fn records(code in 0..23u8, numbers in vec(number(32), 3), tail in vec(any::<u8>(), 0..9)) {
+    fn records(code in prop_oneof![0..23u8, 40..42u8], numbers in vec(number(32), 3), tail in vec(any::<u8>(), 0..9)) {
         let first = payload(&numbers, &tail);
         let record = Record::decode(code, &first).expect("three numbers suit every record");
         let parts = record.parts();

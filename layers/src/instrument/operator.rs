@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use tickscope_core::operator::{self, MAX_OPERAND_LEN, Operand, key};
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
-use tickscope_core::value::{Fields, MAX_TEXT, Value};
+use tickscope_core::value::{Fields, MAX_TEXT, Number, Value};
 
 use crate::buffer::Admission;
 use crate::instrument::perf;
@@ -101,6 +101,10 @@ impl Operator {
                 operator::end_operands(out);
             });
             counts.add_since(writer);
+            let address = || output.as_ref().map(|output| output.identities().0);
+            if let Some(missed) = record::watch_output(address) {
+                writer.add(key::MISSED_FREES, Value::Number(Number::Unsigned(missed)));
+            }
         };
         record::with_fields(describe, |description| {
             let last =

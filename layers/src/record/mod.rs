@@ -30,6 +30,8 @@ pub use write::entries::counter;
 pub(crate) use write::entries::{
     Opened, amend, amend_or_count, close, note, open, open_after, sample,
 };
+pub(crate) use write::frees::watch_output;
+pub use write::frees::{after_move, before_free};
 pub(crate) use write::heap::on_thread_exit;
 pub use write::heap::{count as count_heap, sample_heap};
 pub(crate) use write::scope::{

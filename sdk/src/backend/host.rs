@@ -31,5 +31,5 @@ pub(crate) mod hooks {
 pub(crate) mod handles {
     pub(crate) use tickscope_layers::instrument::handles::*;
     pub(crate) use tickscope_layers::instrument::parent::Parent;
-    pub(crate) use tickscope_layers::{Ignore, count_heap};
+    pub(crate) use tickscope_layers::{Ignore, after_move, before_free, count_heap};
 }

@@ -100,3 +100,13 @@ impl Device {
 #[cfg(any(unix, windows))]
 #[inline(always)]
 pub(crate) fn count_heap(_: usize, _: usize) {}
+
+#[cfg(any(unix, windows))]
+#[inline(always)]
+pub(crate) fn before_free(_: usize, _: usize, _: bool) -> bool {
+    false
+}
+
+#[cfg(any(unix, windows))]
+#[inline(always)]
+pub(crate) fn after_move(_: usize, _: usize) {}

@@ -5,8 +5,8 @@
 use std::hint::black_box;
 use std::thread;
 
-use tickscope::{Allocator, Device, NameScope, profile, scope};
-use tickscope_e2e::{Table, profiled, subject};
+use tickscope::{Allocator, AsOperand, Device, NameScope, frame, op, profile, scope};
+use tickscope_e2e::{Table, case, profiled, subject};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator::system();
@@ -115,4 +115,66 @@ fn what_is_still_live_is_listed_under_its_scopes() {
         [live(&table, "memory", "gpu/1"), live(&table, "memory pools", "arena")],
         [[14_608, 4098], [16, 0]]
     );
+}
+
+/// Independent items, whose inputs get the addresses of earlier outputs. Gives how many did.
+fn square_items(len: usize) -> usize {
+    let mut outputs = Vec::with_capacity(8);
+    let mut reuses = |item: usize| {
+        let input = vec![item as f32 + 1.0; len];
+        let squares =
+            op!("SQUARE", inputs = [&input], input.iter().map(|x| x * x).collect::<Vec<_>>());
+        let is_reused = outputs.contains(&input.as_ptr());
+        outputs.push(squares.as_ptr());
+        drop((input, squares));
+        // Allocators differ in which free block comes next, so every second time one is taken out of the way.
+        let held = black_box(item.is_multiple_of(2).then(|| vec![1.0f32; len]));
+        std::mem::forget(held);
+        is_reused
+    };
+    (0..8).filter(|item| reuses(*item)).count()
+}
+
+#[test]
+fn a_freed_output_feeds_nothing_that_gets_its_address() {
+    let program = profiled!(|| {
+        frame!("step");
+        for len in [1, 100, 10_000] {
+            assert!(square_items(len) > 0, "no address of {len} numbers was reused");
+        }
+    });
+    for mode in ["timeline", "flight"] {
+        let run = program.env("TICKSCOPE_MODE", mode).run();
+        let graph = run.graph(&["run.ticks"]);
+        assert_eq!((graph.names().len(), graph.edges().as_str()), (24, ""));
+        run.table().assert_healthy();
+    }
+    let summary = program.env("TICKSCOPE_MODE", "summary").run().table();
+    assert_eq!(summary.assert_healthy().counts(["SQUARE"]), [24]);
+}
+
+#[test]
+fn an_edge_lasts_through_reallocation_and_until_a_free_on_any_thread() {
+    let program = profiled!(|| {
+        let mut grown = op!("MAKE", vec![1u8; 100]);
+        let other = op!("OTHER", vec![1u8; 100]);
+        grown.reserve_exact(1 << 20);
+        op!("MOVED", inputs = [&grown], output = (), ());
+        grown.shrink_to_fit();
+        op!("SHRUNK", inputs = [&grown], output = (), ());
+        let stale = grown.as_operand();
+        if case() == "paused" {
+            tickscope::command("pause").unwrap();
+        }
+        thread::spawn(move || drop(grown)).join().unwrap();
+        tickscope::command("resume").unwrap();
+        op!("LAST", inputs = [stale, other.as_operand()], output = (), ());
+    });
+    let graph = program.run().graph(&["run.ticks"]);
+    assert_eq!(graph.edges(), "MAKE>MOVED MAKE>SHRUNK OTHER>LAST");
+    assert_eq!(graph.0["edges_rest_on"], "allocations");
+    assert!(!graph.0["health"]["notes"].to_string().contains("addresses"));
+
+    let paused = program.case("paused").run().graph(&["run.ticks"]).0;
+    assert!(paused["health"]["notes"].to_string().contains("some frees could not be recorded"));
 }

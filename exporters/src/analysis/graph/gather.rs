@@ -1,16 +1,21 @@
-//! Keeping the operators of the wanted frame, and no others, as a recording streams past.
+//! Keeping the operators of the wanted frame as a recording streams past, and of the others at most their times.
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 
+use super::Query;
+use super::median::{History, Sample};
+use super::nesting::{Resolved, Shown, resolve};
 use crate::model::{Call, Ending, FrameId, Operator, ProcessIndex, RowIndex};
 
 /// An operator arrives soon after its frame's end, so the ends of older frames can go.
 const REMEMBERED_ENDS: usize = 1 << 14;
 /// A graph takes some hundred bytes for each operator.
 const MAX_OPERATORS: usize = 1 << 22;
+/// How many frames may wait for their ends, and still count towards medians.
+const MAX_OPEN_FRAMES: usize = 256;
 
 /// The operators gathered for one row of frames in one process.
 #[derive(Debug, Default)]
@@ -21,12 +26,45 @@ struct Series {
     operators: u64,
     /// The first and last frame with operators.
     numbers: Option<(u64, u64)>,
+    history: History,
+    /// The latest frames to leave `kept` for `history`. They take no more operators.
+    retired: FxHashSet<u64>,
+}
+
+impl Series {
+    fn latest_complete(&self) -> Option<u64> {
+        self.kept.iter().rfind(|(_, (_, end))| end.is_some()).map(|(number, _)| *number)
+    }
+
+    /// Keeps only the times of the frames that ended before `now`, unless they may yet be drawn.
+    fn retire(&mut self, now: Nanos, wanted: Option<u64>, outermost_types: &FxHashSet<RowIndex>) {
+        let (drawn, mut excess) =
+            (wanted.or(self.latest_complete()), self.kept.len().saturating_sub(MAX_OPEN_FRAMES));
+        self.kept.retain(|&number, (operators, end)| {
+            let is_over = end.is_some_and(|end| end < now);
+            if Some(number) == drawn || !is_over && excess == 0 {
+                return true;
+            }
+            if end.is_some() {
+                self.history.add(number, &resolve(operators, outermost_types).shown);
+            }
+            self.retired.insert(number);
+            excess = excess.saturating_sub(1);
+            false
+        });
+        if self.retired.len() > 2 * REMEMBERED_ENDS {
+            self.retired.retain(|number| self.ends.contains_key(number));
+        }
+    }
 }
 
 /// Keeps what every operator graph is made from.
 #[derive(Debug, Default)]
 pub(crate) struct Gathering {
     wanted: Option<u64>,
+    wants_medians: bool,
+    /// The types that have run inside no other operator.
+    outermost_types: FxHashSet<RowIndex>,
     process: Option<ProcessIndex>,
     series: FxHashMap<(ProcessIndex, RowIndex), Series>,
     /// Operators outside any frame. They form the graph only if no frame has operators.
@@ -37,15 +75,33 @@ pub(crate) struct Gathering {
 
 /// The operators to draw.
 pub(super) struct Chosen<'a> {
-    pub(super) operators: &'a [Operator],
+    pub(super) operators: Resolved<'a>,
+    /// For medians, the row of frames that they are over.
+    series: Option<&'a Series>,
     pub(super) frame: Option<FrameId>,
     pub(super) notes: Vec<String>,
 }
 
 impl Gathering {
-    /// With no number, it keeps the last complete frame.
-    pub(crate) fn new(wanted: Option<u64>) -> Self {
-        Self { wanted, ..Self::default() }
+    pub(crate) fn new(query: &Query) -> Self {
+        Self { wanted: query.frame, wants_medians: query.median, ..Self::default() }
+    }
+
+    /// The chosen operators with their median times, and in how many frames each was found.
+    pub(super) fn medians<'a>(
+        &self,
+        chosen: &Chosen<'a>,
+    ) -> Result<(Vec<Shown<'a>>, Vec<u64>, Sample), String> {
+        let no_frames = || {
+            "--median needs a complete frame with operators; mark each step with `frame!`"
+                .to_owned()
+        };
+        let series = chosen.series.ok_or_else(no_frames)?;
+        let complete = series.kept.values().filter(|(_, end)| end.is_some());
+        let recent = complete.map(|(operators, _)| resolve(operators, &self.outermost_types).shown);
+        let mut medians = chosen.operators.shown.clone();
+        let (counts, sample) = series.history.apply(recent, &mut medians);
+        (sample.used > 0).then_some((medians, counts, sample)).ok_or_else(no_frames)
     }
 
     /// `None` if there are no operators at all.
@@ -69,15 +125,19 @@ impl Gathering {
                 Some(number) => {
                     Err(format!("there is no frame {number} with operators: no frame has any"))
                 }
-                None => Ok((!self.loose.is_empty()).then_some(Chosen {
-                    operators: &self.loose,
+                None => Ok((!self.loose.is_empty()).then(|| Chosen {
+                    operators: resolve(&self.loose, &self.outermost_types),
+                    series: None,
                     frame: None,
                     notes,
                 })),
             };
         };
-        let complete = series.kept.iter().rfind(|(_, (_, end))| end.is_some());
-        let Some((&number, (operators, end))) = complete.or(series.kept.last_key_value()) else {
+        let latest = || series.kept.last_key_value().map(|(number, _)| *number);
+        let number = self.wanted.or(series.latest_complete()).or_else(latest);
+        let Some((&number, (operators, end))) =
+            number.and_then(|number| series.kept.get_key_value(&number))
+        else {
             let number = self.wanted.unwrap_or_default();
             return Err(format!(
                 "there is no frame {number} with operators; the first with any is {first}, and the last is {last}"
@@ -86,7 +146,13 @@ impl Gathering {
         if end.is_none() {
             notes.push(format!("frame {number} is unfinished, so its graph may lack operators"));
         }
-        Ok(Some(Chosen { operators, frame: Some(FrameId { process, row, number }), notes }))
+        let operators = resolve(operators, &self.outermost_types);
+        Ok(Some(Chosen {
+            operators,
+            series: Some(series),
+            frame: Some(FrameId { process, row, number }),
+            notes,
+        }))
     }
 }
 
@@ -117,6 +183,9 @@ impl Gathering {
     }
 
     pub(crate) fn operator(&mut self, operator: Operator) {
+        if operator.nesting.as_ref().is_none_or(|nesting| nesting.within.is_empty()) {
+            self.outermost_types.insert(operator.row);
+        }
         let framed = operator.frame.and_then(|frame| {
             let series = self.series.entry((frame.process, frame.row)).or_default();
             let end = series.ends.get(&frame.number).copied();
@@ -137,14 +206,17 @@ impl Gathering {
                 .numbers
                 .map_or((number, number), |(first, last)| (first.min(number), last.max(number))),
         );
-        if self.wanted.is_some_and(|wanted| wanted != number) {
-            return;
-        }
-        if !series.kept.contains_key(&number)
-            && let Some((&latest_complete, _)) =
-                series.kept.iter().rfind(|(_, (_, end))| end.is_some())
-        {
-            series.kept = series.kept.split_off(&latest_complete);
+        if !series.kept.contains_key(&number) {
+            if self.wants_medians {
+                if series.retired.contains(&number) {
+                    return;
+                }
+                series.retire(operator.start, self.wanted, &self.outermost_types);
+            } else if self.wanted.is_some_and(|wanted| wanted != number) {
+                return;
+            } else if let Some(latest_complete) = series.latest_complete() {
+                series.kept = series.kept.split_off(&latest_complete);
+            }
         }
         keep(
             &mut series.kept.entry(number).or_insert((Vec::new(), end)).0,

@@ -119,7 +119,7 @@ impl Metric {
                 Some(event.count as f64 * bytes_of(event, query)? as f64)
             }
             Aspect::ThreadBandwidth => Some(
-                event.summed_rate * bytes_of(event, query)? as f64 * node.duration.0 as f64 / 1e9,
+                event.summed_rate * bytes_of(event, query)? as f64 * node.measured.0 as f64 / 1e9,
             ),
         };
         let events =
@@ -134,7 +134,7 @@ impl Metric {
         query: &Query,
     ) -> Option<f64> {
         let amounts =
-            nodes.filter_map(|node| Some((self.amount(node, query)?, node.duration.0 as f64)));
+            nodes.filter_map(|node| Some((self.amount(node, query)?, node.measured.0 as f64)));
         if *self == Self::Slack {
             return amounts.map(|(slack, _)| slack).reduce(f64::min);
         }

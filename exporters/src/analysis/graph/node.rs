@@ -23,7 +23,16 @@ pub(crate) struct Node<'a> {
     pub(crate) op: &'a str,
     /// Its own, or else its type.
     pub(crate) name: &'a str,
+    /// What the graph counts it as: `measured`, or its median.
     pub(crate) duration: Nanos,
+    /// The same, summed over its threads.
+    pub(crate) busy: Nanos,
+    /// Its time in the drawn frame, which is what its bytes and other figures go with.
+    pub(crate) measured: Nanos,
+    /// How many frames its median is over.
+    pub(crate) frames: Option<u64>,
+    /// It ran inside another operator, which it is no part of.
+    pub(crate) is_stolen: bool,
     /// For each input.
     pub(crate) sources: Vec<Source>,
     pub(crate) generation: usize,

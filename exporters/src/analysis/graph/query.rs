@@ -1,5 +1,6 @@
 //! What a user may ask of a graph.
 
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
 /// Which graph to make.
@@ -7,6 +8,10 @@ use std::ops::RangeInclusive;
 pub struct Query {
     /// By default, the last complete one.
     pub frame: Option<u64>,
+    /// Whether nodes have their median times over all complete frames. The edges are still those of `frame`.
+    pub median: bool,
+    /// The numbers of cores to work out the graph's time for.
+    pub cores: Vec<NonZeroUsize>,
     /// The order numbers to keep.
     pub nodes: Option<RangeInclusive<usize>>,
     /// Types or names, each with how many times as fast it is to be. They apply together.

@@ -49,6 +49,16 @@ impl Schedule {
         self.earliest_ends(durations).into_iter().max().unwrap_or_default()
     }
 
+    /// For each node, the longest chain that follows it, if the nodes took `durations`.
+    pub(super) fn ahead(&self, durations: &[Nanos]) -> Vec<Nanos> {
+        let mut ahead = vec![Nanos::ZERO; durations.len()];
+        for (place, parents) in self.steps().rev() {
+            let with_own = ahead[place] + durations[place];
+            parents.iter().for_each(|parent| ahead[*parent] = ahead[*parent].max(with_own));
+        }
+        ahead
+    }
+
     /// Gives each node its generation and slack. Returns the generations' sizes and the longest chain.
     pub(super) fn annotate(&self, nodes: &mut [Node<'_>]) -> (Vec<usize>, Vec<usize>) {
         let mut sizes = Vec::new();

@@ -7,7 +7,7 @@ use crate::replay::piece::Piece;
 
 impl Operators {
     pub(crate) fn save(&self, saving: &mut Saving, out: &mut Checkpoint) {
-        for Waiting { operator, call } in &self.waiting {
+        for Waiting { operator, call, is_nested, is_freed } in &self.waiting {
             let Operator {
                 row,
                 name,
@@ -41,6 +41,8 @@ impl Operators {
                     start,
                     ..Default::default()
                 }),
+                is_nested: *is_nested,
+                is_freed: *is_freed,
                 ..described.saved(saving)
             });
         }
@@ -50,7 +52,7 @@ impl Operators {
     }
 
     pub(crate) fn restore(&mut self, saved: &Checkpoint, restoring: &Restoring) -> Option<()> {
-        for operator in saved.operators.items().take(OPEN_OPERATORS) {
+        for operator in saved.operators.items().take(2 * OPEN_OPERATORS) {
             let saved = operator?;
             let (id, row) = (self.next_id, restoring.row(saved.row)?);
             let [start, end] = [saved.start, saved.end].map(|time| restoring.moment(time));
@@ -60,10 +62,13 @@ impl Operators {
             let group = restoring.group(saved.group);
             let as_frame =
                 saved.as_frame.as_ref().map(|frame| (frame.number, restoring.moment(frame.start)));
+            let (is_nested, is_freed) = (saved.is_nested, saved.is_freed);
             let Piece { frame, name, inputs, output, bytes, flops, events, .. } =
                 Piece::restored(saved, restoring)?;
             self.next_id.0 += 1;
-            self.waiting.push_back(Waiting {
+            self.wait(Waiting {
+                is_nested,
+                is_freed,
                 operator: Operator {
                     id,
                     row,
@@ -72,6 +77,9 @@ impl Operators {
                     start,
                     end,
                     tracks,
+                    busy: duration,
+                    nesting: None,
+                    missed_frees: None,
                     inputs,
                     output,
                     bytes,

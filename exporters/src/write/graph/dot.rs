@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::picture::{Border, Form, Picture};
+use super::picture::{Border, Form, Picture, block_label};
 use super::svg::CRITICAL;
 use crate::text::escape::printable;
 
@@ -45,11 +45,11 @@ pub(super) fn render(picture: &Picture) -> String {
         );
         node.block.iter().for_each(|block| _ = write!(members[*block], " n{place}"));
     }
-    for (place, (label, members)) in picture.blocks.iter().zip(members).enumerate() {
+    for (place, (block, members)) in picture.blocks.iter().zip(members).enumerate() {
         _ = writeln!(
             out,
             "  subgraph cluster_{place} {{ label={} style=rounded;{members} }}",
-            quoted([label])
+            quoted(&block_label(block))
         );
     }
     for edge in &picture.edges {

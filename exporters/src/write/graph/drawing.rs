@@ -8,10 +8,11 @@ use super::{Style, operators, picture};
 use crate::analysis::Summary;
 use crate::analysis::graph::{Gathering, Graph, Query};
 use crate::model::{Catalog, Profile};
+use crate::text::quantity::Count;
 use crate::write::Clock;
 
 pub(super) enum Content<'a> {
-    Operators(Graph<'a>),
+    Operators(Box<Graph<'a>>),
     Calls(CallGraph<'a>),
 }
 
@@ -52,8 +53,10 @@ impl<'a> Drawing<'a> {
         let clock = Clock::of(process);
         let program = process.map_or("", |process| &process.program);
         let Some(graph) = graph else {
-            if query.nodes.is_some() || !query.what_if.is_empty() || !query.event_bytes.is_empty() {
-                return Err("--event-bytes, --nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned() + hint);
+            let has_what_if = !query.what_if.is_empty() || !query.cores.is_empty();
+            if query.nodes.is_some() || query.median || has_what_if || !query.event_bytes.is_empty()
+            {
+                return Err("--cores, --event-bytes, --median, --nodes and --what-if need operators, and the recording has none; add them with `op!`".to_owned() + hint);
             }
             let content = Content::Calls(CallGraph::new(profile));
             return Ok(Self {
@@ -70,12 +73,15 @@ impl<'a> Drawing<'a> {
             }
             None => format!("{program}: all operators"),
         };
+        if let Some(sample) = graph.sample {
+            title += &format!(", with median times over {}", Count(sample.used, "frame", "frames"));
+        }
         if let (Some(_), Some(first), Some(last)) =
             (&query.nodes, graph.nodes.first(), graph.nodes.last())
         {
             title += &format!(", nodes {} to {}", first.order, last.order);
         }
-        Ok(Self { content: Content::Operators(graph), summary, title, clock, hint })
+        Ok(Self { content: Content::Operators(graph.into()), summary, title, clock, hint })
     }
 
     #[cfg(feature = "html")]

@@ -2,9 +2,16 @@
 
 use tickscope_core::Nanos;
 
-use crate::analysis::graph::Graph;
+use crate::analysis::graph::{Graph, OnCores};
 use crate::text::quantity::Count;
 use crate::write::Clock;
+
+/// What a time on some number of cores takes for granted.
+pub(super) const CORE_ASSUMPTIONS: [&str; 3] = [
+    "This assumes that a free core takes the ready operator with the longest chain ahead, at no cost;",
+    "that each operator takes as long as it did, on no more threads than recorded it;",
+    "and that nothing outside the operators takes time.",
+];
 
 /// The figures of the whole graph, in one line.
 pub(super) fn headline(graph: &Graph<'_>, clock: Clock) -> String {
@@ -41,4 +48,16 @@ pub(super) fn what_if(graph: &Graph<'_>, clock: Clock) -> Option<String> {
     let (work, critical_path) =
         (change(graph.work, work, clock), change(graph.critical_time, critical_path, clock));
     Some(format!("With {}: work {work}, critical path {critical_path}", changes.join(" and ")))
+}
+
+/// A line for each number of cores.
+pub(super) fn on_cores(graph: &Graph<'_>, clock: Clock) -> impl Iterator<Item = String> {
+    graph.on_cores.iter().map(move |&OnCores { cores, time, speed_up, what_if }| {
+        let mut line = format!("On {}: {}", Count(cores as u64, "core", "cores"), clock.show(time));
+        line.extend((cores > 1).then(|| format!(", {speed_up:.2} times as fast as on one")));
+        line.extend(
+            what_if.map(|after| format!("; with the what-if, {}", change(time, after, clock))),
+        );
+        line
+    })
 }

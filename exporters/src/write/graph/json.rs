@@ -1,9 +1,10 @@
-//! `dag-json`. Edges name their nodes by order number. Nothing is folded.
+//! `dag-json`. Edges name their nodes by order number. Every node is listed, whether or not it is in a block.
 
 use tickscope_core::value::{Number, Stored};
 
 use super::calls::CallGraph;
 use super::drawing::{Content, Drawing};
+use super::gains::CORE_ASSUMPTIONS;
 use crate::analysis::graph::{Graph, Node, Source, bytes_of};
 use crate::write::json::Json;
 
@@ -25,13 +26,17 @@ fn node(out: &mut Vec<u8>, node: &Node<'_>, graph: &Graph<'_>) {
     out.key("start_ns").integer(operator.start.0).key("duration_ns").integer(node.duration.0);
     out.key("slack_ns").integer(node.slack.0).key("generation").integer(node.generation as u64);
     out.key("threads").integer(operator.tracks.len() as u64);
+    node.frames.iter().for_each(|frames| _ = out.key("frames").integer(*frames));
+    if node.is_stolen {
+        out.key("stolen").value(Stored::Bool(true));
+    }
     operator
         .output
         .iter()
         .for_each(|output| integers(out, "shape", output.shape().iter().copied()));
     let per_second = |out: &mut Vec<u8>, key: &str, amount: f64| {
-        if node.duration.0 > 0 {
-            out.key(key).number(Number::Float(amount * 1e9 / node.duration.0 as f64));
+        if node.measured.0 > 0 {
+            out.key(key).number(Number::Float(amount * 1e9 / node.measured.0 as f64));
         }
     };
     for (key, rate, figure) in [
@@ -59,6 +64,30 @@ fn node(out: &mut Vec<u8>, node: &Node<'_>, graph: &Graph<'_>) {
     out.raw("}");
 }
 
+fn on_cores(out: &mut Vec<u8>, graph: &Graph<'_>) {
+    out.lines("cores", &graph.on_cores, |out, on| {
+        out.raw("{").key("cores").integer(on.cores as u64).key("time_ns").integer(on.time.0);
+        out.key("speed_up").number(Number::Float(on.speed_up));
+        on.what_if.iter().for_each(|time| _ = out.key("what_if_ns").integer(time.0));
+        out.raw("}");
+    });
+    out.key("cores_assumptions").string(&CORE_ASSUMPTIONS.join(" "));
+}
+
+fn blocks(out: &mut Vec<u8>, graph: &Graph<'_>) {
+    let blocks = graph.folding.blocks.iter().zip(graph.folding.contents());
+    out.lines("blocks", blocks, |out, (block, contents)| {
+        out.raw("{").key("repetitions").integer(block.repetitions as u64);
+        out.key("side_by_side").value(Stored::Bool(block.is_side_by_side));
+        out.lines("nodes", contents, |out, twins| {
+            out.raw("{").key("branches").integer(twins.branches as u64);
+            integers(out, "orders", twins.places.iter().map(|place| graph.nodes[*place].order));
+            out.raw("}");
+        });
+        out.raw("}");
+    });
+}
+
 fn operators(out: &mut Vec<u8>, graph: &Graph<'_>) {
     graph.frame.iter().for_each(|frame| _ = out.key("frame").integer(frame.number));
     out.key("work_ns").integer(graph.work.0).key("critical_path_ns").integer(graph.critical_time.0);
@@ -72,6 +101,12 @@ fn operators(out: &mut Vec<u8>, graph: &Graph<'_>) {
             .integer(critical_path.0)
             .raw("}");
     }
+    graph.sample.iter().for_each(|sample| _ = out.key("median_of_frames").integer(sample.used));
+    graph.edge_basis.iter().for_each(|basis| _ = out.key("edges_rest_on").string(basis.name()));
+    if !graph.on_cores.is_empty() {
+        on_cores(out, graph);
+    }
+    blocks(out, graph);
     integers(out, "generations", graph.generations.iter().copied());
     integers(
         out,

@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 
 use super::Style;
-use super::gains::{headline, what_if};
+use super::gains::{CORE_ASSUMPTIONS, headline, on_cores, what_if};
 use super::picture::{BOX, Border, Edge, FORMS, Node, Picture, Scale, shortened};
-use crate::analysis::graph::{self, Folding, Graph, METRIC_FORMS, Source, fold};
+use crate::analysis::graph::{self, Folding, Graph, METRIC_FORMS, Metric, Source};
 use crate::sort::by_key;
 use crate::text::quantity::{Count, Shape};
 use crate::write::Clock;
@@ -19,7 +19,7 @@ fn short_shape(shape: &[usize]) -> String {
 }
 
 /// The name of the first of `twins`, with `*` for the number that sets them apart.
-fn common_name(twins: &[&graph::Node<'_>]) -> String {
+pub(super) fn common_name(twins: &[&graph::Node<'_>]) -> String {
     let (first, other) =
         (twins[0].name, twins.iter().map(|twin| twin.name).find(|name| *name != twins[0].name));
     let Some(other) = other else { return first.to_owned() };
@@ -32,23 +32,16 @@ fn common_name(twins: &[&graph::Node<'_>]) -> String {
 struct Builder<'a> {
     graph: &'a Graph<'a>,
     style: &'a Style,
-    folding: Folding,
-    /// For each drawn node, the places of those that it stands for.
-    twins: Vec<Vec<usize>>,
-    /// For each node of the graph, the one that is drawn for it.
-    drawn_as: Vec<usize>,
+    folding: &'a Folding,
     picture: Picture,
 }
 
 impl Builder<'_> {
     fn add_operator(&mut self, drawn: usize, value: Option<f64>, on_path: &FxHashSet<usize>) {
-        let (graph, places) = (self.graph, &self.twins[drawn]);
+        let (graph, set) = (self.graph, &self.folding.twins[drawn]);
+        let (places, block, is_branch) = (&set.places, set.block, set.branches > 1);
         let twins: Vec<_> = places.iter().map(|place| &graph.nodes[*place]).collect();
-        let (first, name, block) = (
-            twins[0],
-            common_name(&twins),
-            self.folding.members[places[0]].map(|member| member.block),
-        );
+        let (first, name) = (twins[0], common_name(&twins));
         let scale = &self.picture.scale;
         let order = if self.style.order { format!("{}: ", first.order) } else { String::new() };
         let is_extra = block.is_some() && twins.len() == 1;
@@ -56,6 +49,12 @@ impl Builder<'_> {
             vec![format!("{order}{}{}", shortened(&name), if is_extra { " (once)" } else { "" })];
         lines.extend((name != first.op).then(|| shortened(first.op)));
         lines.extend(value.map(|value| scale.show(value)));
+        if is_branch && block.is_some_and(|block| !self.folding.blocks[block].is_side_by_side) {
+            lines.push(format!("× {} side by side", set.branches));
+        } else if is_branch && self.style.metric == Metric::Time {
+            let longest = twins.iter().map(|twin| twin.duration).max().unwrap_or_default();
+            lines.push(format!("longest {}", scale.show_time(longest)));
+        }
 
         let time = twins.iter().fold(Nanos::ZERO, |sum, twin| sum + twin.duration);
         let inputs: Vec<_> =
@@ -85,7 +84,10 @@ impl Builder<'_> {
             border: if has_constant { Border::Outlined } else { Border::Plain },
             value,
             block,
-            is_critical: 2 * places.iter().filter(|place| on_path.contains(place)).count()
+            // A path takes only one of the branches that lie side by side.
+            is_critical: 2
+                * set.branches
+                * places.iter().filter(|place| on_path.contains(place)).count()
                 >= places.len(),
         });
     }
@@ -124,18 +126,16 @@ impl Builder<'_> {
         steps: &FxHashSet<(usize, usize)>,
         outside: &mut FxHashMap<usize, usize>,
     ) {
-        let (graph, twins) = (self.graph, self.twins[to].clone());
+        let (graph, folding) = (self.graph, self.folding);
+        let block_of = |place: usize| folding.twins[folding.drawn_as[place]].block;
         let (mut edges, mut constants) = (FxHashMap::default(), FxHashMap::default());
-        for place in &twins {
+        for place in &folding.twins[to].places {
             for (index, (source, input)) in graph.nodes[*place].inputs().enumerate() {
                 let (from, is_loop, is_critical) = match source {
                     Source::Node(parent) => {
-                        let members =
-                            self.folding.members[parent].zip(self.folding.members[*place]);
-                        let is_loop = members.is_some_and(|(from, to)| {
-                            from.block == to.block && from.repetition != to.repetition
-                        });
-                        (self.drawn_as[parent], is_loop, steps.contains(&(parent, *place)))
+                        let is_loop = block_of(parent) == block_of(*place)
+                            && folding.layers[parent] != folding.layers[*place];
+                        (folding.drawn_as[parent], is_loop, steps.contains(&(parent, *place)))
                     }
                     Source::Outside(order) => {
                         let add = || self.add_other(vec![format!("from {order}")], None);
@@ -146,13 +146,17 @@ impl Builder<'_> {
                         continue;
                     }
                 };
-                let (_, uses, critical_uses) =
-                    edges.entry((index, from, is_loop)).or_insert((&input.shape, 0.0, 0.0));
-                (*uses, *critical_uses) = (*uses + 1.0, *critical_uses + f64::from(is_critical));
+                // Where branches meet, one edge stands for them all.
+                let is_branch = folding.twins.get(from).is_some_and(|from| from.branches > 1);
+                let (_, layers) = edges
+                    .entry((if is_branch { 0 } else { index }, from, is_loop))
+                    .or_insert_with(|| (&input.shape, FxHashMap::default()));
+                *layers.entry(folding.layers[*place]).or_insert(false) |= is_critical;
             }
         }
-        for ((_, from, is_loop), (shape, uses, critical_uses)) in by_key(edges) {
-            self.add_edge(from, to, shape, critical_uses / uses, is_loop);
+        for ((_, from, is_loop), (shape, layers)) in by_key(edges) {
+            let critical = layers.values().filter(|is_critical| **is_critical).count();
+            self.add_edge(from, to, shape, critical as f64 / layers.len() as f64, is_loop);
         }
         // Draw a constant beside each of its readers: one node for a mask that every layer reads would tangle
         // the picture.
@@ -173,7 +177,7 @@ impl Builder<'_> {
             graph.nodes[last].operator.output.as_ref().map_or(&[][..], |output| output.shape());
         let to = self.add_other(vec!["Output".to_owned(), shortened(graph.nodes[last].name)], None);
         self.add_edge(
-            self.drawn_as[last],
+            self.folding.drawn_as[last],
             to,
             shape,
             f64::from(graph.critical_path.last() == Some(&last)),
@@ -199,22 +203,12 @@ fn legend(graph: &Graph<'_>) -> Vec<(&'static super::picture::Form, Border, Stri
 }
 
 pub(super) fn picture(graph: &Graph<'_>, style: &Style, clock: Clock) -> Result<Picture, String> {
-    let folding = fold(&graph.nodes, !style.is_unfolded);
-    let (mut twins, mut drawn) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
-    let place_node = |place: usize| {
-        let index = *drawn
-            .entry(folding.members[place].map_or(place, |member| member.twin))
-            .or_insert(twins.len());
-        twins.resize(twins.len().max(index + 1), Vec::new());
-        twins[index].push(place);
-        index
-    };
-    let drawn_as: Vec<_> = (0..graph.nodes.len()).map(place_node).collect();
-
-    let value_of = |places: &Vec<usize>| {
+    let unfolded = style.is_unfolded.then(|| Folding::none(graph.nodes.len()));
+    let folding = unfolded.as_ref().unwrap_or(&graph.folding);
+    let value_of = |places: &[usize]| {
         style.metric.of(places.iter().map(|place| &graph.nodes[*place]), graph.query)
     };
-    let values: Vec<_> = twins.iter().map(value_of).collect();
+    let values: Vec<_> = folding.twins.iter().map(|twins| value_of(&twins.places)).collect();
     if !values.is_empty() && values.iter().all(Option::is_none) {
         return Err(format!(
             "no operator has the metric {}; use {METRIC_FORMS}. A counter's bytes need --event-bytes",
@@ -222,12 +216,17 @@ pub(super) fn picture(graph: &Graph<'_>, style: &Style, clock: Clock) -> Result<
         ));
     }
     let title = format!("{} (log scale)", style.metric);
+    let mut remarks = vec![headline(graph, clock)];
+    remarks.extend(what_if(graph, clock).into_iter().chain(on_cores(graph, clock)));
+    remarks.extend(
+        CORE_ASSUMPTIONS.map(str::to_owned).into_iter().filter(|_| !graph.on_cores.is_empty()),
+    );
     let picture = Picture {
         title: String::new(),
-        remarks: [headline(graph, clock)].into_iter().chain(what_if(graph, clock)).collect(),
+        remarks,
         nodes: Vec::new(),
         edges: Vec::new(),
-        blocks: folding.repetitions.iter().map(|count| format!("× {count}")).collect(),
+        blocks: folding.blocks.clone(),
         legend: legend(graph),
         scale: Scale::new(
             title,
@@ -238,7 +237,7 @@ pub(super) fn picture(graph: &Graph<'_>, style: &Style, clock: Clock) -> Result<
         ),
     };
 
-    let mut builder = Builder { graph, style, folding, twins, drawn_as, picture };
+    let mut builder = Builder { graph, style, folding, picture };
     let on_path = graph.critical_path.iter().copied().collect();
     values
         .iter()
@@ -252,7 +251,11 @@ pub(super) fn picture(graph: &Graph<'_>, style: &Style, clock: Clock) -> Result<
     }
     let mut picture = builder.picture;
     if !picture.blocks.is_empty() {
-        picture.remarks.push("A node in a block stands for all its repetitions together; ↻ marks one that feeds the next.".to_owned());
+        let has_loops = picture.edges.iter().any(|edge| edge.is_loop);
+        let loops = if has_loops { "; ↻ marks one that feeds the next" } else { "" };
+        picture
+            .remarks
+            .push(format!("A node in a block stands for all its repetitions together{loops}."));
     }
     Ok(picture)
 }

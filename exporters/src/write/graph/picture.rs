@@ -3,7 +3,7 @@
 use colorous::{Color, Gradient};
 use tickscope_core::Nanos;
 
-use crate::analysis::graph::Unit;
+use crate::analysis::graph::{Block, Unit};
 use crate::text::quantity::Bytes;
 use crate::write::Clock;
 use crate::write::clock::short_count;
@@ -123,8 +123,7 @@ pub(super) struct Picture {
     pub(super) remarks: Vec<String>,
     pub(super) nodes: Vec<Node>,
     pub(super) edges: Vec<Edge>,
-    /// The label of each.
-    pub(super) blocks: Vec<String>,
+    pub(super) blocks: Vec<Block>,
     pub(super) legend: Vec<(&'static Form, Border, String)>,
     pub(super) scale: Scale,
 }
@@ -182,6 +181,12 @@ impl Scale {
             0.299 * f64::from(fill.r) + 0.587 * f64::from(fill.g) + 0.114 * f64::from(fill.b);
         (fill, if brightness < 135.0 { "white" } else { "black" })
     }
+}
+
+/// The lines that head a block.
+pub(super) fn block_label(block: &Block) -> Vec<String> {
+    let caption = block.is_side_by_side.then(|| "side by side".to_owned());
+    [format!("× {}", block.repetitions)].into_iter().chain(caption).collect()
 }
 
 /// `text` as a label: one line, and short. The whole of it goes in the tooltip.

@@ -3,15 +3,18 @@
 use std::fmt::Write;
 
 use super::layout::{Area, LINE_HEIGHT, Layout, lay_out, text_width};
-use super::picture::{Border, Edge, Form, Picture};
+use super::picture::{Border, Edge, Form, Picture, block_label};
 use crate::sort::OrderBy;
 use crate::text::escape::markup;
 
 const DEFAULT_WIDTH: u32 = 1800;
 const MARGIN: f64 = 26.0;
 const MIN_PAGE_WIDTH: f64 = 760.0;
-/// Room for the label of a block.
+/// Room for the label of a block, and for each further line of it.
 const BLOCK_HEADING: f64 = 20.0;
+const BLOCK_CAPTION: f64 = 12.0;
+/// How far each sheet behind a block of branches sticks out.
+const SHEET_OFFSET: f64 = 3.0;
 pub(super) const CRITICAL: &str = "#d7191c";
 
 fn outline(
@@ -292,21 +295,37 @@ impl Page<'_> {
                 .zip(&layout.blocks)
                 .filter(|(_, area)| area.right > left + 16.0 && area.left < right - 16.0)
         };
-        let content_top = top;
-        for (text, area) in blocks() {
-            let (from, to) = (area.left.max(left), area.right.min(right));
+        let (content_top, content_bottom) = (top, bottom);
+        for (block, area) in blocks() {
+            let (lines, from, to) =
+                (block_label(block), area.left.max(left), area.right.min(right));
+            let heading = BLOCK_HEADING + BLOCK_CAPTION * (lines.len() - 1) as f64;
             let (upper, lower) =
-                (area.top.max(content_top) - BLOCK_HEADING, area.bottom.min(bottom));
-            top = top.min(upper);
-            _ = write!(
-                out,
-                r##"<rect x="{from:.1}" y="{upper:.1}" width="{:.1}" height="{:.1}" rx="6" fill="#f1f4f8" stroke="#b8c2cf"/>"##,
-                to - from,
-                (lower - upper).max(0.0)
-            );
-            let text =
-                if area.left < left - 16.0 { format!("{text}, continued") } else { text.clone() };
-            label(out, (from + 8.0, upper + 16.0), r#"font-size="14" font-weight="bold""#, &text);
+                (area.top.max(content_top) - heading, area.bottom.min(content_bottom));
+            // Branches are drawn as a pile of sheets.
+            let sheets = if block.is_side_by_side { 3 } else { 1 };
+            for shift in (0..sheets).rev().map(|sheet| f64::from(sheet) * SHEET_OFFSET) {
+                (top, bottom) = (top.min(upper), bottom.max(lower + shift));
+                _ = write!(
+                    out,
+                    r##"<rect x="{:.1}" y="{:.1}" width="{:.1}" height="{:.1}" rx="6" fill="#f1f4f8" stroke="#b8c2cf"/>"##,
+                    from + shift,
+                    upper + shift,
+                    to - from,
+                    (lower - upper).max(0.0)
+                );
+            }
+            let rest = if area.left < left - 16.0 { ", continued" } else { "" };
+            let count = format!("{}{rest}", lines[0]);
+            label(out, (from + 8.0, upper + 16.0), r#"font-size="14" font-weight="bold""#, &count);
+            for caption in &lines[1..] {
+                label(
+                    out,
+                    (from + 8.0, upper + 16.0 + BLOCK_CAPTION),
+                    r#"font-size="9.5""#,
+                    caption,
+                );
+            }
         }
         out.push_str(&front);
         (top, bottom)

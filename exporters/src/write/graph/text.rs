@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use super::calls::CallGraph;
 use super::drawing::{Content, Drawing};
-use super::gains::{change, headline, percent, what_if};
+use super::gains::{CORE_ASSUMPTIONS, change, headline, on_cores, percent, what_if};
+use super::operators::common_name;
+use super::picture::{block_label, shortened};
 use crate::analysis::graph::{Graph, TypeTotal};
 use crate::sort::OrderBy;
 use crate::text::escape::printable;
@@ -12,12 +14,42 @@ use crate::write::Clock;
 use crate::write::columns;
 
 const LISTED_NODES: usize = 5;
+const LISTED_BLOCKS: usize = 8;
 const LISTED_CALLS: usize = 30;
+
+/// The first few of `names`, and how many more there are.
+fn some_of(names: impl ExactSizeIterator<Item = String>, between: &str) -> String {
+    let more = names.len().saturating_sub(LISTED_NODES);
+    let mut listed: Vec<_> = names.take(LISTED_NODES).map(|name| shortened(&name)).collect();
+    listed.extend((more > 0).then(|| format!("{more} more")));
+    listed.join(between)
+}
+
+/// What repeats, and the critical path.
+fn structure(graph: &Graph<'_>) -> String {
+    let (mut out, blocks) = (String::new(), &graph.folding.blocks);
+    for (block, contents) in blocks.iter().zip(graph.folding.contents()).take(LISTED_BLOCKS) {
+        let names = contents.iter().map(|twins| {
+            common_name(&twins.places.iter().map(|place| &graph.nodes[*place]).collect::<Vec<_>>())
+        });
+        let branches = contents.iter().map(|twins| twins.branches).max().unwrap_or(1);
+        let how = match (block.is_side_by_side, branches) {
+            (true, _) => String::new(),
+            (false, 1) => " in a chain".to_owned(),
+            (false, _) => format!(" in a chain, with up to {branches} side by side"),
+        };
+        out += &format!("{}{how}: {}\n", block_label(block).join(" "), some_of(names, ", "));
+    }
+    let more = blocks.len().saturating_sub(LISTED_BLOCKS);
+    out.extend((more > 0).then(|| format!("and {more} more that repeat, which dag-json has\n")));
+    let path = graph.critical_path.iter().map(|place| graph.nodes[*place].name.to_owned());
+    out + &format!("the critical path is {}\n", some_of(path, " → "))
+}
 
 fn operators(graph: &Graph<'_>, clock: Clock) -> String {
     let mut out = headline(graph, clock).replace("; ", "\n") + "\n";
-    out +=
-        &format!("the widest generation has {}\n\n", graph.generations.iter().max().unwrap_or(&0));
+    out += &format!("the widest generation has {}\n", graph.generations.iter().max().unwrap_or(&0));
+    out += &(structure(graph) + "\n");
     let line = |total: &TypeTotal<'_>| {
         let doubled = total
             .critical_path_if_doubled
@@ -50,6 +82,11 @@ fn operators(graph: &Graph<'_>, clock: Clock) -> String {
     });
     out += &format!("\n{}", columns(["<longest nodes", "type", "order", "time", "slack"], lines));
     out.extend(what_if(graph, clock).map(|line| format!("\n{}\n", printable(&line))));
+    if !graph.on_cores.is_empty() {
+        out.push('\n');
+        out.extend(on_cores(graph, clock).map(|line| line + "\n"));
+        out.extend(CORE_ASSUMPTIONS.map(|line| format!("{line}\n")));
+    }
     out
 }
 

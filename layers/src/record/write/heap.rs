@@ -19,6 +19,12 @@ const BATCH_BYTES: u64 = 64 << 10;
 static LIVE: AtomicI64 = AtomicI64::new(0);
 static IS_COUNTED: AtomicBool = AtomicBool::new(false);
 
+/// Whether the program uses the counted allocator.
+#[inline(always)]
+pub(super) fn is_counted() -> bool {
+    IS_COUNTED.load(Ordering::Relaxed)
+}
+
 /// Counts that the allocator gave out `gained` bytes, if any, and took back `freed`.
 #[inline]
 pub fn count(gained: usize, freed: usize) {

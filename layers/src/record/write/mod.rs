@@ -2,5 +2,7 @@
 
 pub(super) mod cost;
 pub(super) mod entries;
+pub(super) mod frees;
 pub(super) mod heap;
+mod marks;
 pub(super) mod scope;

@@ -8,5 +8,6 @@ mod groups;
 mod limits;
 mod random;
 mod ranks;
+mod schedules;
 mod times;
 mod untidy;

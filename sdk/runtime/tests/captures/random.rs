@@ -13,7 +13,7 @@ const OPERANDS: [&[u8]; 2] =
 
 /// Any step, from few enough sites and ids that they often meet.
 pub fn step(highest: SiteId) -> impl Strategy<Value = Step> {
-    (0..39, 1..=highest.0, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
+    (0..40, 1..=highest.0, 1..4u64, 0..4u64).prop_map(|(choice, site, id, other)| {
         let (site, call, span, fields) = (SiteId(site), CallId(id), SpanId(id), Fields(&[0, 1]));
         Other(match choice {
             0..4 => return Begin(site),
@@ -51,7 +51,8 @@ pub fn step(highest: SiteId) -> impl Strategy<Value = Step> {
             34 => Record::Adoption { parent: ParentId(id) },
             35 => Record::AdoptionEnd,
             36 => Record::SpanFields { span, fields },
-            37 => Record::SpanExit { span },
+            38 => Record::Freed { address: id, size: other, is_moving: site.0 > 2 },
+            37 => Record::Moved { address: id, size: other },
             _ => Record::SpanClose { span },
         })
     })

@@ -49,6 +49,7 @@ fn thirty_layers_fold_into_one_block_on_one_screen() {
     }
     // The embedding, a layer, the last one's two extra operators, and the three after it.
     assert_eq!(node_count(&svg), 1 + 36 + 2 + 3);
+    assert!(!svg.contains("side by side"));
     let document = Document::parse(&svg).unwrap();
     let [width, height] = ["width", "height"]
         .map(|side| document.root_element().attribute(side).unwrap().parse::<u32>().unwrap());

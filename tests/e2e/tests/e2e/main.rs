@@ -26,6 +26,7 @@ mod perfetto;
 mod profinfer;
 mod protobuf;
 mod ranks;
+mod rayon_graphs;
 mod report;
 mod restarts;
 mod scopes;

@@ -358,3 +358,20 @@ fn diff_compares_groups_and_windows() {
     assert!(whole.said("slower than").ends_with("Source{small.h}"), "{}", whole.stderr());
     run.cli(&[&gate[..], &["--to=5ms"]].concat());
 }
+
+#[test]
+fn dag_takes_the_last_frame_that_a_window_holds_whole() {
+    let run = profiled!(|| {
+        for name in ["first", "second", "third"] {
+            tickscope::frame!("step");
+            tickscope::op!("ADD", name = name, XX);
+        }
+    })
+    .run();
+    let in_third = (run.table().row("step").0["slowest"][0]["start_ns"].as_u64().unwrap()
+        + 100 * MS)
+        .to_string()
+        + "ns";
+    assert_eq!(run.graph(&["run.ticks"]).names(), ["third"]);
+    assert_eq!(run.graph(&["run.ticks", "--to", &in_third]).names(), ["second"]);
+}

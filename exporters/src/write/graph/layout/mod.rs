@@ -200,7 +200,7 @@ mod tests {
 
     use super::super::picture::{BOX, Border, Edge, Node, Palette, Scale};
     use super::*;
-    use crate::analysis::graph::Unit;
+    use crate::analysis::graph::{Block, Unit};
     use crate::write::Clock;
 
     fn overlap(one: &Area, other: &Area) -> bool {
@@ -228,7 +228,7 @@ mod tests {
                 remarks: Vec::new(),
                 nodes: names.iter().enumerate().map(node).collect(),
                 edges: ends.iter().map(edge).collect(),
-                blocks: vec![String::new()],
+                blocks: vec![Block { repetitions: 2, is_side_by_side: false }],
                 legend: Vec::new(),
                 scale: Scale::new(String::new(), Unit::Time, Clock::of(None), Palette::default(), [].into_iter()),
             };

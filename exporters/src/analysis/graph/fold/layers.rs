@@ -5,47 +5,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Node;
+use super::{Block, Found, MIN_SAVING, Member};
 use crate::sort::OrderBy;
 
 /// How deep the search for more blocks on either side of a block may recurse. Each level costs a pass.
 const MAX_DEPTH: u32 = 6;
 const MAX_STEPS_TO_FIND_START: usize = 1 << 22;
-/// A block must spare at least this many nodes to be worth reading.
-const MIN_SAVING: usize = 5;
-
-/// Where a node goes in a block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Member {
-    pub(crate) block: usize,
-    pub(crate) repetition: usize,
-    /// The node that it is drawn as: the matching node of the first repetition, or else itself.
-    pub(crate) twin: usize,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Folding {
-    /// How often each block repeats.
-    pub(crate) repetitions: Vec<usize>,
-    /// For each node.
-    pub(crate) members: Vec<Option<Member>>,
-}
-
-/// A number for each node, the same for those that differ only in a layer's number.
-fn signatures(nodes: &[Node<'_>]) -> Vec<u32> {
-    let mut known = FxHashMap::default();
-    let number = |node: &Node<'_>| {
-        // Only up to the first digit, because a longer number may have cut the end of the name off.
-        let stem = node
-            .name
-            .split(|character: char| character.is_ascii_digit())
-            .next()
-            .unwrap_or_default();
-        let next = known.len() as u32;
-        *known.entry((node.operator.row, stem.to_owned(), node.sources.len())).or_insert(next)
-    };
-    nodes.iter().map(number).collect()
-}
 
 /// The commonest distances at which short stretches come again.
 fn likely_periods(sequence: &[u32]) -> Vec<usize> {
@@ -126,8 +91,8 @@ fn repetitions(
     start..end
 }
 
-impl Folding {
-    fn search(&mut self, sequence: &[u32], range: Range<usize>, depth: u32) {
+impl Found {
+    fn search(&mut self, sequence: &[u32], generations: &[usize], range: Range<usize>, depth: u32) {
         let run = (depth < MAX_DEPTH).then(|| best_run(&sequence[range.clone()])).flatten();
         let Some((start, period, _)) = run else { return };
         // If the first layer differs from the rest, the exact repetition starts in the middle of a layer. So
@@ -141,27 +106,32 @@ impl Folding {
         };
         let first = starts.min_by_key(count_from).unwrap_or(range.start + start);
 
-        let (block, mut repetition) = (self.repetitions.len(), 0);
+        let (block, mut layer, mut is_chain) = (self.blocks.len(), 0, true);
         let covered = repetitions(sequence, &range, (first, period), |places, twins| {
+            let mut is_apart = layer == 0;
             for (place, twin) in places.zip(twins) {
-                self.members[place] =
-                    Some(Member { block, repetition, twin: twin.unwrap_or(place) });
+                let twin = twin.unwrap_or(place);
+                is_apart |= generations[place] != generations[twin];
+                self.members[place] = Some(Member { block, layer, twin });
             }
-            repetition += 1;
+            (layer, is_chain) = (layer + 1, is_chain && is_apart);
         });
-        self.repetitions.push(repetition);
-        self.search(sequence, range.start..covered.start, depth + 1);
-        self.search(sequence, covered.end..range.end, depth + 1);
+        // Repetitions at one depth of the graph only happened to run one after another.
+        if is_chain {
+            self.blocks.push(Block { repetitions: layer, is_side_by_side: false });
+        } else {
+            self.members[covered.clone()].fill(None);
+        }
+        self.search(sequence, generations, range.start..covered.start, depth + 1);
+        self.search(sequence, generations, covered.end..range.end, depth + 1);
     }
 }
 
-/// The blocks among `nodes`; none unless `folds`.
-pub(crate) fn fold(nodes: &[Node<'_>], folds: bool) -> Folding {
-    let mut folding = Folding { repetitions: Vec::new(), members: vec![None; nodes.len()] };
-    if folds {
-        folding.search(&signatures(nodes), 0..nodes.len(), 0);
-    }
-    folding
+/// The layers among nodes with these signatures and generations.
+pub(super) fn find(sequence: &[u32], generations: &[usize]) -> Found {
+    let mut found = Found { blocks: Vec::new(), members: vec![None; sequence.len()] };
+    found.search(sequence, generations, 0..sequence.len(), 0);
+    found
 }
 
 #[cfg(test)]
@@ -170,12 +140,11 @@ mod tests {
 
     fn folded(text: &str) -> (Vec<usize>, String) {
         let sequence: Vec<_> = text.bytes().map(u32::from).collect();
-        let mut folding = Folding { repetitions: Vec::new(), members: vec![None; text.len()] };
-        folding.search(&sequence, 0..text.len(), 0);
+        let folding = find(&sequence, &Vec::from_iter(0..text.len()));
         let is_drawn =
             |place: &usize| folding.members[*place].is_none_or(|member| member.twin == *place);
         (
-            folding.repetitions.clone(),
+            folding.blocks.iter().map(|block| block.repetitions).collect(),
             (0..text.len()).filter(is_drawn).map(|place| &text[place..=place]).collect(),
         )
     }
