@@ -364,7 +364,10 @@ fn dag_takes_the_last_frame_that_a_window_holds_whole() {
     let run = profiled!(|| {
         for name in ["first", "second", "third"] {
             tickscope::frame!("step");
-            tickscope::op!("ADD", name = name, XX);
+            tickscope::op!("ADD", name = name, {
+                sleep_ms(if name == "third" { 300 } else { 1 });
+                vec![0u8]
+            });
         }
     })
     .run();
