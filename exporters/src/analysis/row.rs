@@ -57,6 +57,8 @@ pub struct RowSummary {
     pub slowest: Vec<SlowCall>,
     /// Present in an async row. It includes the calls that are open.
     pub polling: Option<Box<Polling>>,
+    /// In an async row, whether the polls are entries of spans, and not those of profiled futures.
+    pub is_of_spans: bool,
     /// Present in an async row that has had a poll.
     pub polls: Option<Box<PollTimes>>,
     /// Present in a row of frames.
@@ -140,6 +142,7 @@ impl RowSummary {
             never_entered: (0, zero),
             overhead: None,
             slowest: Vec::new(),
+            is_of_spans: false,
             polls: None,
             has_high_overhead: false,
             groups: Vec::new(),

@@ -152,12 +152,16 @@ impl RowTotals {
     fn group(&mut self, group: Option<GroupIndex>, shared: &mut Shared) -> Option<&mut Self> {
         if self.groups().next().is_none() {
             group?;
-            let mut ungrouped = Box::<Self>::default();
-            ungrouped.absorb(self, shared);
-            self.extras().groups.insert(None, ungrouped);
-            self.has_breakdown = true;
+            self.start_groups(shared);
         }
         Some(self.extras().groups.entry(group).or_default())
+    }
+
+    fn start_groups(&mut self, shared: &mut Shared) {
+        let mut ungrouped = Box::<Self>::default();
+        ungrouped.absorb(self, shared);
+        self.extras().groups.insert(None, ungrouped);
+        self.has_breakdown = true;
     }
 
     /// Call it before adding to the row, as with [`Self::group`].
@@ -218,7 +222,10 @@ impl RowTotals {
 
     #[inline(always)]
     pub(super) fn add(&mut self, call: &Call<'_>, shared: &mut Shared) {
-        let is_plain = call.polling.is_none() && call.frame.is_none() && call.group.is_none();
+        let is_plain = call.polling.is_none()
+            && call.frame.is_none()
+            && call.group.is_none()
+            && call.group_total == call.total;
         if self.has_breakdown || !is_plain || call.ending == Ending::Unfinished {
             self.add_unusual(*call, shared);
         } else {
@@ -248,6 +255,10 @@ impl RowTotals {
 
     #[inline(never)]
     fn add_unusual(&mut self, call: Call<'_>, shared: &mut Shared) {
+        // The two totals of a call with no group differ if it is inside a call that has one.
+        if call.group_total != call.total && self.groups().next().is_none() {
+            self.start_groups(shared);
+        }
         if let Some(totals) = self.group(call.group, shared) {
             totals.add_unusual(Call { group: None, total: call.group_total, ..call }, shared);
         }

@@ -275,7 +275,7 @@ impl Stack {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.parked.is_empty()
+        self.open.is_empty() && self.parked.is_empty() && self.adoptions.is_empty()
     }
 
     /// The path of what would begin inside the outermost `depth`.

@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use super::estimate::{
     Estimate, Setting, Sides, gap, logs, mean, means, median, sensitivity, student, variance,
 };
+use super::finding::{Basis, FAR, Finding, MIN_SHARE, Measure, Noise, Options, Verdict};
 use super::run::Matched;
 use super::series::{Series, values};
-use super::{Basis, FAR, Finding, Key, MIN_SHARE, Measure, Noise, Options, Run, Verdict};
+use super::{Key, Run};
 
 /// The accepted chance of a false alarm when two equal programs are compared, shared among the measures.
 const RISKS: [f64; 3] = [0.03, 0.01, 0.01];

@@ -65,7 +65,9 @@ impl RowTotals {
     fn restored_alone(saved: &schema::Row, restoring: &Restoring) -> Self {
         let schema::Row { total, self_time: own, sum, min, max, .. } = *saved;
         let (count, unfinished) = (checked_count(saved.count), checked_count(saved.unfinished));
-        let intervals = saved.intervals.max(count);
+        // The first release stored neither the slowest calls nor the intervals.
+        let intervals =
+            if saved.slowest.items().next().is_none() { count } else { saved.intervals };
         let mut totals =
             Self { count, unfinished, total, own, sum, min, max, intervals, ..Self::default() };
         let Shared { mut budget, mut field_room, .. } = Shared::default();

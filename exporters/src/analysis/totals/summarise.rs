@@ -25,7 +25,9 @@ impl RowTotals {
         summary.share = share(summary.total);
         let of_group = |(group, totals): (Option<_>, &Self)| {
             let figures = totals.summarise_alone(row, Context { process: None, ..context })?;
-            let figures = RowSummary { share: share(figures.total), ..figures };
+            // Where a caller gets its fields late, a call inside it may wrongly be taken for recursion.
+            let total = figures.total.max(figures.own).max(figures.max);
+            let figures = RowSummary { total, share: share(total), ..figures };
             Some(GroupSummary::new(group, figures, context.catalog))
         };
         summary.groups = self.groups().filter_map(of_group).collect();
@@ -95,6 +97,7 @@ impl RowTotals {
                 .then(|| 0.5f32.powi(self.durations.bits() as i32)),
             max: self.max,
             slowest: slowest.cloned().unwrap_or_default(),
+            is_of_spans: row.kind == Kind::Scope,
             polling: polling.map(Box::new),
             polls: polls.map(Box::new),
             frames: frames.map(Box::new),

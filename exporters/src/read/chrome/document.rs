@@ -80,6 +80,10 @@ pub(super) fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
     Ok(event)
 }
 
+fn starts_event(members: &[u8]) -> bool {
+    event(&mut Cursor::new(members)).is_ok_and(|event| matches!(event.phase.0, [b'"', _, b'"']))
+}
+
 /// Steps over bytes that are no event, and counts them; false if the file ends in them.
 #[cold]
 fn skip_damage(
@@ -88,7 +92,7 @@ fn skip_damage(
     malformed: &mut Option<Malformed>,
 ) -> Result<bool, ReadError> {
     let bytes = source.ahead()?;
-    let (next, is_rest_of_file) = (recover::next(bytes), bytes.len() <= MAX_EVENT);
+    let (next, is_rest_of_file) = (recover::next(bytes, starts_event), bytes.len() <= MAX_EVENT);
     let len = match next {
         Next::Event(len) | Next::End(len) => len,
         Next::Nothing => bytes.len(),

@@ -3,8 +3,7 @@
 //! A stray quote turns the rest of a file inside out, so strings mean nothing here. Each `{` is tried as
 //! the start of an event. A try fails at the limit of nesting, which bounds how often a byte is read.
 
-use super::document::event;
-use super::scan::{Cursor, MAX_EVENT};
+use super::scan::MAX_EVENT;
 
 /// What follows damaged bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,12 +15,8 @@ pub(super) enum Next {
     Nothing,
 }
 
-fn starts_event(members: &[u8]) -> bool {
-    event(&mut Cursor::new(members)).is_ok_and(|event| matches!(event.phase.0, [b'"', _, b'"']))
-}
-
 /// `bytes` start with something that is no event. The search goes as far as the longest event.
-pub(super) fn next(bytes: &[u8]) -> Next {
+pub(super) fn next(bytes: &[u8], starts_event: fn(&[u8]) -> bool) -> Next {
     let (mut depth, mut end, mut previous) = (0usize, None, 0);
     for (at, &byte) in bytes.iter().enumerate().take(MAX_EVENT) {
         match byte {

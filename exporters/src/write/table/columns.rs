@@ -92,6 +92,16 @@ pub(crate) fn shown_in(part: Part) -> Vec<(&'static str, &'static Column)> {
 }
 
 impl Column {
+    pub(super) fn is_wake_delay(&self) -> bool {
+        self.key.contains("wake_delay")
+    }
+
+    /// For programs. Profiled futures always give them a number for the wake delay, which is zero unless
+    /// `TICKSCOPE_WAKE_DELAY` is on.
+    pub(super) fn figure(&self, row: &RowSummary) -> Option<Figure> {
+        let is_zero = || row.polling.is_some() && !row.is_of_spans && self.is_wake_delay();
+        (self.of)(row).or_else(|| is_zero().then_some(Time(Nanos::ZERO)))
+    }
     /// For people. A row with no finished call has only the times of its polls.
     pub(crate) fn show(&self, row: &RowSummary, show_time: &dyn Fn(Nanos) -> String) -> String {
         let is_of_polls = self.shown.iter().all(|(part, ..)| *part == Async);

@@ -48,7 +48,7 @@ impl Sheet {
 }
 
 fn figures(row: &RowSummary, columns: &[Column]) -> impl Iterator<Item = String> {
-    columns.iter().map(|column| match (column.of)(row) {
+    columns.iter().map(|column| match column.figure(row) {
         Some(Figure::Share(share)) => format!("{share:.6}"),
         Some(figure) => Exact(figure.number()).to_string(),
         None => String::new(),

@@ -22,10 +22,10 @@ fn process(index: ProcessIndex, summary: &Summary, out: &mut Vec<u8>) {
 /// The members that a row and a group both have.
 fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
     for column in COLUMNS {
-        match (column.of)(row) {
+        match column.figure(row) {
             Some(figure) => _ = out.key(column.key).number(figure.number()),
             // Every async row has these keys, also where no delay is known.
-            None if row.polling.is_some() && column.key.contains("wake_delay") => {
+            None if row.polling.is_some() && column.is_wake_delay() => {
                 _ = out.key(column.key).raw("null")
             }
             None => {}

@@ -178,7 +178,7 @@ fn polling(summary: &Summary) -> Section<'_> {
         .flat_map(|row| &row.polling)
         .any(|polling| polling.wake_delay > Nanos::ZERO);
     let mut columns = shown_in(Part::Async);
-    columns.retain(|(_, column)| has_delays || !column.key.contains("wake_delay"));
+    columns.retain(|(_, column)| has_delays || !column.is_wake_delay());
     of_columns(summary, "async", &columns, |row| row.polling.is_some(), &|_| Vec::new())
 }
 

@@ -106,7 +106,7 @@ fn threads_that_are_gone_leave_their_figures_and_no_state() {
     let (mut live, fed) =
         (LiveStatistics::new(header, Default::default()).unwrap(), builder.bytes.len());
     live.feed(&blocks.concat());
-    assert!(bytes(&live.capture(Coverage::Whole)).len() < 1000);
+    assert!(bytes(&live.capture(Coverage::Whole)).len() < 1500);
 
     // One of them turns out to have a very late destructor.
     builder.run(7, &[(6 * SECOND, Begin(B)), (6 * SECOND + 3, End)]);

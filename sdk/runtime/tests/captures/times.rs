@@ -148,8 +148,8 @@ fn a_counters_last_value_is_the_latest_in_time() {
 }
 
 #[test]
-fn calls_inside_an_unfinished_one_of_their_row_keep_their_busy_time() {
+fn an_unfinished_call_is_busy_until_the_end_and_those_inside_it_count_once() {
     let steps = [(10, poll(A, 1)), (20, poll(A, 2)), (27, Other(Record::Ready))];
     let summary = Builder::new().run(1, &steps).finish();
-    assert_eq!(row(&summary, "A").polling.as_ref().map(|polling| polling.busy), Some(Nanos(7)));
+    assert_eq!(row(&summary, "A").polling.as_ref().map(|polling| polling.busy), Some(Nanos(18)));
 }

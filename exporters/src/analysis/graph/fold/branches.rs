@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Found, MIN_SAVING, Member};
+use super::block::{Block, Found, MIN_SAVING, Member};
 use crate::analysis::graph::{Node, Source};
 use crate::sort::OrderBy;
 

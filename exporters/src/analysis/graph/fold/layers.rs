@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Found, MIN_SAVING, Member};
+use super::block::{Block, Found, MIN_SAVING, Member};
 use crate::sort::OrderBy;
 
 /// How deep the search for more blocks on either side of a block may recurse. Each level costs a pass.

@@ -1,22 +1,15 @@
 //! Finding what repeats in a graph, so that it can be drawn once: layers that follow each other, and
 //! branches that lie side by side.
 
+mod block;
 mod branches;
 mod layers;
 
 use rustc_hash::FxHashMap;
 
 use super::Node;
-
-/// A block must spare at least this many nodes to be worth reading.
-const MIN_SAVING: usize = 5;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Block {
-    pub(crate) repetitions: usize,
-    /// None of its repetitions depends on another. Otherwise they are layers.
-    pub(crate) is_side_by_side: bool,
-}
+pub(crate) use block::Block;
+use block::{Found, Member};
 
 /// Nodes that are drawn as one.
 #[derive(Debug)]
@@ -37,21 +30,6 @@ pub(crate) struct Folding {
     pub(crate) drawn_as: Vec<usize>,
     /// For each node, which layer of its block it is in; zero outside layers.
     pub(crate) layers: Vec<usize>,
-}
-
-/// Where a node goes in a block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Member {
-    block: usize,
-    layer: usize,
-    /// The node that it is drawn as, which may be itself.
-    twin: usize,
-}
-
-/// Blocks as they are found, and each node's place in them.
-struct Found {
-    blocks: Vec<Block>,
-    members: Vec<Option<Member>>,
 }
 
 /// A number for each node, the same for those that differ only in a layer's or a branch's number.
