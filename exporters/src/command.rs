@@ -74,9 +74,10 @@ fn stats<'a>(options: impl Iterator<Item = &'a str>) -> Result<Command, String> 
             None if option == "reset" => resets = true,
             None if option == "slowest" => all_slowest = true,
             Some(("top", count)) => {
+                let rows = count.parse().ok().filter(|rows| *rows > 0);
                 top = Some(
-                    count.parse().map_err(|_| format!("top={count} is not a number of rows"))?,
-                )
+                    rows.ok_or_else(|| format!("top={count} is not a number of rows above 0"))?,
+                );
             }
             Some(("format", name)) => format = table_format(name)?,
             Some(("sort", name)) => {

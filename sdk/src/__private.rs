@@ -8,8 +8,7 @@ pub use tickscope_macros::{deferred_main, inherited_profile};
 
 pub use crate::backend::hooks::*;
 pub use crate::future::profiled;
-pub use crate::sequence::profiled_iterator;
-use crate::sequence::{ProfiledStream, profiled_stream};
+use crate::sequence::{ProfiledIterator, ProfiledStream, profiled_iterator, profiled_stream};
 
 /// Whether what is constant about a site is read from the ELF, and so need not be recorded.
 pub const SITES_ARE_IN_ELF: bool = cfg!(tickscope_firmware);
@@ -81,6 +80,18 @@ impl<T: futures_core::Stream> KnownStream<T> for TypeOf<T> {
     #[inline(always)]
     fn tickscope_wrapper(&self) -> fn(T, Call) -> ProfiledStream<T> {
         profiled_stream
+    }
+}
+
+/// The same for the standard `Iterator`.
+pub trait KnownIterator<T> {
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> ProfiledIterator<T>;
+}
+
+impl<T: Iterator> KnownIterator<T> for TypeOf<T> {
+    #[inline(always)]
+    fn tickscope_wrapper(&self) -> fn(T, Call) -> ProfiledIterator<T> {
+        profiled_iterator
     }
 }
 

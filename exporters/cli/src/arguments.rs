@@ -1,6 +1,7 @@
 //! The commands' arguments.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -35,7 +36,7 @@ pub(crate) struct Table {
     pub(crate) format: TableFormat,
     /// Keep only the first N rows, and list N groups of each
     #[arg(long, value_name = "N", conflicts_with_all = ["tree", "callers", "callees"])]
-    pub(crate) top: Option<usize>,
+    pub(crate) top: Option<NonZeroUsize>,
     /// List the five slowest calls of every row, with their fields
     #[arg(long, conflicts_with_all = ["tree", "callers", "callees"])]
     pub(crate) slowest: bool,

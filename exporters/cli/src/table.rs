@@ -42,7 +42,7 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         if arguments.ascending { Order::Ascending } else { Order::Descending },
     );
     summary.detail.all_slowest = arguments.slowest;
-    arguments.top.inspect(|count| summary.keep_top(*count));
+    arguments.top.inspect(|count| summary.keep_top(count.get()));
     let format = arguments.format;
     // Other formats usually go to a program, so the notes also go to stderr, where a person sees them.
     if format != TableFormat::Text {

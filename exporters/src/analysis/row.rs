@@ -27,6 +27,8 @@ pub struct RowSummary {
     pub unfinished: u64,
     /// How long the oldest of those had been open.
     pub oldest_open: Option<Nanos>,
+    /// The fields of that one.
+    pub oldest_open_fields: NamedFields,
     /// The number and the summed time of the spans among its calls that were never entered.
     pub never_entered: (u64, Nanos),
     /// Async calls that were dropped before they were ready.
@@ -139,6 +141,7 @@ impl RowSummary {
             spread: None,
             too_short: false,
             oldest_open: None,
+            oldest_open_fields: NamedFields::default(),
             never_entered: (0, zero),
             overhead: None,
             slowest: Vec::new(),

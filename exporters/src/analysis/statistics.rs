@@ -84,6 +84,10 @@ impl CountSink for Statistics {
                 self.make_room(row);
                 self.calls[row.position()].add_polls(group, polls, &mut self.shared);
             }
+            Counted::EarlierCall(row, group, polling) => {
+                self.make_room(row);
+                self.calls[row.position()].add_polling(group, polling, &mut self.shared);
+            }
             Counted::Heap(row, group, heap) => {
                 self.make_room(row);
                 self.calls[row.position()].add_heap(group, heap, &mut self.shared);

@@ -1,6 +1,6 @@
 //! The contents of a table, whatever its format.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use tickscope_core::choices::{Order, SortKey};
@@ -61,11 +61,20 @@ impl Summary {
         }
     }
 
-    /// Keeps only the first `count` rows.
+    /// Keeps only the first `count` rows. A task that never ends has no total, so where the largest totals
+    /// come first, its busy time can earn it a place.
     pub fn keep_top(&mut self, count: usize) {
         self.detail.top = Some(count);
         self.detail.rows_left_out += self.rows.len().saturating_sub(count);
+        let (key, order) = self.order;
+        if (key, order) == (SortKey::Total, Order::Descending) {
+            self.rows.order_by_key(|row| {
+                let busy = row.polling.as_ref().map_or(Nanos::ZERO, |polling| polling.busy);
+                Reverse(row.total.minus(row.never_entered.1).max(busy))
+            });
+        }
         self.rows.truncate(count);
+        self.sort(key, order);
     }
 }
 
@@ -75,8 +84,8 @@ fn compare(left: &RowSummary, right: &RowSummary, key: SortKey, order: Order) ->
         // A span that was never entered did no work, however long it lived.
         let (never_entered, idle_time) = row.never_entered;
         let time = match key {
-            SortKey::Count => return (row.count, 0),
-            _ if never_entered > 0 && never_entered == row.count => Nanos::ZERO,
+            SortKey::Count => return Some(row.count),
+            _ if never_entered > 0 && never_entered == row.count + row.unfinished => return None,
             SortKey::Total => row.total.minus(idle_time),
             SortKey::SelfTime => row.own,
             SortKey::Mean => row.mean,
@@ -85,13 +94,7 @@ fn compare(left: &RowSummary, right: &RowSummary, key: SortKey, order: Order) ->
             SortKey::P99 => row.p99,
             _ => Nanos::ZERO,
         };
-        // Among rows with no time, a task that is still at work comes first, and such a span last.
-        let activity = match row.polling.as_deref() {
-            _ if time > Nanos::ZERO || row.kind == Kind::Marker => 0,
-            Some(polling) => polling.busy.0,
-            None => row.unfinished.min(1),
-        };
-        (time.0, activity)
+        Some(time.0)
     };
     let by_name =
         (&left.name, &left.domain, left.kind).cmp(&(&right.name, &right.domain, right.kind));

@@ -10,7 +10,9 @@ use tickscope_core::Nanos;
 use super::distribution::{Budget, Distribution};
 use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
-use crate::model::{Call, Catalog, Ending, GroupIndex, Heap, Limits, Polling, ProcessIndex};
+use crate::model::{
+    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling, ProcessIndex,
+};
 
 const SLOWEST_FRAMES: usize = 3;
 
@@ -70,7 +72,8 @@ struct Extras {
     /// Present once any call has been polled. A call that ran straight through is one poll.
     polls: Option<Polls>,
     cancelled: u64,
-    oldest_open: Nanos,
+    /// The age and the fields of the oldest open call.
+    oldest_open: (Nanos, NamedFields),
     /// The number and the summed time of spans that were never entered.
     never_entered: (u64, Nanos),
     frames: Option<Interval>,
@@ -255,12 +258,17 @@ impl RowTotals {
 
     #[inline(never)]
     fn add_unusual(&mut self, call: Call<'_>, shared: &mut Shared) {
-        // The two totals of a call with no group differ if it is inside a call that has one.
-        if call.group_total != call.total && self.groups().next().is_none() {
+        // A call with no group adds more to that group than to the row, if it is inside a call that has one.
+        let has_more_busy = call.polling.is_some_and(|polling| polling.busy != call.group_busy);
+        if (has_more_busy || call.group_total != call.total) && self.groups().next().is_none() {
             self.start_groups(shared);
         }
         if let Some(totals) = self.group(call.group, shared) {
-            totals.add_unusual(Call { group: None, total: call.group_total, ..call }, shared);
+            let polling = call.polling.map(|polling| Polling { busy: call.group_busy, ..polling });
+            totals.add_unusual(
+                Call { group: None, total: call.group_total, polling, ..call },
+                shared,
+            );
         }
         let is_finished = call.ending != Ending::Unfinished;
         if call.polling.is_some() {
@@ -314,6 +322,20 @@ impl RowTotals {
         self.polls(&mut shared.budget).add(polls, &mut shared.budget);
     }
 
+    /// Adds polls with no call: the first figures to the row, and the second to its group.
+    pub(super) fn add_polling(
+        &mut self,
+        group: Option<GroupIndex>,
+        polling: [Polling; 2],
+        shared: &mut Shared,
+    ) {
+        let [in_row, in_group] = polling.map(|polling| Polled { polling, ..Polled::default() });
+        self.group(group, shared)
+            .into_iter()
+            .for_each(|totals| totals.extras().add_polled(in_group));
+        self.extras().add_polled(in_row);
+    }
+
     pub(super) fn add_heap(&mut self, group: Option<GroupIndex>, heap: Heap, shared: &mut Shared) {
         self.group(group, shared).into_iter().for_each(|totals| totals.extras().add_heap(heap));
         self.extras().add_heap(heap);
@@ -360,7 +382,9 @@ impl Extras {
             self.never_entered = (self.never_entered.0 + 1, self.never_entered.1 + call.duration);
         }
         if !is_finished {
-            self.oldest_open = self.oldest_open.max(call.duration);
+            if call.duration > self.oldest_open.0 {
+                self.oldest_open = (call.duration, call.arguments.into());
+            }
         } else if let Some((number, start)) = call.frame {
             self.cover(Interval { start, end: start + call.duration });
             self.rank_frame(number, call.duration);
@@ -371,7 +395,9 @@ impl Extras {
     fn absorb(&mut self, other: &Self) {
         self.add_heap(other.heap);
         self.cancelled = self.cancelled.saturating_add(other.cancelled);
-        self.oldest_open = self.oldest_open.max(other.oldest_open);
+        if other.oldest_open.0 > self.oldest_open.0 {
+            self.oldest_open = other.oldest_open.clone();
+        }
         self.never_entered.0 = self.never_entered.0.saturating_add(other.never_entered.0);
         self.never_entered.1 += other.never_entered.1;
         other.polled.into_iter().for_each(|polled| self.add_polled(polled));

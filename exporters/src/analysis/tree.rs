@@ -50,8 +50,11 @@ fn times_of(tree: &CallTree, catalog: &Catalog) -> Vec<[Nanos; 2]> {
             continue;
         }
         let corrections = tree.corrections(place);
+        let mut covered = path.total + corrections.left_behind;
         // A caller that is still running has no time of its own yet.
-        let covered = (path.total + corrections.left_behind).max(inside[place]);
+        if path.total == Nanos::ZERO {
+            covered = covered.max(inside[place]);
+        }
         let own = covered.minus(inside[place] + corrections.listed_elsewhere);
         times[place] = [covered.minus(corrections.left_behind), own];
         path.parent().inspect(|parent| inside[*parent] += covered.minus(corrections.overlap));

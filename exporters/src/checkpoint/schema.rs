@@ -51,6 +51,7 @@ messages! {
         23 parents: Vec<u64>,
         /// How often work named a parent that had been forgotten.
         24 orphans: u64,
+        25 rows_with_async_spans: Vec<u64>,
     }
 
     Group {
@@ -145,6 +146,8 @@ messages! {
         /// The totals of each of its groups, which have `group` in place of `row`.
         24 groups: List<Row>,
         25 group: u64,
+        /// As in [`Group::fields`].
+        26 oldest_open_fields: Vec<u8>,
     }
 
     SlowCall {
@@ -335,6 +338,13 @@ messages! {
         28 parent_span: u64,
         29 parent_path: u64,
         30 woken: Option<Nanos>,
+        /// As `nested_busy` and `is_nested`, for its group.
+        31 nested_group_busy: Nanos,
+        32 is_nested_in_group: bool,
+        /// The span that it keeps open, or zero.
+        33 keeps_open: u64,
+        /// Whether a span that keeps it open has run outside it since its only entry.
+        34 is_outlived: bool,
     }
 
     /// A span's only entry so far, which is not drawn yet.

@@ -12,7 +12,7 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
 
 use super::grouping::GroupKeys;
-use super::{Arguments, Grouping, NamedFields, Window};
+use super::{Arguments, Grouping, NamedFields, Window, conventions};
 
 /// The arguments of an operator's slice.
 const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", "events"];
@@ -80,6 +80,8 @@ pub struct Row {
     /// Whether two of its calls were seen to overlap on one thread. One that lies inside another is then
     /// taken for chance, and not for recursion.
     pub overlaps_itself: bool,
+    /// Whether its spans are known to be around futures, so that even a first entry is a poll.
+    pub has_async_spans: bool,
     function: Option<Box<Function>>,
 }
 
@@ -117,6 +119,8 @@ pub struct Site {
     pub budget: Nanos,
     /// Whether each entry of one of its spans is a call.
     pub counts_entries: bool,
+    /// Whether its spans stand for an executor's tasks.
+    pub(crate) is_task: bool,
     pub(crate) group_keys: Option<Box<GroupKeys>>,
 }
 
@@ -243,7 +247,16 @@ impl Catalog {
             (true, _) => format!("event {file}:{line}").into(),
         };
         let (domain, function) = (self.share(domain), function.map(Box::new));
-        let mut row = Row { domain, name, kind, unit, overlaps_itself: false, function };
+        let is_task = conventions::is_task(definition.name);
+        let mut row = Row {
+            domain,
+            name,
+            kind,
+            unit,
+            overlaps_itself: false,
+            has_async_spans: is_task,
+            function,
+        };
         // If another function already has this name, use the full path; if that is taken too, add the file
         // and line.
         let mut other_names = [false, true].into_iter().map(|has_place| match has_place {
@@ -272,7 +285,20 @@ impl Catalog {
         let names = [&*self[row].domain, &*self[row].name];
         let counts_entries = self.grouping.counts_entries(names, kind, &keys);
         let (group_keys, budget) = (self.grouping.keys_of(names, kind, &keys), definition.budget);
-        self.add_site(Site { row, kind, keys, message_key, budget, counts_entries, group_keys })
+        self.add_site(Site {
+            row,
+            kind,
+            keys,
+            message_key,
+            budget,
+            counts_entries,
+            is_task,
+            group_keys,
+        })
+    }
+
+    pub(crate) fn note_async_spans(&mut self, row: RowIndex) {
+        self.rows[row.position()].has_async_spans = true;
     }
 
     pub(crate) fn note_overlap(&mut self, row: RowIndex) {

@@ -1,5 +1,13 @@
 //! Frameworks that give many things one site, and put each one's real name in a field.
 
+/// The span that Tokio makes for each task.
+const TOKIO_TASK: &str = "runtime.spawn";
+
+/// Whether a span of this name stands for a task, which is ready to run as soon as it is made.
+pub(super) fn is_task(name: &str) -> bool {
+    name == TOKIO_TASK
+}
+
 /// The fields that name a call of this site, in order of preference. The values of one choice are
 /// joined by colons.
 pub(super) fn title_fields(domain: &str, name: &str) -> Vec<&'static [&'static str]> {
@@ -7,18 +15,28 @@ pub(super) fn title_fields(domain: &str, name: &str) -> Vec<&'static [&'static s
     let mut choices: Vec<&[&str]> = vec![&["otel.name"]];
     match name {
         // Tokio's tasks. Most have no name, and are known by where they were spawned.
-        "runtime.spawn" => choices.extend([&["task.name"][..], &["loc.file", "loc.line"]]),
+        TOKIO_TASK => choices.extend([&["task.name"][..], &["loc.file", "loc.line"]]),
         // The `profiling` crate.
         "function_scope" => choices.push(&["message"]),
         // clang's `-ftime-trace`.
         "Source" => choices.push(&["detail"]),
-        _ if is_bevy_system(name) || domain.starts_with("bevy") => choices.push(&["name"]),
+        "par_for_each" if is_bevy(domain) => choices.extend([&["query"][..], &["data"]]),
+        _ if is_bevy_system(name) || is_bevy(domain) => choices.push(&["name"]),
         _ => {}
     }
     choices
 }
 
-/// Bevy makes one such span for each system, and enters it at every run.
-pub(super) fn is_bevy_system(name: &str) -> bool {
+fn is_bevy(domain: &str) -> bool {
+    domain.starts_with("bevy")
+}
+
+fn is_bevy_system(name: &str) -> bool {
     matches!(name, "system" | "system_commands")
+}
+
+/// Whether spans of this site are made once, and entered at every use.
+pub(super) fn is_kept(domain: &str, name: &str, keys: &[String]) -> bool {
+    is_bevy_system(name) && keys.iter().any(|key| key == "name")
+        || is_bevy(domain) && matches!(name, "par_for_each" | "multithreaded executor")
 }

@@ -121,6 +121,8 @@ pub struct Call<'a> {
     pub group: Option<GroupIndex>,
     /// What it adds to that group's total, in which a call inside another of the group counts once.
     pub group_total: Nanos,
+    /// What it adds to that group's busy time, if it was async.
+    pub group_busy: Nanos,
     /// How many intervals between two entries make up its self time. Each holds the cost of one entry.
     pub intervals: u64,
     /// Whether it is a span that was made and closed, and nothing else.
@@ -144,6 +146,7 @@ impl Call<'_> {
             frame: None,
             group: None,
             group_total: duration,
+            group_busy: Nanos::ZERO,
             intervals: 1,
             was_never_entered: false,
             arguments: Arguments::default(),

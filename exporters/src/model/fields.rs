@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tickscope_core::bytes::{MAX_VARINT, Writer, prefix};
-use tickscope_core::value::{ELLIPSIS, Fields, Stored, Value};
+use tickscope_core::bytes::{MAX_VARINT, Writer};
+use tickscope_core::value::{Fields, Stored, Value};
 
+use crate::text::escape::abridged;
 use crate::text::quantity::Exact;
 
 /// The fields of a call, and the keys of its site.
@@ -59,8 +60,7 @@ impl NamedFields {
 
     /// Their text, cut to about `max_len` bytes.
     pub fn abridged(&self, max_len: usize) -> String {
-        let text = self.to_string();
-        if text.len() > max_len { [prefix(&text, max_len), ELLIPSIS].concat() } else { text }
+        abridged(&self.to_string(), max_len)
     }
 }
 

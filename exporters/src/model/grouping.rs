@@ -39,8 +39,8 @@ impl Grouping {
     ) -> bool {
         let rule =
             Filter(&self.per_entry).rules().rfind(|rule| Filter::applies(rule, domain, name));
-        let by_default = conventions::is_bevy_system(name) && keys.iter().any(|key| key == "name");
-        kind == Kind::Frame || rule.map_or(by_default, |rule| !rule.starts_with('-'))
+        let by_default = kind == Kind::Frame || conventions::is_kept(domain, name, keys);
+        rule.map_or(by_default, |rule| !rule.starts_with('-'))
     }
 
     pub(super) fn keys_of(

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use tickscope_core::Nanos;
 
 use super::MAX_GROUPS;
-use crate::text::escape::printable;
+use crate::text::escape::{abridged, printable};
 use crate::text::quantity::{Bytes, Count, Time};
 
 /// The most rows that the note on misnesting names.
 const MISNESTED_ROWS: usize = 8;
+/// How many bytes of each name it gives.
+const MAX_NAME_LEN: usize = 80;
 
 /// Everything that makes a recording less than the whole truth, summed over its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -157,7 +159,11 @@ impl Health {
 
     /// Those of [`Health::notes`] that are about the recording, and not about single rows.
     pub fn recording_notes(&self) -> Vec<String> {
-        let names: Vec<_> = self.misnested_rows.iter().map(|name| printable(name)).collect();
+        let names: Vec<_> = self
+            .misnested_rows
+            .iter()
+            .map(|name| printable(&abridged(name, MAX_NAME_LEN)).into_owned())
+            .collect();
         let misnested = format!(
             "misnested{}{}, ending on another thread or while one inside was open: slices of another tool \
              overlap, or a guard was dropped late, forgotten, or held across .await outside a profiled \
@@ -191,7 +197,7 @@ impl Health {
             ),
             (
                 Count(self.unfinished, "call is", "calls are"),
-                "unfinished, and left out of the times but for busy time: the recording stops before the end, or lost it",
+                "unfinished, and left out of the times but for busy time: still open when the recording stops, or it lost the end",
             ),
             (Count(self.misnested, "scope was", "scopes were"), &misnested),
             (Count(self.ungrouped, "call came", "calls came"), &ungrouped),

@@ -127,6 +127,9 @@ impl Restoring {
         for row in &saved.overlapping_rows {
             catalog.note_overlap(self.row(*row)?);
         }
+        for row in &saved.rows_with_async_spans {
+            catalog.note_async_spans(self.row(*row)?);
+        }
         Some(())
     }
 
@@ -188,8 +191,11 @@ impl Catalog {
             let (row, fields) = (saving.row(group.row), group.fields.bytes().to_vec());
             out.groups.push(schema::Group { row, fields, is_title: group.is_title });
         }
-        let overlapping = self.rows().iter().enumerate().filter(|(_, row)| row.overlaps_itself);
-        out.overlapping_rows.extend(overlapping.map(|(position, _)| saving.row_at(position)));
+        for (position, row) in self.rows().iter().enumerate() {
+            let number = saving.row_at(position);
+            out.overlapping_rows.extend(row.overlaps_itself.then_some(number));
+            out.rows_with_async_spans.extend(row.has_async_spans.then_some(number));
+        }
     }
 }
 

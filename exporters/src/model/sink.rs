@@ -6,8 +6,8 @@
 use tickscope_core::{CallId, Nanos};
 
 use super::{
-    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, Point, ProcessIndex, Restoring,
-    RowIndex, Sample, SiteIndex, Slice,
+    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, Point, Polling, ProcessIndex,
+    Restoring, RowIndex, Sample, SiteIndex, Slice,
 };
 use crate::checkpoint::schema;
 
@@ -20,6 +20,8 @@ pub enum Counted<'a> {
     Checkpoint(&'a schema::Statistics, &'a Restoring, Nanos),
     /// The durations of some polls of one async call. They come before the call does.
     Polls(RowIndex, Option<GroupIndex>, &'a [Nanos]),
+    /// A poll in the window, of a call that began before it: what it adds to its row, and to its group.
+    EarlierCall(RowIndex, Option<GroupIndex>, [Polling; 2]),
     /// Allocations that were made directly in a row's calls.
     Heap(RowIndex, Option<GroupIndex>, Heap),
     /// A named allocation of the current process, or its end.

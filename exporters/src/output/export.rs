@@ -259,6 +259,7 @@ impl CountSink for Export {
                 self.trends.sample(_sample);
             }
             Counted::Polls(..)
+            | Counted::EarlierCall(..)
             | Counted::Heap(..)
             | Counted::Allocation(..)
             | Counted::Marker(_) => {}

@@ -5,7 +5,7 @@ mod saved;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::value::Fields;
-use tickscope_core::{Nanos, SpanId};
+use tickscope_core::{Kind, Nanos, SpanId};
 
 use super::model::AnyModel;
 use super::stack::{Key, Open, Stack, Times};
@@ -47,10 +47,10 @@ struct Live {
     own: Nanos,
     intervals: u64,
     enclosing: Option<Enclosing>,
-    /// Whether its latest stretch began inside another call of its row.
-    is_nested: bool,
+    /// Whether its latest stretch is inside another call of its row, and of its group.
+    is_nested: [bool; 2],
     /// The time of such stretches, which the other call has as its own busy time.
-    nested_busy: Nanos,
+    nested_busy: [Nanos; 2],
     /// What scopes of its row inside it have added to the total.
     credited_inside: Nanos,
     /// What nested calls add to the totals of its row and its group if this call never finishes.
@@ -64,6 +64,10 @@ struct Live {
     parent: Option<Point>,
     /// Its explicit parent, and where that is in the call tree.
     parent_span: Option<(SpanId, PathId)>,
+    /// The span that it was made in or under, which cannot close before it does.
+    keeps_open: Option<SpanId>,
+    /// Whether a span that keeps it open has run outside it since it was last entered.
+    is_outlived: bool,
     /// Where its latest stretch is in the call tree.
     path: Option<PathId>,
     /// Spans that it follows from, waiting for it to run.
@@ -89,8 +93,10 @@ impl Live {
             own: Nanos::ZERO,
             intervals: 0,
             enclosing: None,
-            is_nested: false,
-            nested_busy: Nanos::ZERO,
+            is_nested: [false; 2],
+            nested_busy: [Nanos::ZERO; 2],
+            keeps_open: None,
+            is_outlived: false,
             credited_inside: Nanos::ZERO,
             deferred_total: Nanos::ZERO,
             deferred_group_total: Nanos::ZERO,
@@ -118,7 +124,10 @@ impl Live {
     }
 
     fn begin_stretch(&mut self, at: Point, is_poll: bool, model: &mut AnyModel<'_>) {
-        self.held.take().into_iter().for_each(|first| self.draw_poll(first, model));
+        if let Some(first) = self.held.take() {
+            self.draw_poll(first, model);
+            model.catalog.note_async_spans(self.row);
+        }
         self.polling.polls += u64::from(is_poll);
         self.running += 1;
         self.latest_run = Some(at);
@@ -129,6 +138,18 @@ impl Live {
             model.count(Counted::Polls(self.row, self.group, &self.polls));
         }
         self.polls.clear();
+    }
+
+    /// Counts a poll that is in the window, if its call began before that.
+    fn count_if_earlier(&self, start: Nanos, duration: Nanos, model: &mut AnyModel<'_>) {
+        let window = model.catalog.window;
+        if self.first_run.is_some_and(|first| first.time < window.from) && window.contains(start) {
+            let busy =
+                self.is_nested.map(|is_nested| if is_nested { Nanos::ZERO } else { duration });
+            model.count(Counted::Polls(self.row, self.group, &[duration]));
+            let polling = busy.map(|busy| Polling { busy, polls: 1, ..Polling::default() });
+            model.count(Counted::EarlierCall(self.row, self.group, polling));
+        }
     }
 
     /// How long a span's stretch had to wait for its turn: as its own task was woken, or else as the
@@ -211,6 +232,37 @@ impl Calls {
             entry.fields.clone_from(&live.fields);
             entry.group = live.group;
         }
+        if live.is_nested[0] && live.group != before {
+            self.note_nesting_in_group(key, stack);
+        }
+    }
+
+    /// Works out whether the stretch of `key` on `stack` is inside another call of its group.
+    fn note_nesting_in_group(&mut self, key: Key, stack: &Stack) -> Option<()> {
+        let group = self.live.get(&key)?.group;
+        let mut outwards = stack.nearest().skip_while(|open| open.key != key);
+        let row = outwards.next()?.row;
+        let is_nested = outwards.any(|open| open.row == row && self.group_of(open) == group);
+        self.get(key)?.is_nested[1] = is_nested;
+        Some(())
+    }
+
+    /// Notes that a span which keeps `first` open is running on `stack`. If `first` is not, its only entry
+    /// may well have been all of it; and likewise for the spans that it keeps open.
+    fn note_outlived(&mut self, first: SpanId, mut made: Nanos, stack: &Stack) {
+        let mut next = Some(Key::Span(first));
+        while let Some(key) = next.filter(|key| stack.nearest().all(|open| open.key != *key)) {
+            let is_new = |live: &&mut Live| {
+                live.made.time <= made && live.held.is_some() && !live.is_outlived
+            };
+            let Some(live) = self.get(key).filter(is_new) else { return };
+            (live.is_outlived, made, next) = (true, live.made.time, live.keeps_open.map(Key::Span));
+        }
+    }
+
+    /// When the latest entry about `span` was recorded, if that was its creation or an exit.
+    pub(super) fn idle_since(&self, span: SpanId) -> Option<Nanos> {
+        Some(self.live.get(&Key::Span(span))?.latest_end)
     }
 
     /// The group of what `open` is a stretch of.
@@ -239,23 +291,40 @@ impl Calls {
         })
     }
 
-    /// `parent` is its explicit parent or zero, and where the arrow to it starts.
+    /// Makes a span on the thread of `stack`. `parent_span` is its explicit parent, or zero.
     pub(super) fn make_span(
         &mut self,
-        span: SpanId,
+        (span, parent_span): (SpanId, SpanId),
         site: SiteIndex,
         at: Point,
-        (parent_span, parent): (SpanId, Option<Point>),
         fields: Fields<'_>,
+        stack: &Stack,
         model: &mut AnyModel<'_>,
     ) {
+        let parent_span = Some(parent_span).filter(|parent| parent.0 != 0);
+        let is_drawn_here =
+            |open: &&Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
+        let parent = match parent_span {
+            // At its start, since later Perfetto would tie the arrow to its latest child.
+            None => {
+                stack.nearest().find(is_drawn_here).map(|open| Point { time: open.start, ..at })
+            }
+            Some(parent) => self.anchor(parent),
+        };
+        let current = || {
+            stack
+                .nearest()
+                .find_map(|open| if let Key::Span(span) = open.key { Some(span) } else { None })
+        };
         // Its id can only be in use if the close of the last span with it was dropped.
         if self.live.contains_key(&Key::Span(span)) {
             self.end_unclosed(Key::Span(span), at.time, Ending::Finished, model);
         }
-        let parent_span = Some(parent_span).filter(|parent| parent.0 != 0);
+        let is_task = model.catalog[site].is_task;
         let live = Live {
             parent,
+            keeps_open: parent_span.or_else(current).filter(|_| !is_task),
+            woken: is_task.then_some(at.time),
             parent_span: parent_span.and_then(|span| Some((span, self.path_of(span, model)?))),
             group: model.group_of(site, fields.0),
             fields: fields.0.to_vec(),
@@ -327,17 +396,22 @@ impl Calls {
                 stack.describe_innermost(|rare| rare.wake_delay = wake_delay);
             }
             live.list(stack, model);
-            live.is_nested = enclosing.is_some();
+            live.is_nested = [enclosing.is_some(), false];
             live.polling.wake_delay += wake_delay;
             live.polling.max_wake_delay = live.polling.max_wake_delay.max(wake_delay);
             live.begin_stretch(at, is_poll, model);
         }
         let parent = live.parent.take().filter(|parent| parent.track != at.track);
+        let (keeps_open, made) = (live.keeps_open, live.made.time);
         if live.frame.is_none() {
             let causes = std::mem::take(&mut live.causes);
             let causes = causes.into_iter().filter_map(|cause| self.anchor(cause));
             causes.chain(parent).for_each(|from| draw_flow(from, at, model));
         }
+        if enclosing.is_some() {
+            self.note_nesting_in_group(key, stack);
+        }
+        keeps_open.inspect(|span| self.note_outlived(*span, made, stack));
     }
 
     /// Starts another stretch of a span that a poll had left entered.
@@ -358,7 +432,10 @@ impl Calls {
         live.running = live.running.saturating_sub(1);
         live.latest_end = live.latest_end.max(start.time + times.duration);
         live.polling.busy += times.duration;
-        live.nested_busy += if live.is_nested { times.duration } else { Nanos::ZERO };
+        for (sum, is_nested) in live.nested_busy.iter_mut().zip(live.is_nested) {
+            *sum += if is_nested { times.duration } else { Nanos::ZERO };
+        }
+        live.count_if_earlier(start.time, times.duration, model);
         live.own += times.own;
         live.intervals = live.intervals.saturating_add(times.intervals);
         live.credited_inside += times.duration.minus(times.total);

@@ -244,7 +244,7 @@ impl Operators {
         catalog: &Catalog,
         sink: &mut dyn Sink,
     ) {
-        let mut piece = *piece;
+        let (mut piece, call) = (*piece, Call { start: start.time, ..call });
         if call.ending == Ending::Unfinished {
             piece.nest.iter().for_each(|nest| _ = self.in_other_frames.remove(nest));
             if catalog.window.contains(call.start) {

@@ -74,6 +74,14 @@ impl Thread {
     }
 }
 
+/// Between a span's creation and its entry, and between its exit and its close, usually only `tracing` runs.
+/// This gives such a `gap` as a number of further entries; zero if it is so long that the program ran too.
+fn entries_worth(gap: Nanos, scope_cost: Nanos) -> u64 {
+    const MOST: u64 = 200;
+    let entries = gap.0.saturating_mul(2).checked_div(scope_cost.0);
+    entries.filter(|entries| *entries <= MOST).map_or(0, |entries| entries.saturating_sub(1))
+}
+
 /// Whether `record` is the first or the last of a scope or a stretch, or shares its time with one that is.
 fn begins_or_ends(record: &Record<'_>) -> bool {
     matches!(
@@ -297,10 +305,15 @@ impl Pairing {
             }
             return;
         }
-        let at = thread.advance(time);
-        let innermost = thread.work.as_mut().and_then(|work| work.stack.innermost());
-        if let Some(open) = innermost.filter(|_| !begins_or_ends(&record)) {
-            open.inner_entries += 1;
+        let (previous, at) = (thread.latest, thread.advance(time));
+        if let Some(open) = thread.work.as_mut().and_then(|work| work.stack.innermost()) {
+            open.inner_entries += u64::from(!begins_or_ends(&record));
+            if let Record::SpanEnter { span, .. } | Record::SpanClose { span } = record
+                && self.calls.idle_since(span) == Some(previous)
+            {
+                open.inner_entries +=
+                    entries_worth(at.time.minus(previous), model.health.scope_cost);
+            }
         }
         match record {
             Record::Allocated { .. } | Record::Gpu { .. } | Record::ArrowEnd { .. } => {}
@@ -417,15 +430,8 @@ impl Pairing {
                 self.calls.end(Key::Poll(call), at.time, ending, model);
             }
             Record::SpanNew { site, span, parent, fields } => {
-                let is_drawn_here =
-                    |open: &&Open| !open.overhangs && model.catalog[open.site].kind != Kind::Frame;
-                let from = match parent.0 {
-                    // At its start, since later Perfetto would tie the arrow to its latest child.
-                    0 => (thread.work().stack.nearest().find(is_drawn_here))
-                        .map(|open| Point { time: open.start, ..at }),
-                    _ => self.calls.anchor(parent),
-                };
-                self.calls.make_span(span, site_of(site, model), at, (parent, from), fields, model);
+                let site = site_of(site, model);
+                self.calls.make_span((span, parent), site, at, fields, &thread.work().stack, model);
             }
             Record::SpanEnter { site, span } => {
                 self.enter_span(index, (span, site_of(site, model)), at, model)

@@ -72,7 +72,7 @@ pub(super) struct Rare {
     pub(super) group: Option<GroupIndex>,
     /// The time in calls of that group inside it.
     pub(super) in_group: Nanos,
-    /// Whether it has outlasted a call of its row that began before it.
+    /// Whether it overlaps a call of its row that began before it, other than by recursion.
     pub(super) crosses_own_row: bool,
     /// The path around it on the stack, if it is listed under another.
     pub(super) displaced: Option<PathId>,
@@ -408,7 +408,8 @@ impl Stack {
         let index = self.open.iter().rposition(|open| open.key == key)?;
         let mut open = self.open.remove(index);
         let (mut blamed, mut left_behind) = (None, Nanos::ZERO);
-        for inner in self.open[index..].iter_mut().rev() {
+        let (outside, inside) = self.open.split_at_mut(index);
+        for inner in inside.iter_mut().rev() {
             // `inner` may never end, so its finished children are charged to the ending scope now.
             let children = inner.children;
             left_behind += children.minus(std::mem::replace(&mut inner.rare().passed_up, children));
@@ -418,6 +419,10 @@ impl Stack {
             inner.rare().crosses_own_row |= inner.row == open.row;
             if !std::mem::replace(&mut inner.overhangs, true) {
                 self.overhanging += 1;
+                // Two that each outlast their own parent are guards of two tasks, however they end.
+                let mut nearest = outside.iter().rev().take(SEARCH_DEPTH);
+                inner.rare().crosses_own_row |=
+                    nearest.any(|outer| outer.overhangs && outer.row == inner.row);
                 // One that has already outlasted its own parent is the likelier cause.
                 blamed = Some(if open.overhangs { open.row } else { inner.row });
             }

@@ -48,3 +48,9 @@ pub fn shell_word(path: &std::path::Path) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./+,:=@%".contains(c));
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
+
+/// `text`, cut to about `max_len` bytes.
+pub fn abridged(text: &str, max_len: usize) -> String {
+    let start = tickscope_core::bytes::prefix(text, max_len);
+    [start, if start.len() < text.len() { "…" } else { "" }].concat()
+}

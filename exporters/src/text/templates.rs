@@ -1,6 +1,11 @@
 //! Shortening C++ and Rust names whose template arguments fill a screen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Longer names are shortened.
+const MAX_LEN: usize = 64;
+/// Words that say nothing about what a type does.
+const FILLER: [&str; 2] = ["anonymous", "namespace"];
 
 /// A piece of a name, and whether it is inside the brackets of arguments.
 type Token<'a> = (&'a str, bool);
@@ -44,9 +49,15 @@ fn elided(tokens: &[Token<'_>], kept: &[usize]) -> String {
     name
 }
 
-/// A shorter form of each of `names` that has template arguments, by its full form. Of the arguments, only
-/// those stay that tell it from another name. Each of `names` must come once.
-pub(crate) fn shortened<'a>(names: &[&'a str]) -> BTreeMap<&'a str, String> {
+/// A shorter form of each long name that has template arguments, by its full form. Of the arguments, only
+/// those stay that tell it from another name.
+pub(crate) fn short_forms<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
+    let long: BTreeSet<_> = names.filter(|name| name.len() > MAX_LEN).collect();
+    shortened(&Vec::from_iter(long))
+}
+
+/// Each of `names` must come once.
+fn shortened<'a>(names: &[&'a str]) -> BTreeMap<&'a str, String> {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for (name, tokens) in names.iter().map(|name| (*name, tokens(name))) {
         if !tokens.is_empty() {
@@ -66,7 +77,14 @@ pub(crate) fn shortened<'a>(names: &[&'a str]) -> BTreeMap<&'a str, String> {
             let Some(place) = (from..=members[0].1.len()).find(differs) else { continue };
             for branch in members.chunk_by_mut(|one, other| one.1.get(place) == other.1.get(place))
             {
-                branch.iter_mut().for_each(|(.., kept)| kept.push(place));
+                for (_, tokens, kept) in branch.iter_mut() {
+                    // A bracket or a comma alone tells a reader nothing, so the next word stays too.
+                    let is_word = |(token, _): &Token<'_>| {
+                        token.starts_with(is_in_word) && !FILLER.contains(token)
+                    };
+                    let word = tokens.iter().skip(place).position(is_word).unwrap_or(0);
+                    kept.extend([place, place + word]);
+                }
                 ranges.push((start..start + branch.len(), place + 1));
                 start += branch.len();
             }
@@ -115,7 +133,7 @@ mod tests {
         fn names_stay_distinct(names in proptest::collection::btree_set("f<[ab,<>()]{0,6}>", 0..40)) {
             let names: Vec<_> = names.iter().map(String::as_str).collect();
             let short = shortened(&names);
-            let shown: std::collections::BTreeSet<_> =
+            let shown: BTreeSet<_> =
                 names.iter().map(|name| short.get(name).map_or(*name, String::as_str)).collect();
             prop_assert_eq!(shown.len(), names.len());
         }

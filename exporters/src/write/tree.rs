@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
+use tickscope_core::filter::Filter;
 
 use super::{Clock, columns};
 use crate::analysis::tree::{Branch, Tree};
-use crate::model::{Catalog, Profile, RowIndex};
+use crate::model::{Catalog, GroupIndex, Profile, RowIndex};
 use crate::sort::{OrderBy, by_key};
 use crate::text::escape::printable;
+use crate::text::templates;
 
 /// Deeper calls count as their callers' own time, since each line repeats its whole chain.
 const MAX_FOLDED_DEPTH: usize = 256;
@@ -27,13 +29,15 @@ fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
 pub fn text(profile: Profile<'_>) -> String {
     let (tree, clock) = (Tree::of(profile), Clock::of(profile.catalog.processes()));
     let whole = tree.sum_of_roots(|root| root.total).0.max(1) as f64;
+    let short_names = templates::short_forms(profile.catalog.rows().iter().map(|row| &*row.name));
     let line = |branch: &Branch| {
+        let name = branch.name(profile.catalog);
         let depth =
             if branch.depth > MAX_INDENT { format!("({}) ", branch.depth) } else { String::new() };
         let name = format!(
             "{}{depth}{}",
             "  ".repeat(branch.depth.min(MAX_INDENT)),
-            branch.name(profile.catalog)
+            short_names.get(&*name).unwrap_or(&name)
         );
         let share = format!("{:.1}%", 100.0 * branch.total.0 as f64 / whole);
         [branch.count.to_string(), clock.show(branch.total), clock.show(branch.own), share, name]
@@ -48,27 +52,37 @@ pub fn text(profile: Profile<'_>) -> String {
     )
 }
 
-/// The rows called `wanted`, as `name` or `domain/name`; or else those whose names end in it.
-fn rows_named(catalog: &Catalog, tree: &Tree, wanted: &str) -> Result<Vec<RowIndex>, String> {
-    let mut rows: Vec<_> = tree.branches().iter().map(|branch| branch.row).collect();
-    rows.order_by(Ord::cmp);
-    rows.dedup();
+/// A row, or one group of it.
+type Subject = (RowIndex, Option<GroupIndex>);
+
+/// The rows and groups called `wanted`, as `name` or `domain/name`, in full or as a table shortens it; or
+/// else those whose names end in it.
+fn subjects_named(catalog: &Catalog, tree: &Tree, wanted: &str) -> Result<Vec<Subject>, String> {
+    let subjects =
+        tree.branches().iter().flat_map(|branch| [(branch.row, None), (branch.row, branch.group)]);
+    let mut subjects: Vec<_> = subjects.collect();
+    subjects.order_by(Ord::cmp);
+    subjects.dedup();
     let matching = |is_it: &dyn Fn(&str, &str) -> bool| {
-        rows.iter()
-            .copied()
-            .filter(|row| is_it(&catalog[*row].domain, &catalog[*row].name))
-            .collect::<Vec<_>>()
+        let is_named =
+            |&(row, group): &Subject| is_it(&catalog[row].domain, &catalog.full_name(row, group));
+        subjects.iter().copied().filter(is_named).collect::<Vec<_>>()
     };
-    let exact = matching(&|domain, name| name == wanted || format!("{domain}/{name}") == wanted);
-    let found = if exact.is_empty() {
-        matching(&|_, name| name.ends_with(&format!("::{wanted}")))
-    } else {
-        exact
-    };
+    let mut found =
+        matching(&|domain, name| name == wanted || format!("{domain}/{name}") == wanted);
+    if found.is_empty() {
+        let (ending, glob) = (format!("::{wanted}"), wanted.replace('…', "*"));
+        found = matching(&|_, name| {
+            name.ends_with(&ending) || glob != wanted && Filter::matches(&glob, name)
+        });
+    }
     if found.is_empty() {
         let alike = matching(&|_, name| name.to_lowercase().contains(&wanted.to_lowercase()));
-        let alike: Vec<_> =
-            alike.iter().take(5).map(|row| format!("{:?}", catalog[*row].name)).collect();
+        let alike: Vec<_> = alike
+            .iter()
+            .take(5)
+            .map(|&(row, group)| format!("{:?}", catalog.full_name(row, group)))
+            .collect();
         let hint = if alike.is_empty() {
             String::new()
         } else {
@@ -92,37 +106,40 @@ pub enum Side {
 pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<String, String> {
     let (tree, catalog, clock) =
         (Tree::of(profile), profile.catalog, Clock::of(profile.catalog.processes()));
-    let listing = |row: RowIndex| {
+    let listing = |(row, group): Subject| {
         let mut sums = FxHashMap::<String, (u64, Nanos)>::default();
-        let mut add = |name: &str, count: u64, time: Nanos| {
-            let sum = sums.entry(name.to_owned()).or_default();
+        let mut add = |name: String, count: u64, time: Nanos| {
+            let sum = sums.entry(name).or_default();
             *sum = (sum.0 + count, sum.1 + time);
         };
-        // For each depth, the row that the nearest call of `row` led to.
-        let mut chain = Vec::<Option<RowIndex>>::new();
+        let is_subject =
+            |branch: &Branch| branch.row == row && (group.is_none() || branch.group == group);
+        // The branch at each depth, and the callee that the nearest call of the subject led to.
+        let mut chain = Vec::<(&Branch, Option<&Branch>)>::new();
         for branch in tree.branches() {
-            let (is_row, is_callee) = (branch.row == row, branch.caller == Some(row));
             chain.truncate(branch.depth);
-            let callee = if is_callee { Some(branch.row) } else { chain.last().copied().flatten() };
-            chain.push(callee);
-            // Time inside a further call of the row counts there alone, so that the lines sum to its total.
+            let (caller, inherited) = chain.last().copied().unzip();
+            let (is_it, is_callee) = (is_subject(branch), caller.is_some_and(is_subject));
+            let callee = if is_callee { Some(branch) } else { inherited.flatten() };
+            chain.push((branch, callee));
+            // Time inside a further call of the subject counts there alone, so that the lines sum to its total.
             match side {
-                Side::Callers if is_row => add(
-                    branch.caller.map_or("(none)", |caller| &catalog[caller].name),
+                Side::Callers if is_it => add(
+                    caller.map_or("(none)".to_owned(), |caller| caller.name(catalog)),
                     branch.count,
-                    branch.outermost_time(),
+                    if callee.is_some() { Nanos::ZERO } else { branch.total },
                 ),
                 Side::Callers => {}
                 Side::Callees => {
-                    if is_row {
-                        add("(self)", branch.count, branch.own);
+                    if is_it {
+                        add("(self)".to_owned(), branch.count, branch.own);
                     }
                     if let Some(callee) = callee {
                         let count = if is_callee { branch.count } else { 0 };
                         add(
-                            &catalog[callee].name,
+                            callee.name(catalog),
                             count,
-                            if is_row { Nanos::ZERO } else { branch.own },
+                            if is_it { Nanos::ZERO } else { branch.own },
                         );
                     }
                 }
@@ -143,11 +160,12 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
             "<{} of {}/{}",
             if side == Side::Callers { "callers" } else { "callees" },
             printable(&catalog[row].domain),
-            printable(&catalog[row].name)
+            printable(&catalog.full_name(row, group))
         );
         columns(["count", "total", "share", &title], lines)
     };
-    let listings: Vec<_> = rows_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();
+    let listings: Vec<_> =
+        subjects_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();
     Ok(with_notes(listings.join("\n"), &tree, &profile.health.recording_notes()))
 }
 

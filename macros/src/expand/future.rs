@@ -86,15 +86,18 @@ pub(super) fn returned_future(
         let parameters = parameters::rebind(tickscope, item, signature);
         quote!(#tickscope::__private::call_once::<#output, _>(move || { #parameters #add_fields #statements }))
     };
-    let known =
-        if let Wrapping::Stream = wrapping { quote!(KnownStream) } else { quote!(KnownBox) };
-    let wrap = match wrapping {
-        Wrapping::Opaque => quote!(#tickscope::__private::profiled(#future, #call)),
-        Wrapping::Iterator => quote!(#tickscope::__private::profiled_iterator(#future, #call)),
-        Wrapping::Boxed | Wrapping::Stream => quote!({
+    // A type or a trait may only share its name with the one that can be wrapped.
+    let if_it_is = |known: TokenStream| {
+        quote!({
             use #tickscope::__private::{#known as _, UnknownBox as _};
             (&#tickscope::__private::type_of(&#future)).tickscope_wrapper()(#future, #call)
-        }),
+        })
+    };
+    let wrap = match wrapping {
+        Wrapping::Opaque => quote!(#tickscope::__private::profiled(#future, #call)),
+        Wrapping::Stream => if_it_is(quote!(KnownStream)),
+        Wrapping::Iterator => if_it_is(quote!(KnownIterator)),
+        Wrapping::Boxed => if_it_is(quote!(KnownBox)),
     };
     body.replaced_by(&quote! {
         #name_site

@@ -40,7 +40,7 @@ pub(crate) fn profile(
             check::operator(&arguments, function)?;
             match &arguments.op {
                 Some(op) => operator::expand(&arguments, &op.value, &item, function),
-                None => expand_function(&Site::new(&arguments, function), &item, function),
+                None => expand_function(&Site::new(&arguments, function), &item, function, origin),
             }
         }
         Shape::Declaration(tokens, _) | Shape::Other(tokens, _) => tokens.clone(),
@@ -49,10 +49,10 @@ pub(crate) fn profile(
     Ok(quote!(#(#attributes)* #rest))
 }
 
-fn expand_function(site: &Site, item: &Item, function: &Function) -> TokenStream {
+fn expand_function(site: &Site, item: &Item, function: &Function, origin: Origin) -> TokenStream {
     let Function { qualifiers, signature, body } = function;
     let mut signature = signature.clone();
-    let body = match Returns::of(function) {
+    let body = match Returns::of(function, origin != Origin::Inherited) {
         Returns::Value => body.starting_with(&site.scope()),
         _ if cfg!(not(feature = "enabled")) => body.starting_with(&future::unrecorded(site)),
         Returns::Async => future::async_body(site, item, &mut signature, body),

@@ -14,7 +14,7 @@ use crate::item::Function;
 pub(super) enum Wrapping {
     /// `impl Future` hides the wrapper.
     Opaque,
-    /// So does `impl Stream`, if it is the usual trait of that name.
+    /// So does `impl Stream`.
     Stream,
     /// So does `impl Iterator`.
     Iterator,
@@ -109,8 +109,28 @@ pub(super) fn is_only_a_future(body: &Body) -> bool {
         || boxes_its_tail(&trees) == Some(true) && trees.iter().all(is_path_or_block)
 }
 
+/// Whether `trees` seem to call the function `name`, directly or on `self`.
+fn calls(trees: &[TokenTree], name: &str) -> bool {
+    trees.iter().enumerate().any(|(place, tree)| match (tree, &trees[..place]) {
+        (TokenTree::Group(group), _) => calls(&Vec::from_iter(group.stream()), name),
+        _ if !is_word(tree, name) => false,
+        (_, [.., receiver, TokenTree::Punct(dot)]) if dot.as_char() == '.' => {
+            is_word(receiver, "self")
+        }
+        _ => match &trees[place + 1..] {
+            [TokenTree::Group(arguments), ..] => arguments.delimiter() == Delimiter::Parenthesis,
+            [TokenTree::Punct(_), TokenTree::Punct(_), TokenTree::Punct(next), ..] => {
+                next.as_char() == '<'
+            }
+            _ => false,
+        },
+    })
+}
+
 impl Returns {
-    pub(super) fn of(function: &Function) -> Self {
+    /// An iterator is wrapped only if `is_chosen`, by an attribute on the function itself. The accessors of
+    /// a profiled `impl` would otherwise record every item.
+    pub(super) fn of(function: &Function, is_chosen: bool) -> Self {
         /// The traits that a wrapper has whenever the value inside does. A box keeps only the first two.
         const KEPT: [&str; 5] = ["Send", "Sync", "Unpin", "Sized", "UnwindSafe"];
         const ITERATORS: [&str; 4] =
@@ -131,10 +151,15 @@ impl Returns {
                     (&["Stream", "FusedStream"], Wrapping::Stream),
                     (&ITERATORS, Wrapping::Iterator),
                 ];
-                choices
-                    .into_iter()
-                    .find(|(wanted, _)| is_only(&names, wanted, &KEPT))
-                    .map(|(_, wrapping)| wrapping)
+                let found = choices.into_iter().find(|(wanted, _)| is_only(&names, wanted, &KEPT));
+                // What a call of itself gives is already wrapped, and so has another type than the rest.
+                let is_recursive =
+                    || calls(&function.body.trees(), &function.signature.ident.to_string());
+                found.map(|(_, wrapping)| wrapping).filter(|wrapping| match wrapping {
+                    Wrapping::Iterator => is_chosen && !is_recursive(),
+                    Wrapping::Stream => !is_recursive(),
+                    _ => true,
+                })
             }
             Type::Path(path) => {
                 let name = last_name(&path.path);

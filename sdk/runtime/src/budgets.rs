@@ -130,8 +130,10 @@ impl Budgets {
 
     pub(crate) fn of_site(&self, site: &Site, is_for_polls: bool, catalog: &Catalog) -> SiteBudget {
         let own = Some(site.budget).filter(|own| *own > Nanos::ZERO && !is_for_polls);
-        let (mut usual, mut group_rules) =
-            (own.or(self.fallbacks[usize::from(is_for_polls)]), Vec::new());
+        // Tokio's blocking tasks, among them its workers, are meant to have one long poll.
+        let may_block = is_for_polls && &*catalog[site.row].domain == "tokio::task::blocking";
+        let fallback = self.fallbacks[usize::from(is_for_polls)].filter(|_| !may_block);
+        let (mut usual, mut group_rules) = (own.or(fallback), Vec::new());
         for (place, rule) in self.rules.iter().enumerate().rev() {
             if rule.is_for_polls != is_for_polls || !rule.covers(site, catalog) {
                 continue;

@@ -5,7 +5,7 @@ use tickscope_core::Nanos;
 use super::{Extras, Interval, Polled, Polls, RowTotals, Shared};
 use crate::analysis::SlowCall;
 use crate::checkpoint::schema;
-use crate::model::{Heap, Polling, Restoring, checked_count, pairs, saved_group};
+use crate::model::{Heap, NamedFields, Polling, Restoring, checked_count, pairs, saved_group};
 
 impl RowTotals {
     pub(in crate::analysis) fn saved(&self, row: u64) -> schema::Row {
@@ -42,7 +42,8 @@ impl RowTotals {
             .flat_map(|(number, duration)| [*number, duration.0])
             .collect();
         (saved.allocations, saved.allocated_bytes) = (extras.heap.allocations, extras.heap.bytes);
-        (saved.cancelled, saved.oldest_open) = (extras.cancelled, extras.oldest_open);
+        (saved.cancelled, saved.oldest_open) = (extras.cancelled, extras.oldest_open.0);
+        saved.oldest_open_fields = extras.oldest_open.1.bytes().to_vec();
         (saved.never_entered, saved.never_entered_time) = extras.never_entered;
         for (group, totals) in self.groups() {
             saved.groups.push(schema::Row { group: saved_group(group), ..totals.saved(0) });
@@ -96,7 +97,10 @@ impl RowTotals {
             let frame = |&[number, duration]: &[u64; 2]| (number, Nanos(duration));
             totals.extras().absorb(&Extras {
                 cancelled: checked_count(saved.cancelled),
-                oldest_open: saved.oldest_open,
+                oldest_open: (
+                    saved.oldest_open,
+                    NamedFields::from_bytes(&saved.oldest_open_fields),
+                ),
                 never_entered: (checked_count(saved.never_entered), saved.never_entered_time),
                 frames: saved.frames.as_ref().map(moments),
                 slowest_frames: pairs(&saved.slowest_frames).iter().map(frame).collect(),

@@ -38,11 +38,13 @@ impl RowTotals {
     }
 
     fn summarise_alone(&self, row: &Row, context: Context<'_>) -> Option<RowSummary> {
-        if (self.count, self.unfinished) == (0, 0) || row.kind == Kind::Echo {
-            return None;
-        }
         let none = Extras::default();
         let extras = self.extras.as_deref().unwrap_or(&none);
+        if (self.count, self.unfinished) == (0, 0) && extras.polled.is_none()
+            || row.kind == Kind::Echo
+        {
+            return None;
+        }
         // Not `clamp`, which panics if a damaged checkpoint has the two the wrong way round.
         let [p50, p90, p99] =
             self.durations.percentiles([50, 90, 99]).map(|p| p.max(self.min).min(self.max));
@@ -81,7 +83,8 @@ impl RowTotals {
             },
             count: self.count,
             unfinished: self.unfinished,
-            oldest_open: (self.unfinished > 0).then_some(extras.oldest_open),
+            oldest_open: (self.unfinished > 0).then_some(extras.oldest_open.0),
+            oldest_open_fields: extras.oldest_open.1.clone(),
             cancelled: extras.cancelled,
             never_entered: extras.never_entered,
             total,

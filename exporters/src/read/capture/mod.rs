@@ -128,8 +128,8 @@ impl LiveReader {
     }
 
     /// Every call and every poll that has not ended.
-    pub fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
-        self.0.process.iter().flat_map(ProcessReader::in_progress)
+    pub fn in_progress<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = InProgress<'a>> {
+        self.0.process.iter().flat_map(|process| process.in_progress(catalog))
     }
 
     /// Every open call, counted as unfinished.

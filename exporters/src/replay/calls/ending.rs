@@ -11,9 +11,17 @@ use crate::replay::stack::{Key, SEARCH_DEPTH};
 use crate::sort::OrderBy;
 
 impl Live {
-    /// Its polling, in which time inside another call of its row counts once.
-    fn counted_polling(&self) -> Polling {
-        Polling { busy: self.polling.busy.minus(self.nested_busy), ..self.polling }
+    /// What it adds to the busy time of its row and of its group, with a stretch `running` for so long.
+    fn busy(&self, running: Nanos) -> [Nanos; 2] {
+        [0, 1].map(|level| {
+            let running = if self.is_nested[level] { Nanos::ZERO } else { running };
+            self.polling.busy.minus(self.nested_busy[level]) + running
+        })
+    }
+
+    /// Whether it has done its work, and is open only because a span that was made in it still is.
+    fn is_only_kept_open(&self, catalog: &Catalog) -> bool {
+        self.is_outlived && self.held.is_some() && !catalog[self.row].has_async_spans
     }
 }
 
@@ -63,6 +71,7 @@ impl Calls {
     ) {
         let Some(mut live) = self.live.remove(&key) else { return };
         let is_span = matches!(key, Key::Span(_));
+        let ending = if live.is_only_kept_open(&model.catalog) { Ending::Finished } else { ending };
         if let (Key::Span(span), Some(point), None) = (key, live.latest_run, live.frame) {
             self.closed_spans.resize(REMEMBERED_SPANS, None);
             self.closed_spans[span.0 as usize % REMEMBERED_SPANS] = Some((span, point));
@@ -77,9 +86,8 @@ impl Calls {
             if is_span && has_run && ending == Ending::Finished { live.latest_end } else { now };
         let duration = end.minus(start.time);
         // A span that was left and not closed is waiting for another poll.
-        if let Some(first) =
-            live.held.take_if(|_| ending == Ending::Unfinished && !live.is_interrupted)
-        {
+        let is_poll = !live.is_interrupted || model.catalog[live.row].has_async_spans;
+        if let Some(first) = live.held.take_if(|_| ending == Ending::Unfinished && is_poll) {
             live.draw_poll(first, model);
         }
         let shape = match (live.frame, live.held) {
@@ -94,7 +102,9 @@ impl Calls {
         if !model.catalog.window.contains(start.time) {
             return;
         }
-        let polling = matches!(shape, Shape::Lifetime(_)).then(|| live.counted_polling());
+        let [busy, group_busy] = live.busy(Nanos::ZERO);
+        let polling =
+            matches!(shape, Shape::Lifetime(_)).then_some(Polling { busy, ..live.polling });
         if polling.is_some() {
             live.pass_on_polls(model);
         }
@@ -109,6 +119,7 @@ impl Calls {
             frame: live.frame.map(|number| (number, start.time)),
             group: live.group,
             group_total,
+            group_busy,
             intervals: live.intervals,
             was_never_entered: !has_run && model.catalog[live.site].kind == Kind::Scope,
             arguments: model.catalog.arguments(live.site, Fields(&live.fields)),
@@ -186,17 +197,20 @@ impl Calls {
     }
 
     /// Each call that has begun and not ended.
-    pub(in crate::replay) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
-        self.live.values().filter_map(|live| {
+    pub(in crate::replay) fn in_progress<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+    ) -> impl Iterator<Item = InProgress<'a>> {
+        self.live.values().filter(|live| !live.is_only_kept_open(catalog)).filter_map(|live| {
             let (site, start, fields) = (live.site, live.first_run?.time, Fields(&live.fields));
             Some(InProgress { site, start, is_poll: false, fields })
         })
     }
 
     /// Whether its stretches are known to be polls.
-    pub(in crate::replay) fn is_async(&self, key: Key) -> bool {
+    pub(in crate::replay) fn is_async(&self, key: Key, catalog: &Catalog) -> bool {
         matches!(key, Key::Poll(_))
-            || self.live.get(&key).is_some_and(|live| live.polling.polls > 1)
+            || self.live.get(&key).is_some_and(|live| catalog[live.row].has_async_spans)
     }
 
     pub(in crate::replay) fn fields_of(&self, key: Key) -> Fields<'_> {
@@ -212,15 +226,20 @@ impl Calls {
         sink: &mut dyn CountSink,
     ) {
         for (key, live) in &self.live {
-            let Some(start) = live.first_run else { continue };
-            let (mut polling, running) = (live.counted_polling(), running.get(key));
-            let mut call = Call { group: live.group, ..Call::open(live.row, start.time, now) };
+            let Some(start) = live.first_run.filter(|_| !live.is_only_kept_open(catalog)) else {
+                continue;
+            };
+            let (running, arguments) =
+                (running.get(key), catalog.arguments(live.site, Fields(&live.fields)));
+            let mut call =
+                Call { group: live.group, arguments, ..Call::open(live.row, start.time, now) };
             // A span in its first entry may yet prove to be a scope.
-            if self.is_async(*key) || running.is_none() {
-                polling.busy += running.filter(|_| !live.is_nested).copied().unwrap_or_default();
+            if self.is_async(*key, catalog) || running.is_none() {
                 let polls: Vec<_> = live.polls.iter().chain(running).copied().collect();
                 sink.count(catalog, Counted::Polls(live.row, live.group, &polls));
-                call.polling = Some(polling);
+                let [busy, group_busy] = live.busy(running.copied().unwrap_or_default());
+                (call.polling, call.group_busy) =
+                    (Some(Polling { busy, ..live.polling }), group_busy);
             }
             sink.call(&call);
         }

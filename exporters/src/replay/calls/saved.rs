@@ -41,8 +41,12 @@ impl Calls {
                 deferred_total: live.deferred_total,
                 deferred_group_total: live.deferred_group_total,
                 group: saved_group(live.group),
-                nested_busy: Some(live.nested_busy),
-                is_nested: live.is_nested,
+                nested_busy: Some(live.nested_busy[0]),
+                nested_group_busy: live.nested_busy[1],
+                is_nested: live.is_nested[0],
+                is_nested_in_group: live.is_nested[1],
+                keeps_open: live.keeps_open.map_or(0, |span| span.0),
+                is_outlived: live.is_outlived,
                 polls: live.polls.iter().map(|poll| poll.0).collect(),
                 intervals: live.intervals,
                 path: live.path.map(|path| path.saved()),
@@ -79,6 +83,7 @@ impl Calls {
                 .map(|point| restoring.point(&point?));
             let enclosing =
                 call.enclosing.map_or(Enclosing::Scope, |key| Enclosing::Call(Key::restored(&key)));
+            let nested = if call.is_enclosed { call.polling.busy } else { Nanos::ZERO };
             let live = Live {
                 site: restoring.site(call.site)?,
                 row: restoring.row(call.row)?,
@@ -97,9 +102,10 @@ impl Calls {
                 group: restoring.group(call.group),
                 nested_busy: call
                     .nested_busy
-                    .or(call.is_enclosed.then_some(call.polling.busy))
-                    .unwrap_or_default(),
-                is_nested: call.is_nested,
+                    .map_or([nested; 2], |in_row| [in_row, call.nested_group_busy]),
+                is_nested: [call.is_nested, call.is_nested_in_group],
+                keeps_open: (call.keeps_open != 0).then_some(SpanId(call.keeps_open)),
+                is_outlived: call.is_outlived,
                 polls: call.polls.into_iter().map(Nanos).collect(),
                 intervals: call.intervals,
                 path: call.path.and_then(|path| restoring.path(path)),

@@ -9,17 +9,23 @@ use crate::model::{Call, Catalog, CountSink, InProgress};
 
 impl Pairing {
     /// Every call and every poll that has not ended.
-    pub(crate) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
+    pub(crate) fn in_progress<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+    ) -> impl Iterator<Item = InProgress<'a>> {
         let stacks = self.threads.iter().filter_map(|thread| thread.work.as_ref());
         let stretches = stacks.flat_map(|work| work.stack.open()).filter_map(|open| {
             let (site, start, is_poll) = (open.site, open.start, !open.is_call());
             let fields = match is_poll {
-                true => self.calls.is_async(open.key).then(|| self.calls.fields_of(open.key))?,
+                true => self
+                    .calls
+                    .is_async(open.key, catalog)
+                    .then(|| self.calls.fields_of(open.key))?,
                 false => Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields)),
             };
             Some(InProgress { site, start, is_poll, fields })
         });
-        stretches.chain(self.calls.in_progress()).chain(self.tasks.in_progress())
+        stretches.chain(self.calls.in_progress(catalog)).chain(self.tasks.in_progress())
     }
 
     /// Counts every open call as unfinished, and leaves it open.
@@ -33,7 +39,13 @@ impl Pairing {
                 work.stack.all().chain(work.suspended.values()).filter(|open| open.is_call())
             {
                 let group = self.calls.group_of(open);
-                sink.call(&Call { group, ..Call::open(open.row, open.first_start(), now) });
+                let fields = Fields(open.rare.as_ref().map_or(&[], |rare| &rare.fields));
+                let arguments = catalog.arguments(open.site, fields);
+                sink.call(&Call {
+                    group,
+                    arguments,
+                    ..Call::open(open.row, open.first_start(), now)
+                });
             }
         }
         self.calls.count_open(now, &running, catalog, sink);

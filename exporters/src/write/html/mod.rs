@@ -288,7 +288,7 @@ pub(crate) fn report(
             "Operator graph",
             drawing.filter(|drawing| drawing.has_operators()).map(graph).unwrap_or_default(),
         ),
-        ("More", tables(&["async", "heap", "total by process", "markers"])),
+        ("More", tables(&["async", "oldest open calls", "heap", "total by process", "markers"])),
     ];
     let (mut links, mut body) = (String::new(), String::new());
     for (title, content) in sections.iter().filter(|(_, content)| !content.is_empty()) {

@@ -7,8 +7,8 @@ use crate::analysis::{RowSummary, Summary};
 use crate::model::{NamedFields, ProcessIndex};
 use crate::write::json::Json;
 
-fn fields(fields: &NamedFields, out: &mut Vec<u8>) {
-    out.key("fields").raw("{");
+fn fields(key: &str, fields: &NamedFields, out: &mut Vec<u8>) {
+    out.key(key).raw("{");
     fields.iter().for_each(|(name, value)| _ = out.key(name).value(value));
     out.raw("}");
 }
@@ -52,6 +52,9 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
             out.key("total_ns").integer(total.0).raw("}");
         });
     }
+    if !row.oldest_open_fields.is_empty() {
+        fields("oldest_open_fields", &row.oldest_open_fields, out);
+    }
     out.key("too_short").value(Stored::Bool(row.too_short));
     if row.has_high_overhead {
         out.key("high_overhead").value(Stored::Bool(true));
@@ -60,7 +63,7 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
         out.key("slowest").raw("[");
         for call in &row.slowest {
             out.next_item().raw("{").key("start_ns").integer(call.start.0);
-            fields(&call.fields, out.key("duration_ns").integer(call.duration.0));
+            fields("fields", &call.fields, out.key("duration_ns").integer(call.duration.0));
             call.process
                 .filter(|_| summary.processes.len() > 1)
                 .inspect(|index| process(*index, summary, out));
@@ -89,7 +92,7 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
         figures(row, summary, out);
         if !row.groups.is_empty() {
             out.lines("groups", &row.groups, |out, group| {
-                fields(&group.fields, out.raw("{"));
+                fields("fields", &group.fields, out.raw("{"));
                 out.key("label").string(&group.figures.name);
                 if group.is_other {
                     out.key("other").value(Stored::Bool(true));

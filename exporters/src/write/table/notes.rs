@@ -40,8 +40,14 @@ pub(crate) fn remarks(row: &RowSummary, time: &dyn Fn(Nanos) -> String) -> Vec<S
         count => Some(format!("{count} never entered")),
     };
     let too_short = row.too_short.then(|| "too short".to_owned());
-    let all =
-        [row.oldest_open.map(unfinished), never_entered, too_short, overhead(row), coarseness(row)];
+    let all = [
+        (row.count + row.unfinished == 0).then(|| "began before the window".to_owned()),
+        row.oldest_open.map(unfinished),
+        never_entered,
+        too_short,
+        overhead(row),
+        coarseness(row),
+    ];
     all.into_iter().flatten().collect()
 }
 

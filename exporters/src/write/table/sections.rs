@@ -100,6 +100,7 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     let all = [
         calls(summary),
         polling(summary),
+        oldest_open(summary),
         slowest(summary, summary.detail.all_slowest.then_some(usize::MAX)),
         frames(summary),
         heap(summary),
@@ -139,18 +140,29 @@ fn of_columns<'a>(
     Section { title, columns: columns.iter().map(|(heading, _)| *heading).collect(), lines }
 }
 
+/// Which call has been open for longest, in each row whose calls have fields.
+fn oldest_open(summary: &Summary) -> Section<'_> {
+    let time = times_of(summary);
+    let lines =
+        summary.rows.iter().filter(|row| !row.oldest_open_fields.is_empty()).filter_map(|row| {
+            let fields = printable(&row.oldest_open_fields.abridged(MAX_FIELDS_LEN)).into_owned();
+            Some(line(row, vec![time(row.oldest_open?)]).with_remarks([fields]))
+        });
+    Section { title: "oldest open calls", columns: vec!["open for"], lines: lines.collect() }
+}
+
 /// All that are kept of the first `rows` rows; or with `None`, the slowest call of the first few rows whose
 /// calls have fields.
 pub(crate) fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
     let (time, is_all) = (times_of(summary), rows.is_some());
     let (rows, calls) = rows.map_or((ROWS_WITH_SLOWEST, 1), |rows| (rows, usize::MAX));
     let is_listed = |row: &&RowSummary| match row.slowest.first() {
-        Some(call) => is_all || row.count > 1 && !call.fields.is_empty(),
+        Some(call) => is_all || row.count > 1 && row.kind != Kind::Frame && !call.fields.is_empty(),
         None => false,
     };
     let lines = summary.rows.iter().filter(is_listed).take(rows).flat_map(|row| {
         row.slowest.iter().take(calls).map(move |call| {
-            let process = call.process.filter(|_| summary.processes.len() > 1);
+            let process = call.process.filter(|_| row.spread.is_some());
             let process = process.map(|index| summary.processes[index.position()].label());
             let fields = (!call.fields.is_empty()).then(|| call.fields.abridged(MAX_FIELDS_LEN));
             let remarks =

@@ -27,12 +27,7 @@ pub(crate) fn render(summary: &Summary, width: usize) -> String {
     if sections.is_empty() {
         wrap(&mut out, "nothing was recorded", width);
     }
-    let long_names =
-        summary.rows.iter().map(|row| &*row.name).filter(|name| name.len() > MAX_NAME_COLUMN);
-    let mut long_names: Vec<_> = long_names.collect();
-    long_names.order_by(Ord::cmp);
-    long_names.dedup();
-    let short_names = templates::shortened(&long_names);
+    let short_names = templates::short_forms(summary.rows.iter().map(|row| &*row.name));
     for section in &sections {
         out.push('\n');
         write_section(&mut out, section, &short_names, width);

@@ -87,7 +87,7 @@ impl LiveStatistics {
             if now >= sink.quiet_until && sink.first_overrun.is_none() {
                 let checked = std::mem::replace(&mut self.checked, now);
                 self.reader
-                    .in_progress()
+                    .in_progress(catalog)
                     .for_each(|call| sink.check_progress(call, checked, now, catalog));
             }
             self.forget_gone_threads();

@@ -177,6 +177,10 @@ impl DrawSink for Watch {
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {
         if let Drawn::FirstEntry(slice) = event {
             self.check(slice, catalog);
+            if catalog[catalog[slice.site].row].has_async_spans {
+                let shape = Shape::Poll { depth: 0, wake_delay: Nanos::ZERO };
+                self.check(&Slice { shape, ..*slice }, catalog);
+            }
         }
     }
 }

@@ -9,5 +9,6 @@ mod limits;
 mod random;
 mod ranks;
 mod schedules;
+mod spans;
 mod times;
 mod untidy;

@@ -13,9 +13,14 @@ use tickscope_e2e::{Trace, subject};
 fn assert_covers(found: &Value, stored: &Value, place: &str) {
     match (found, stored) {
         (_, Value::Object(members)) => {
-            members.iter().filter(|(key, _)| *key != "notes").for_each(|(key, stored)| {
-                assert_covers(&found[key], stored, &format!("{place}.{key}"))
-            })
+            for (key, figure) in members.iter().filter(|(key, _)| *key != "notes") {
+                // The stored tables lack the polls of calls that are still open.
+                if ["busy_ns", "polls"].contains(&key.as_str()) && stored["unfinished"] != 0 {
+                    assert!(found[key].as_u64() > figure.as_u64(), "{place}.{key}");
+                } else {
+                    assert_covers(&found[key], figure, &format!("{place}.{key}"));
+                }
+            }
         }
         (Value::Array(found), Value::Array(stored)) if found.len() == stored.len() => {
             found

@@ -81,7 +81,10 @@ fn calls_that_never_end_count_for_what_they_have_done() {
             );
             assert!(actor.get("busy_ns") >= 60 * MS && actor.get("max_poll_ns") >= 20 * MS);
             assert!(actor.get("oldest_open_ns") >= actor.get("busy_ns"));
-            assert_eq!(hangs.0["wake_delay_ns"], Value::Null);
+            assert!(
+                hangs.0["wake_delay_ns"].is_null()
+                    && hangs.0["oldest_open_fields"]["user"].is_u64()
+            );
         }
     }
 }
@@ -261,6 +264,8 @@ fn known_conventions_name_groups_slices_frames_and_log_statements() {
     let [draw, sort] = ["app::draw", "app::sort"]
         .map(|name| group(&table.row("function_scope"), json!({"message": name})));
     assert!(sort.get("total_ns") >= 3 * MS && draw.get("total_ns") > sort.get("total_ns"));
+    let callers = run.cli(&["table", "run.ticks", "--callers", "sort"]).stdout();
+    assert!(callers.contains("100.0%  app::draw\n"), "{callers}");
     assert_eq!(["app::draw", "GET /a"].map(|name| trace.events("X", name).len()), [3, 3]);
     assert_eq!(
         (&table.row("frame").0["kind"], table.counts(["frame", "closed"])),
@@ -314,7 +319,32 @@ fn streams_and_iterators_are_one_call_until_their_last_item() {
         text.split(' ').inspect(|_| sleep_ms(2))
     }
 
+    #[profile]
+    fn capped(count: u32) -> impl Iterator<Item = u32> {
+        if count > 3 {
+            return capped(3);
+        }
+        0..count
+    }
+
+    struct List([u8; 2]);
+
+    #[profile]
+    impl List {
+        fn items(&self) -> impl Iterator<Item = &u8> {
+            self.0.iter()
+        }
+    }
+
     mod own {
+        pub trait Iterator {}
+        impl Iterator for u8 {}
+
+        #[tickscope::profile]
+        pub fn cursor() -> impl Iterator {
+            1u8
+        }
+
         pub trait Stream {}
         impl Stream for u8 {}
 
@@ -329,10 +359,13 @@ fn streams_and_iterators_are_one_call_until_their_last_item() {
         assert_eq!(words("a b c d").rev().take(2).collect::<String>(), "dc");
         let mut huge = (0..u64::MAX).profiled(site!("huge"));
         assert_eq!((huge.nth(1 << 60), huge.last()), (Some(1 << 60), Some(u64::MAX - 1)));
+        assert_eq!((capped(9).count(), List([1, 2]).items().count()), (3, 2));
         own::socket();
+        own::cursor();
     })
     .run()
     .table();
+    assert_eq!(["capped", "items"].map(|name| &table.row(name).0["kind"]), ["scope"; 2]);
     let figures =
         |name| ["count", "polls", "cancelled"].map(|key| table.assert_healthy().row(name).get(key));
     assert_eq!(

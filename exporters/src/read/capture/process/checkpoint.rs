@@ -38,8 +38,11 @@ impl ProcessReader {
     }
 
     /// Every call and every poll that has not ended.
-    pub(in crate::read) fn in_progress(&self) -> impl Iterator<Item = InProgress<'_>> {
-        self.decoder.pairing.in_progress()
+    pub(in crate::read) fn in_progress<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+    ) -> impl Iterator<Item = InProgress<'a>> {
+        self.decoder.pairing.in_progress(catalog)
     }
 
     /// Every open call, counted as unfinished.

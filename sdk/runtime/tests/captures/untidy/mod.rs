@@ -93,7 +93,7 @@ fn check_table(summary: &Summary, program: &Program) {
             assert!(sum(|row| row.total.0) >= row.total.0, "{row:?}");
         }
     }
-    let has_worked = |row: &&RowSummary| row.count > 0 && &*row.name != "Idle";
+    let has_worked = |row: &&RowSummary| &*row.name != "Idle";
     assert!(
         summary.rows.first().is_none_or(|first| has_worked(&first))
             || !summary.rows.iter().any(|row| has_worked(&row))
