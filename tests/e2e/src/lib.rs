@@ -33,6 +33,9 @@ macro_rules! profiled {
     };
 }
 
+/// Each value of `TICKSCOPE_MODE`.
+pub const MODES: [&str; 3] = ["timeline", "summary", "flight"];
+
 /// Sleeps for at least this many milliseconds.
 pub fn sleep_ms(milliseconds: u64) {
     std::thread::sleep(std::time::Duration::from_millis(milliseconds));

@@ -14,7 +14,19 @@ pub struct Table(pub Value);
 #[derive(Debug)]
 pub struct Row<'a>(pub &'a Value);
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    /// Its groups, in order.
+    pub fn groups(&self) -> impl Iterator<Item = Row<'a>> + use<'a> {
+        self.0["groups"].as_array().into_iter().flatten().map(Row)
+    }
+
+    /// Its group with exactly these fields.
+    #[track_caller]
+    pub fn group(&self, fields: Value) -> Row<'a> {
+        let found = self.groups().find(|group| group.0["fields"] == fields);
+        found.unwrap_or_else(|| panic!("no group {fields} in {}", self.0))
+    }
+
     /// One of its figures.
     #[track_caller]
     pub fn get(&self, key: &str) -> u64 {

@@ -236,6 +236,16 @@ impl Run {
         self.table_of("run.ticks")
     }
 
+    /// Each chain of callers in `run.ticks`, in order.
+    #[track_caller]
+    pub fn stacks(&self) -> Vec<String> {
+        let folded = self.cli(&["export", "run.ticks", "-o", "folded:-"]).stdout();
+        let mut stacks: Vec<_> =
+            folded.lines().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect();
+        stacks.sort();
+        stacks
+    }
+
     /// What `tickscope dag` makes with these arguments.
     #[track_caller]
     pub fn graph(&self, arguments: &[&str]) -> Graph {

@@ -27,6 +27,7 @@ mod profinfer;
 mod protobuf;
 mod ranks;
 mod rayon_graphs;
+mod rayon_trees;
 mod report;
 mod restarts;
 mod scopes;
