@@ -79,6 +79,15 @@ fn findings(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
             ),
         )
     });
+    // A call that has not ended has no self time, however much it has done.
+    let mut open: Vec<_> = rows
+        .iter()
+        .filter_map(|row| Some((row, row.oldest_open?, row.polling.as_ref()?.busy)))
+        .collect();
+    open.order_by_key(|(.., busy)| Reverse(*busy));
+    let open = open.into_iter().map(|(row, age, busy)| {
+        (name(&row.name), format!("busy {} · open for {}", clock.show(busy), clock.show(age)))
+    });
     let notes: String = table::notes(summary)
         .iter()
         .chain(&summary.health.note_on_events())
@@ -89,8 +98,9 @@ fn findings(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
         false => format!(r#"<div class="card warning"><h3>Health</h3><ul>{notes}</ul></div>"#),
     };
     format!(
-        r#"<div class="cards">{}{}{health}</div>"#,
+        r#"<div class="cards">{}{}{}{health}</div>"#,
         card("Most self time", own),
+        card("Async calls still open", open),
         card("Slowest frames", frames)
     )
 }

@@ -7,31 +7,11 @@ use std::thread;
 use futures::{FutureExt as _, Stream, StreamExt as _, stream};
 use serde_json::{Value, json};
 use tickscope::{IteratorExt, Parent, profile, scope, site};
-use tickscope_e2e::{MS, Row, Run, Table, eventually, profiled, sleep_ms};
+use tickscope_e2e::{MODES, MS, Row, Table, eventually, profiled, sleep_ms};
 use tracing::{info, info_span, instrument};
 
 use crate::futures::runtime;
 use crate::layer::install;
-
-const MODES: [&str; 3] = ["timeline", "summary", "flight"];
-
-/// Each chain of callers in `run.ticks`, in order.
-fn stacks(run: &Run) -> Vec<String> {
-    let folded = run.cli(&["export", "run.ticks", "-o", "folded:-"]).stdout();
-    let mut stacks: Vec<_> =
-        folded.lines().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect();
-    stacks.sort();
-    stacks
-}
-
-#[track_caller]
-fn group<'a>(row: &Row<'a>, fields: Value) -> Row<'a> {
-    let mut groups =
-        row.0["groups"].as_array().unwrap_or_else(|| panic!("no groups in {}", row.0)).iter();
-    Row(groups
-        .find(|group| group["fields"] == fields)
-        .unwrap_or_else(|| panic!("no {fields} in {}", row.0)))
-}
 
 #[test]
 fn calls_that_never_end_count_for_what_they_have_done() {
@@ -133,7 +113,7 @@ fn overlapping_spans_are_neither_recursion_nor_parents() {
             row.get("count") == 10 && row.get("total_ns") >= 10 * row.get("min_ns").max(8 * MS)
         );
         assert_eq!(
-            (stacks(&run), row.get("self_ns")),
+            (run.stacks(), row.get("self_ns")),
             (vec!["call".to_owned()], row.get("total_ns"))
         );
         let callers = run.cli(&["table", "run.ticks", "--callers", "call"]).stdout();
@@ -160,7 +140,7 @@ fn a_span_that_is_left_on_another_thread_ends_there() {
     assert_eq!((table.counts(["call", "later"]), table.health("unfinished")), ([1, 1], 0));
     assert!(table.row("call").get("total_ns") >= 10 * MS);
     assert!(trace.only("e", "call")["ts"].as_f64() <= trace.only("X", "later")["ts"].as_f64());
-    assert_eq!(stacks(&run), ["call", "later"]);
+    assert_eq!(run.stacks(), ["call", "later"]);
     assert!(table.0["health"]["notes"][0].as_str().unwrap().contains("misnested at app/call,"));
 }
 
@@ -181,9 +161,9 @@ fn kept_spans_count_for_each_entry_and_idle_ones_come_last() {
         let run = subject.env("TICKSCOPE_MODE", mode).env("TICKSCOPE_PER_ENTRY", "*/physics").run();
         let table = run.table();
         assert_eq!(table.assert_healthy().counts(["tick", "physics", "system"]), [10, 10, 20]);
-        assert_eq!(group(&table.row("system"), json!({"name": "render"})).get("count"), 10);
+        assert_eq!(table.row("system").group(json!({"name": "render"})).get("count"), 10);
         assert_eq!(table.names().last(), Some(&"idle"));
-        assert_eq!(stacks(&run), ["tick", "tick;input", "tick;physics", "tick;render"]);
+        assert_eq!(run.stacks(), ["tick", "tick;input", "tick;physics", "tick;render"]);
     }
     let run = subject.run();
     assert_eq!(run.table().counts(["tick", "physics"]), [10, 1]);
@@ -214,11 +194,11 @@ fn rows_are_grouped_by_fields_in_every_output() {
         let (row, routes) =
             (table.row("request"), [json!({"route": "/a"}), json!({"route": "/b"}), json!({})]);
         assert_eq!(
-            (routes.map(|fields| group(&row, fields).get("count")), &*run.stdout()),
+            (routes.map(|fields| row.group(fields).get("count")), &*run.stdout()),
             ([2, 1, 1], "5\n")
         );
-        assert_eq!(group(&table.row("done"), json!({"route": "/a"})).get("count"), 2);
-        let slow = &group(&row, json!({"route": "/b"})).0["slowest"][0];
+        assert_eq!(table.row("done").group(json!({"route": "/a"})).get("count"), 2);
+        let slow = &row.group(json!({"route": "/b"})).0["slowest"][0];
         assert_eq!(slow["fields"], json!({"id": 1, "route": "/b"}));
         assert!(Row(slow).get("duration_ns") >= 30 * MS);
         run.cli(&["export", "run.ticks", "-o", "t.txt,t.csv,t.md,t.html"]);
@@ -237,7 +217,7 @@ fn rows_are_grouped_by_fields_in_every_output() {
         &run.cli(&["table", "run.ticks", "--format=json", "--by=route,id", "--top=1"]).stdout(),
     );
     assert_eq!(top.names(), ["request"]);
-    assert_eq!(group(&top.row("request"), json!({"route": "/a", "id": 2})).get("count"), 1);
+    assert_eq!(top.row("request").group(json!({"route": "/a", "id": 2})).get("count"), 1);
 
     let slow = top.row("request").0["slowest"][0]["start_ns"].to_string() + "ns";
     let window = run.cli(&["table", "run.ticks", "--format=json", "--from", &slow, "--to", &slow]);
@@ -262,7 +242,7 @@ fn known_conventions_name_groups_slices_frames_and_log_statements() {
     .run();
     let (table, trace) = (run.table(), run.trace());
     let [draw, sort] = ["app::draw", "app::sort"]
-        .map(|name| group(&table.row("function_scope"), json!({"message": name})));
+        .map(|name| table.row("function_scope").group(json!({"message": name})));
     assert!(sort.get("total_ns") >= 3 * MS && draw.get("total_ns") > sort.get("total_ns"));
     let callers = run.cli(&["table", "run.ticks", "--callers", "sort"]).stdout();
     assert!(callers.contains("100.0%  app::draw\n"), "{callers}");
@@ -303,7 +283,7 @@ fn work_on_other_threads_is_listed_under_its_parent() {
             "prove;round",
             "prove;round;leaf",
         ];
-        assert_eq!(stacks(&subject.env("TICKSCOPE_MODE", mode).run()), expected);
+        assert_eq!(subject.env("TICKSCOPE_MODE", mode).run().stacks(), expected);
     }
 }
 
