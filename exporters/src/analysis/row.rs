@@ -56,7 +56,7 @@ pub struct RowSummary {
     /// The longest call.
     pub max: Nanos,
     /// The five longest, longest first.
-    pub slowest: Vec<SlowCall>,
+    pub slowest: Arc<[SlowCall]>,
     /// Present in an async row. It includes the calls that are open.
     pub polling: Option<Box<Polling>>,
     /// In an async row, whether the polls are entries of spans, and not those of profiled futures.
@@ -144,7 +144,7 @@ impl RowSummary {
             oldest_open_fields: NamedFields::default(),
             never_entered: (0, zero),
             overhead: None,
-            slowest: Vec::new(),
+            slowest: Arc::default(),
             is_of_spans: false,
             polls: None,
             has_high_overhead: false,

@@ -1,5 +1,7 @@
 //! The slowest calls of a row.
 
+use std::sync::Arc;
+
 use tickscope_core::Nanos;
 
 use crate::checkpoint::schema;
@@ -16,7 +18,7 @@ pub struct SlowCall {
     /// How long it took.
     pub duration: Nanos,
     /// Where it ran.
-    pub process: Option<ProcessIndex>,
+    pub process: ProcessIndex,
     /// Its fields.
     pub fields: NamedFields,
     /// Whether it had fields that there was no memory for.
@@ -26,7 +28,13 @@ pub struct SlowCall {
 impl SlowCall {
     pub(super) fn of(call: &Call<'_>, process: Option<ProcessIndex>) -> Self {
         let Call { start, duration, arguments, .. } = *call;
-        Self { start, duration, process, fields: arguments.into(), lacks_fields: false }
+        Self {
+            start,
+            duration,
+            process: process.unwrap_or_default(),
+            fields: arguments.into(),
+            lacks_fields: false,
+        }
     }
 
     pub(super) fn saved(&self) -> schema::SlowCall {
@@ -38,14 +46,15 @@ impl SlowCall {
     pub(super) fn restored(saved: &schema::SlowCall, process: ProcessIndex, offset: Nanos) -> Self {
         let schema::SlowCall { start, duration, lacks_fields, .. } = *saved;
         let fields = NamedFields::from_bytes(&saved.fields);
-        Self { start: start + offset, duration, process: Some(process), fields, lacks_fields }
+        Self { start: start + offset, duration, process, fields, lacks_fields }
     }
 }
 
 /// Slowest first. Of two that took equally long, the one that was counted first stays.
 #[derive(Debug, Default)]
 pub(super) struct Slowest {
-    pub(super) calls: Vec<SlowCall>,
+    /// Summaries share it, since a copy for each of many rows would take much memory.
+    pub(super) calls: Arc<[SlowCall]>,
     /// The shortest duration that would get a place.
     pub(super) threshold: Nanos,
 }
@@ -56,17 +65,15 @@ impl Slowest {
         if call.duration < self.threshold {
             return;
         }
-        if self.calls.len() == KEPT {
-            *room =
-                room.saturating_add(self.calls.pop().map_or(0, |last| last.fields.bytes().len()));
-        }
+        let (kept, last) = self.calls.split_at(self.calls.len().min(KEPT - 1));
+        *room = room.saturating_add(last.first().map_or(0, |last| last.fields.bytes().len()));
         match room.checked_sub(call.fields.bytes().len()) {
             Some(left) => *room = left,
             None => (call.fields, call.lacks_fields) = (NamedFields::default(), true),
         }
-        let place = self.calls.partition_point(|slower| slower.duration >= call.duration);
-        self.calls.reserve_exact(1);
-        self.calls.insert(place, call);
+        let (slower, faster) =
+            kept.split_at(kept.partition_point(|slower| slower.duration >= call.duration));
+        self.calls = slower.iter().cloned().chain([call]).chain(faster.iter().cloned()).collect();
         self.threshold =
             self.calls.get(KEPT - 1).map_or(Nanos::ZERO, |last| last.duration + Nanos(1));
     }

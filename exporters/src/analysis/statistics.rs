@@ -326,8 +326,10 @@ impl Statistics {
         let ungrouped = groups()
             .filter(|group| group.is_other && health.unmet.is_empty())
             .fold(0, |sum, group| group.figures.count.saturating_add(sum));
-        let slowest =
-            rows.iter().chain(groups().map(|group| &group.figures)).flat_map(|row| &row.slowest);
+        let slowest = rows
+            .iter()
+            .chain(groups().map(|group| &group.figures))
+            .flat_map(|row| row.slowest.iter());
         let undescribed = slowest.filter(|call| call.lacks_fields).count() as u64;
         let mut summary = Summary {
             processes,

@@ -217,7 +217,7 @@ impl RowTotals {
         self.own += other.own;
         self.sum += other.sum;
         self.durations.absorb(&other.durations, &mut shared.budget);
-        for call in &other.slowest.calls {
+        for call in other.slowest.calls.iter() {
             self.slowest.add(call.clone(), &mut shared.field_room);
         }
         other.extras.iter().for_each(|other| self.extras().absorb(other));

@@ -172,7 +172,7 @@ pub struct Catalog {
 macro_rules! indices {
     ($($index:ident: $list:ident of $item:ident, $add:ident;)*) => {$(
         #[doc = concat!("The place of a [`", stringify!($item), "`] in its [`Catalog`].")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $index(u32);
 
         impl $index {

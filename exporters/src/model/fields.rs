@@ -27,15 +27,16 @@ impl<'a> Arguments<'a> {
 
 /// Fields that can outlive their call. The bytes are a field list in which names and values alternate.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NamedFields(Option<Arc<[u8]>>);
+// Two pointers make it one word, which matters because most of a huge table's are empty.
+pub struct NamedFields(Option<Arc<Box<[u8]>>>);
 
 impl NamedFields {
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
-        Self((!bytes.is_empty()).then(|| bytes.into()))
+        Self((!bytes.is_empty()).then(|| Arc::new(bytes.into())))
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
-        self.0.as_deref().unwrap_or_default()
+        self.0.as_deref().map_or(&[], Box::as_ref)
     }
 
     /// Appends one field to the bytes of a list.

@@ -23,7 +23,7 @@ use crate::record::site::{self, API_MODULE, MAX_TEXT, Site, State};
 
 /// What each run-time name takes from the quota, on top of its length. A reader's row takes about as
 /// much memory as this many bytes of a name.
-pub const NAME_WEIGHT: usize = 200;
+pub const NAME_WEIGHT: usize = 295;
 /// What each field of such a name's site takes from the quota.
 const KEY_WEIGHT: usize = 16;
 

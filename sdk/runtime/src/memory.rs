@@ -34,7 +34,7 @@ pub(crate) fn limits(settings: &Settings) -> Limits {
     Limits {
         distribution_bytes: share(settings, 16 * copies),
         open_bytes: share(settings, 4 * copies * copies),
-        field_bytes: share(settings, 16),
+        field_bytes: share(settings, if settings.mode == Mode::Flight { 40 } else { 16 }),
         allocations: share(settings, 1280 * copies),
         paths: share(settings, 640).min(Limits::default().paths),
     }

@@ -7,7 +7,16 @@ use std::{env, fs, mem};
 use tracing_subscriber::prelude::*;
 
 const LIMIT_MB: u64 = 128;
-const CASES: [(&str, fn()); 5] = [
+const CASES: [(&str, fn()); 6] = [
+    ("1,000,000 long values to group by, in 100 rows", || {
+        let domains: Vec<_> = (0..100).map(|row| format!("service-{row}")).collect();
+        for (number, domain) in domains.iter().cycle().take(1_000_000).enumerate() {
+            drop(
+                tracing::info_span!("request", domain, uri = %format_args!("/{number:0>500}"))
+                    .entered(),
+            );
+        }
+    }),
     ("100,000 names, 200 calls each", many_names),
     ("500,000 hosts in a `domain` field", || {
         (0..500_000).for_each(|host| {
@@ -70,6 +79,7 @@ fn main() -> ExitCode {
                 .arg(case.to_string())
                 .current_dir(&folder)
                 .env("TICKSCOPE", outputs)
+                .env("TICKSCOPE_BY", "uri")
                 .env("TICKSCOPE_MODE", mode);
             let output = child.output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

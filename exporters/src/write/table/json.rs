@@ -61,12 +61,12 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
     }
     if !row.slowest.is_empty() {
         out.key("slowest").raw("[");
-        for call in &row.slowest {
+        for call in row.slowest.iter() {
             out.next_item().raw("{").key("start_ns").integer(call.start.0);
             fields("fields", &call.fields, out.key("duration_ns").integer(call.duration.0));
-            call.process
-                .filter(|_| summary.processes.len() > 1)
-                .inspect(|index| process(*index, summary, out));
+            if summary.processes.len() > 1 {
+                process(call.process, summary, out);
+            }
             out.raw("}");
         }
         out.raw("]");

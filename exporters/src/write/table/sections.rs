@@ -162,8 +162,8 @@ pub(crate) fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
     };
     let lines = summary.rows.iter().filter(is_listed).take(rows).flat_map(|row| {
         row.slowest.iter().take(calls).map(move |call| {
-            let process = call.process.filter(|_| row.spread.is_some());
-            let process = process.map(|index| summary.processes[index.position()].label());
+            let process =
+                row.spread.as_ref().map(|_| summary.processes[call.process.position()].label());
             let fields = (!call.fields.is_empty()).then(|| call.fields.abridged(MAX_FIELDS_LEN));
             let remarks =
                 process.into_iter().chain(fields).map(|text| printable(&text).into_owned());

@@ -1,6 +1,7 @@
 //! Every entry but a scope's begin and end.
 
 use tickscope_core::SiteId;
+use tickscope_core::bytes::{MAX_VARINT, Writer};
 use tickscope_core::record::Record;
 use tickscope_core::value::{Fields, Number, Value};
 
@@ -186,18 +187,22 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
 }
 
 /// Sets the counter of an enabled site.
-#[inline]
+#[inline(never)]
 pub fn counter(site: &'static Site, value: Number) {
-    sample(site, Value::Number(value));
+    let mut buffer = [0; 2 * MAX_VARINT];
+    let mut out = Writer::new(&mut buffer);
+    Value::Number(value).encode(0, &mut out);
+    let fields = Fields(out.into_written());
+    if note(site, |site| Record::Counter { site, fields }) {
+        vtune::sample(site, value);
+    }
 }
 
 /// Records any value for a counter. The reader counts those that are not numbers.
-#[inline(never)]
 pub(crate) fn sample(site: &'static Site, value: Value<'_>) {
     let record = |fields: Fields<'_>| note(site, |site| Record::Counter { site, fields });
-    if let (true, Value::Number(value)) =
-        (with_fields(|writer| writer.add(0, value), record), value)
-    {
-        vtune::sample(site, value);
+    match value {
+        Value::Number(value) => counter(site, value),
+        _ => _ = with_fields(|writer| writer.add(0, value), record),
     }
 }

@@ -133,8 +133,7 @@ fn each_batch_of_a_parallel_query_can_count_as_a_call() {
         world.spawn_batch((0..BODIES).map(|_| Body));
         schedule.add_systems(push);
         (0..FRAMES).for_each(|_| schedule.run(&mut world));
-    })
-    .env("TICKSCOPE_PER_ENTRY", "bevy_ecs/par_for_each,bevy_ecs/multithreaded executor");
+    });
     for mode in MODES {
         let table = subject.env("TICKSCOPE_MODE", mode).run().table();
         let batches = table.assert_healthy().row("par_for_each");

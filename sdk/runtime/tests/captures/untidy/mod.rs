@@ -53,7 +53,7 @@ fn check_figures(found: &RowSummary, program: &Program, is_in: &dyn Fn(&Truth) -
 
     let slowest: Vec<_> = found.slowest.iter().map(|call| call.duration.0).collect();
     assert_eq!(slowest, durations.iter().rev().take(5).copied().collect::<Vec<_>>());
-    for slow in &found.slowest {
+    for slow in found.slowest.iter() {
         let (call, duration) = finished.iter().find(|call| call.0.start == slow.start.0).unwrap();
         let route = call.route.map(|route| format!("route={route}")).unwrap_or_default();
         assert_eq!((slow.duration.0, slow.fields.to_string()), (*duration, route));
