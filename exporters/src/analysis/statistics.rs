@@ -51,6 +51,7 @@ impl DrawSink for Statistics {
         self.calls.get(catalog[site].row.position())?.streak_limit()
     }
 
+    #[inline]
     fn slice(&mut self, _: &Catalog, _: &Slice<'_>) {}
     fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}
 }

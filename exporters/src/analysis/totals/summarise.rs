@@ -110,7 +110,7 @@ impl RowTotals {
             // A self time that is a sliver of the total draws no one's eye.
             has_high_overhead: !too_short
                 && overhead >= NOTABLE_OVERHEAD
-                && overhead.0 >= self.own.0 / 4
+                && overhead.0 >= self.own.0 / 8
                 && self.own.0 >= total.0 / 100,
             ..RowSummary::marker(row.domain.clone(), row.name.clone(), 0)
         })

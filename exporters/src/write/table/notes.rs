@@ -54,7 +54,7 @@ pub(crate) fn remarks(row: &RowSummary, time: &dyn Fn(Nanos) -> String) -> Vec<S
 /// How much of a row's self time is the cost of recording, if that is enough to mislead.
 pub(super) fn overhead(row: &RowSummary) -> Option<String> {
     let part = row.overhead.filter(|_| row.has_high_overhead)?.0 as f64 / row.own.0 as f64;
-    Some(format!("self is {:.0}% overhead", 100.0 * part))
+    Some(format!("self is at least {:.0}% overhead", 100.0 * part))
 }
 
 /// How far off a row's percentiles may be, if that is more than 1%.
