@@ -114,6 +114,7 @@ pub(crate) struct Tree {
     branches: Vec<Branch>,
     left_out: u64,
     orphans: u64,
+    is_from_nesting: bool,
 }
 
 impl Tree {
@@ -154,7 +155,12 @@ impl Tree {
             chain.push(branch.row);
             waiting.extend(&callees[place]);
         }
-        Self { branches, left_out: tree.left_out, orphans: tree.orphans }
+        Self {
+            branches,
+            left_out: tree.left_out,
+            orphans: tree.orphans,
+            is_from_nesting: tree.is_from_nesting,
+        }
     }
 
     /// Each before its callees, which come by their time, largest first.
@@ -176,6 +182,11 @@ impl Tree {
             (self.left_out > 0).then(|| format!("the call tree grew too large, and {left_out} own time")),
             (self.orphans > 0).then(|| {
                 format!("{orphans} not under the parent that was carried to it, which was too old to be known")
+            }),
+            self.is_from_nesting.then(|| {
+                "a Chrome trace has its exact call tree only whole and in its own groups; this one is from how \
+                 slices nest, so polls are in no group, and work for a parent elsewhere is not under it"
+                    .to_owned()
             }),
         ];
         notes.into_iter().flatten().collect()

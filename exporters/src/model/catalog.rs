@@ -167,6 +167,8 @@ pub struct Catalog {
     pub epoch: Option<Nanos>,
     /// Threads that had exited before a checkpoint, and have no track.
     pub gone_threads: usize,
+    /// Whether operators were read from one of our Chrome traces, which lacks their operands.
+    pub(crate) lacks_operands: bool,
 }
 
 macro_rules! indices {

@@ -12,6 +12,7 @@ mod operator;
 mod profile;
 mod saved;
 mod sink;
+pub(crate) mod stated;
 mod tree;
 mod window;
 
@@ -32,7 +33,7 @@ pub use profile::Profile;
 pub use saved::{Restoring, Saving};
 pub(crate) use saved::{checked_count, pairs, saved_group};
 pub use sink::{
-    CopiesNothing, CopySink, CountSink, Counted, DrawSink, Drawn, DrawsNothing, Sink, Wants,
+    CopiesNothing, CopySink, CountSink, Counted, Detail, DrawSink, Drawn, DrawsNothing, Sink, Wants,
 };
 pub(crate) use tree::PathId;
 pub use tree::{CallTree, Corrections, Path, Step};

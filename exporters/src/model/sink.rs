@@ -57,6 +57,22 @@ pub enum Drawn<'a> {
     Flow(Point, Point),
     /// A span's first entry, which comes as a slice only when the span is entered again or closed.
     FirstEntry(&'a Slice<'a>),
+    /// What a trace must state to be counted again, perhaps in other groups.
+    Detail(Detail<'a>),
+}
+
+/// A figure that no slice shows. Each [`Slice`] here only tells which call it is of.
+#[derive(Clone, Copy)]
+pub enum Detail<'a> {
+    /// As [`Counted::Polls`], with the call so far.
+    Polls(&'a Slice<'a>, Option<GroupIndex>, &'a [Nanos]),
+    /// As [`Counted::Heap`], with the scope or the poll that is open.
+    Heap(&'a Slice<'a>, Option<GroupIndex>, Heap),
+    /// The future or the span that was just drawn ran inside one of its row, which began at this time.
+    Inside(Nanos),
+    /// A poll that was just drawn; whether its call has a group yet; when that began; and whether the poll ran
+    /// inside another call of its row, and of its group.
+    PollOf(&'a Slice<'a>, bool, Nanos, [bool; 2]),
 }
 
 /// Details that take work to make, and so are made only for a sink that asks.

@@ -73,6 +73,8 @@ pub struct CallTree {
     pub left_out: u64,
     /// How often work named a parent that had been forgotten to save memory.
     pub orphans: u64,
+    /// Whether any of it was made only from how the slices of a trace nest.
+    pub is_from_nesting: bool,
 }
 
 impl CallTree {
@@ -80,7 +82,16 @@ impl CallTree {
     pub fn new(limits: Limits) -> Self {
         let (paths, children, recent, corrections) = Default::default();
         let max_paths = limits.paths;
-        Self { max_paths, paths, children, recent, corrections, left_out: 0, orphans: 0 }
+        Self {
+            max_paths,
+            paths,
+            children,
+            recent,
+            corrections,
+            left_out: 0,
+            orphans: 0,
+            is_from_nesting: false,
+        }
     }
 
     /// Callers come before what they call.

@@ -85,7 +85,10 @@ impl Export {
         let has =
             |classes: &[Class]| destinations.iter().any(|to| classes.contains(&to.format.class));
         let gathering = has(&[Class::Graph, Class::Report]).then(|| Gathering::new(&options.query));
-        let (limits, has_tree) = (options.limits, gathering.is_some() || has(&[Class::Tree]));
+        // A Chrome trace ends with the call tree, which its slices do not always show.
+        let has_chrome = destinations.iter().any(|to| to.format.name == "chrome");
+        let has_tree = gathering.is_some() || has(&[Class::Tree]) || has_chrome;
+        let limits = options.limits;
         let (mut captures, mut traces, mut documents) = (Vec::new(), Vec::new(), Vec::new());
         for (place, to) in destinations.into_iter().enumerate() {
             match to.format.writer {
@@ -173,10 +176,12 @@ impl Export {
             false => model.sink.statistics.magnitudes(),
         };
         // Finish the traces first, to free the label that their writers hold for every name.
-        let mut results = model.sink.timelines.finish(&model.catalog, &summary.health);
-        if model.tree.is_none() {
+        let mut results =
+            model.sink.timelines.finish(&model.catalog, model.tree.as_ref(), &summary);
+        let is_table = |to: &Destination| matches!(to.format.writer, Writer::Summarised(_));
+        if model.sink.documents.iter().all(|(_, to)| is_table(to)) {
             // Free these before rendering, since a large table needs memory and only the summary is used now.
-            (model.catalog, model.sink.statistics) = Default::default();
+            (model.catalog, model.tree, model.sink.statistics) = Default::default();
         }
         let written = write_documents(&model, &summary).into_iter();
         results.extend(written.map(|(place, result)| (place, result.map(|()| Status::Written))));
@@ -233,6 +238,7 @@ impl CountSink for Export {
     #[inline]
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
+        self.timelines.call(call);
         if let Some((_, start)) = call.frame {
             self.frame(*call, start);
         }

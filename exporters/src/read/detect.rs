@@ -13,6 +13,8 @@ use crate::replay::Replay;
 enum Content {
     /// With its first process's id, if tickscope wrote it.
     Chrome(Option<u32>),
+    /// One that also states what was counted, with the same id and its date.
+    OwnChrome(u32, Nanos),
     Firmware,
     ProfInfer,
 }
@@ -36,8 +38,13 @@ impl ForeignFormat {
         let content = match () {
             () if firmware::is_stream(start, &ReadOptions::default()) => Content::Firmware,
             () if profinfer::is_start(&text) && !chrome::is_start(&text) => Content::ProfInfer,
-            () if chrome::is_start(&text) && !text.contains('\u{fffd}') => {
-                Content::Chrome(chrome::whole::our_pid(&text))
+            () if chrome::whole::our_pid(&text).is_some()
+                || chrome::is_start(&text) && !text.contains('\u{fffd}') =>
+            {
+                match (chrome::whole::our_pid(&text), chrome::own::started(&text)) {
+                    (Some(pid), Some(started)) => Content::OwnChrome(pid, started),
+                    (pid, _) => Content::Chrome(pid),
+                }
             }
             () if firmware::is_stream(start, options) => Content::Firmware,
             () if chrome::is_start(&text) => Content::Chrome(None),
@@ -52,7 +59,7 @@ impl ForeignFormat {
             Content::ProfInfer if options.ops.is_none() => {
                 Some("operators are named as in llama.cpp b4743; for any other version, give its table with --ops".to_owned())
             }
-            Content::Chrome(Some(pid)) if path.is_file() => chrome::whole::pointer(path, pid),
+            Content::Chrome(Some(pid)) | Content::OwnChrome(pid, _) if path.is_file() => chrome::whole::pointer(path, pid),
             _ => None,
         }
     }
@@ -65,6 +72,7 @@ impl ForeignFormat {
     pub(super) fn started(self, bytes: impl Read) -> Result<Nanos, ReadError> {
         match self.content {
             Content::Chrome(None) => chrome::started(self.unpacked(bytes)),
+            Content::OwnChrome(_, started) => Ok(started),
             _ => Ok(Nanos::ZERO),
         }
     }
@@ -79,6 +87,7 @@ impl ForeignFormat {
         let bytes = self.unpacked(bytes);
         match self.content {
             Content::Chrome(pid) => chrome::read(bytes, name, pid.is_some(), model),
+            Content::OwnChrome(..) => chrome::own::read(bytes, model),
             Content::Firmware => firmware::read(bytes, options, model),
             Content::ProfInfer => profinfer::read(bytes, name, options, model),
         }

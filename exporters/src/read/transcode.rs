@@ -32,6 +32,8 @@ pub struct Source<'a> {
     pub pid: u32,
     /// Its program's name.
     pub program: &'a str,
+    /// Its machine's name.
+    pub host: &'a str,
     /// Its rank in a job.
     pub rank: Option<u32>,
     /// When it began, since the Unix epoch; or zero, to begin at time zero.
@@ -40,6 +42,8 @@ pub struct Source<'a> {
     pub origin: Ticks,
     /// Ticks in a second; `None` to show them as cycles.
     pub rate: Option<u64>,
+    /// Whether tickscope's own recorder took its times. Its entries must then all be stated.
+    pub is_measured: bool,
     /// How long after `started` it is placed.
     pub delay: Nanos,
     /// Whether all that its gaps lost is counted among the dropped.
@@ -63,6 +67,8 @@ pub struct Transcoder<'m> {
     result: Result<(), ReadError>,
     buffer: Vec<u8>,
     sites: u32,
+    /// How many bytes of stated entries have been given.
+    stated: u64,
     tracks: Vec<TrackEncoder>,
     remarks: BTreeMap<(Remark, String), u64>,
     /// The checksums of the names that were too long.
@@ -79,10 +85,12 @@ impl<'m> Transcoder<'m> {
             nonce,
             pid,
             program,
+            host,
             rank,
             started,
             origin,
             rate,
+            is_measured,
             delay,
             counts_gaps,
             context,
@@ -95,6 +103,7 @@ impl<'m> Transcoder<'m> {
             result,
             buffer: vec![0; block::HEADER_LEN + run::MAX_RUN_LEN.max(8 * MAX_NAME)],
             sites: 0,
+            stated: 0,
             tracks: Vec::new(),
             remarks: BTreeMap::new(),
             shortened: BTreeSet::new(),
@@ -114,12 +123,21 @@ impl<'m> Transcoder<'m> {
             },
             scope_cost: Nanos::ZERO,
             program,
-            host: "",
+            host: prefix(host, MAX_NAME),
             rank,
-            timebase: if rate.is_some() { Timebase::Given } else { Timebase::Cycles },
+            timebase: match rate {
+                None => Timebase::Cycles,
+                Some(_) if is_measured => Timebase::Measured,
+                Some(_) => Timebase::Given,
+            },
             delay,
             counts_gaps,
-            context,
+            context: Context {
+                hardware: prefix(context.hardware, MAX_NAME),
+                by: prefix(context.by, MAX_NAME),
+                per_entry: prefix(context.per_entry, MAX_NAME),
+                ..context
+            },
         };
         transcoder.block(BlockKind::PROCESS, |out| process.encode(out));
         transcoder
@@ -204,7 +222,8 @@ impl<'m> Transcoder<'m> {
         id
     }
 
-    fn flush(&mut self, id: TrackId) {
+    /// Passes on the entries that a track has so far.
+    pub(super) fn flush(&mut self, id: TrackId) {
         let track = &mut self.tracks[id.0 as usize - 1];
         if track.words.is_empty() {
             return;
@@ -255,6 +274,18 @@ impl<'m> Transcoder<'m> {
         let words = self.push(track, time, parts.entry());
         words.extend(parts.numbers());
         words.extend(parts.fields.chunks(8).map(padded));
+    }
+
+    /// Adds entries that are paired already, as `replay::stated` has them.
+    pub(super) fn state(&mut self, entries: &[u8]) {
+        for piece in entries.chunks(7 * MAX_NAME) {
+            let before = self.stated;
+            self.stated += piece.len() as u64;
+            self.block(BlockKind::STATED, |out| {
+                out.varint(before);
+                out.bytes(piece);
+            });
+        }
     }
 
     /// Says that entries of `track` are missing here. What is open on it becomes unfinished.

@@ -10,8 +10,8 @@ use tickscope_core::{Kind, Nanos, SpanId};
 use super::model::AnyModel;
 use super::stack::{Key, Open, Stack, Times};
 use crate::model::{
-    Counted, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex, Shape, SiteIndex, Slice,
-    Step, TrackIndex,
+    Counted, Detail, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex, Shape, SiteIndex,
+    Slice, Step, TrackIndex,
 };
 
 /// How many closed spans can still be the start of an arrow.
@@ -134,8 +134,12 @@ impl Live {
     }
 
     fn pass_on_polls(&mut self, model: &mut AnyModel<'_>) {
-        if model.catalog.window.contains(self.first_run.unwrap_or(self.made).time) {
+        let start = self.first_run.unwrap_or(self.made);
+        if model.catalog.window.contains(start.time) {
             model.count(Counted::Polls(self.row, self.group, &self.polls));
+            let so_far = (start, self.latest_end.minus(start.time), Shape::Overhang);
+            let call = &self.slice(so_far, Ending::Unfinished);
+            model.draw(Drawn::Detail(Detail::Polls(call, self.group, &self.polls)));
         }
         self.polls.clear();
     }
@@ -450,6 +454,14 @@ impl Calls {
             model.draw(Drawn::FirstEntry(&live.slice(stretch, Ending::Finished)));
         } else {
             live.draw_poll(stretch, model);
+            let (poll, began) =
+                (&live.slice(stretch, Ending::Finished), live.first_run.unwrap_or(start));
+            model.draw(Drawn::Detail(Detail::PollOf(
+                poll,
+                live.group.is_some(),
+                began.time,
+                live.is_nested,
+            )));
         }
     }
 

@@ -35,7 +35,7 @@ impl Sites {
     }
 
     #[inline]
-    fn get(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
+    pub(crate) fn get(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
         match self.0.get(id.0 as usize) {
             Some(Some(site)) => *site,
             _ => self.stand_in(id, catalog),

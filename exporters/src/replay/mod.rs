@@ -15,6 +15,7 @@ mod pairing;
 mod parents;
 mod piece;
 mod stack;
+pub(crate) mod stated;
 mod tasks;
 
 pub(crate) use clock::ClockMap;

@@ -12,6 +12,7 @@ mod stretches;
 use rustc_hash::FxHashMap;
 use tickscope_core::capture::Timebase;
 use tickscope_core::record::Record;
+use tickscope_core::value::Fields;
 
 use tickscope_core::{CallId, Kind, Nanos, SiteId};
 
@@ -23,7 +24,9 @@ use super::moments::{self, Moments};
 use super::parents::Parents;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
-use crate::model::{Counted, Ending, Heap, Point, Sink, SiteIndex, TrackIndex};
+use crate::model::{
+    Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
+};
 
 /// A thread of the process that is being read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -298,10 +301,18 @@ impl Pairing {
     ) {
         let thread = &mut self.threads[index.0];
         if let Record::Allocated { count: allocations, bytes } = record {
-            let innermost = thread.work().stack.innermost();
+            let (track, innermost) = (thread.track, thread.work().stack.innermost());
             if let Some(open) = innermost.filter(|open| model.catalog.window.contains(open.start)) {
                 let (group, heap) = (self.calls.group_of(open), Heap { allocations, bytes });
                 model.count(Counted::Heap(open.row, group, heap));
+                let fields = match &open.rare {
+                    Some(rare) if open.is_call() => Fields(&rare.fields),
+                    _ => self.calls.fields_of(open.key),
+                };
+                let (start, duration) = (Point { track, time: open.start }, time.minus(open.start));
+                let (site, shape, ending) = (open.site, Shape::Overhang, Ending::Unfinished);
+                let so_far = &Slice { site, start, duration, shape, ending, fields };
+                model.draw(Drawn::Detail(Detail::Heap(so_far, group, heap)));
             }
             return;
         }

@@ -19,24 +19,62 @@ const THREE_DIGITS: &[u32; 1000] = &{
     table
 };
 
-/// Appends the first `len` bytes of `text`. Copying a fixed four is far cheaper than copying `len`.
-#[inline(always)]
-fn push_some(out: &mut Vec<u8>, text: u32, len: usize) {
-    out.extend_from_slice(&text.to_le_bytes());
-    out.truncate(out.len() - 4 + len);
+/// A short text that is put together on the stack. Its copies have fixed sizes and need no check for room,
+/// which those to a vector do.
+pub(super) struct Digits {
+    bytes: [u8; 80],
+    len: usize,
 }
 
-/// Appends the last three digits of `number`.
-#[inline(always)]
-fn push_group(out: &mut Vec<u8>, number: u64) {
-    push_some(out, THREE_DIGITS[(number % 1000) as usize], 3);
-}
+impl Digits {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        Self { bytes: [0; 80], len: 0 }
+    }
 
-/// Appends `number`, which is below 1000.
-#[inline(always)]
-fn push_leading(out: &mut Vec<u8>, number: u64) {
-    let zeros = usize::from(number < 100) + usize::from(number < 10);
-    push_some(out, THREE_DIGITS[number as usize] >> (8 * zeros), 3 - zeros);
+    /// Appends the first `len` bytes of `text`. There is room for two times and a few bytes more.
+    #[inline(always)]
+    pub(super) fn push<const N: usize>(&mut self, text: [u8; N], len: usize) -> &mut Self {
+        self.bytes[self.len % 64..][..N].copy_from_slice(&text);
+        self.len += len;
+        self
+    }
+
+    /// Appends the last three digits of `number`.
+    #[inline(always)]
+    fn group(&mut self, number: u64) -> &mut Self {
+        self.push(THREE_DIGITS[(number % 1000) as usize].to_le_bytes(), 3)
+    }
+
+    /// Appends `number`, which is below 1000.
+    #[inline(always)]
+    fn leading(&mut self, number: u64) -> &mut Self {
+        let zeros = usize::from(number < 100) + usize::from(number < 10);
+        self.push((THREE_DIGITS[number as usize] >> (8 * zeros)).to_le_bytes(), 3 - zeros)
+    }
+
+    /// Microseconds with three decimals.
+    #[inline(always)]
+    pub(super) fn micros(&mut self, time: Nanos) -> &mut Self {
+        let (whole, fraction) = (time.0 / 1000, THREE_DIGITS[(time.0 % 1000) as usize]);
+        match whole {
+            ..1000 => _ = self.leading(whole),
+            1000..1_000_000 => _ = self.leading(whole / 1000).group(whole),
+            1_000_000..1_000_000_000 => {
+                _ = self.leading(whole / 1_000_000).group(whole / 1000).group(whole)
+            }
+            _ => itoa::Buffer::new()
+                .format(whole)
+                .bytes()
+                .for_each(|digit| _ = self.push([digit], 1)),
+        }
+        self.push((fraction << 8 | u32::from(b'.')).to_le_bytes(), 4)
+    }
+
+    #[inline(always)]
+    pub(super) fn text(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
 }
 
 /// Appends JSON to bytes.
@@ -98,23 +136,8 @@ impl Json for Vec<u8> {
         self.raw(itoa::Buffer::new().format(value))
     }
 
-    #[inline(always)]
     fn micros(&mut self, time: Nanos) -> &mut Self {
-        let (whole, fraction) = (time.0 / 1000, THREE_DIGITS[(time.0 % 1000) as usize]);
-        match whole {
-            ..1000 => push_leading(self, whole),
-            1000..1_000_000 => {
-                push_leading(self, whole / 1000);
-                push_group(self, whole);
-            }
-            1_000_000..1_000_000_000 => {
-                push_leading(self, whole / 1_000_000);
-                push_group(self, whole / 1000);
-                push_group(self, whole);
-            }
-            _ => _ = self.integer(whole),
-        }
-        self.extend_from_slice(&(fraction << 8 | u32::from(b'.')).to_le_bytes());
+        self.extend_from_slice(Digits::new().micros(time).text());
         self
     }
 

@@ -14,6 +14,7 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
 use crate::model::{Counted, Drawn, Grouping, Marker, Point, Process, ProcessIndex, Track};
+use crate::replay::stated::{Names, Stated};
 use crate::replay::{AnyModel, ClockMap, Decoder, Merge, Replay, ThreadIndex, made_up_site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +53,7 @@ pub(super) struct ProcessReader {
     losses: Losses,
     ended: Option<Ended>,
     checkpoints: Checkpoints,
+    stated: Stated,
 }
 
 impl ProcessReader {
@@ -97,6 +99,7 @@ impl ProcessReader {
             losses: Losses::default(),
             ended: None,
             checkpoints: Checkpoints { recorded_grouping, ..Checkpoints::default() },
+            stated: Stated::default(),
         }
     }
 
@@ -160,6 +163,7 @@ impl ProcessReader {
             }
             BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
+            BlockKind::STATED => self.stated.take_piece(input)?,
             BlockKind::PART => {}
             BlockKind::SNAPSHOT => self.mark_snapshot(Nanos(input.varint()?), input.text()?, model),
             BlockKind::SKIPPED => {
@@ -228,7 +232,7 @@ impl ProcessReader {
     pub(super) fn finish(mut self, is_live: bool, target: &mut dyn Replay) {
         self.merge.release(Ticks(u64::MAX), &mut self.decoder, target);
         let model = target.model();
-        let Decoder { mut clock, pairing, gpus, .. } = self.decoder;
+        let Decoder { mut clock, mut sites, pairing, gpus, .. } = self.decoder;
         let mut alive = Nanos::ZERO;
         match self.ended {
             Some(Ended::Finished) => {}
@@ -246,6 +250,12 @@ impl ProcessReader {
         let was_cut_off = self.ended.map_or(!is_live, |ended| matches!(ended, Ended::Recovered(_)));
         let end = clocked.max(pairing.latest()).max(alive).max(gpus.finish(was_cut_off, model));
         model.catalog[self.index].end = end;
+        let names = Names {
+            process: self.index,
+            site: &mut |id, catalog| sites.get(id, catalog),
+            track: &|id| self.tracks.get(&id).map(|(thread, _)| pairing.track(*thread)),
+        };
+        self.stated.replay(names, &self.checkpoints.recorded_grouping, model);
         pairing.finish(end, model);
     }
 }

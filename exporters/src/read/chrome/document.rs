@@ -24,6 +24,8 @@ pub(super) struct Event<'a> {
     pub(super) scope: Value<'a>,
     pub(super) binding: Value<'a>,
     pub(super) bind_id: Value<'a>,
+    /// What tickscope adds for its own reader.
+    pub(super) stated: Value<'a>,
     pub(super) flow_in: bool,
     pub(super) flow_out: bool,
 }
@@ -72,6 +74,7 @@ pub(super) fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
             b"s" | b"scope" => event.scope = value,
             b"bp" => event.binding = value,
             b"bind_id" => event.bind_id = value,
+            b"tickscope" => event.stated = value,
             b"flow_in" => event.flow_in = value.0 == b"true",
             b"flow_out" => event.flow_out = value.0 == b"true",
             _ => {}

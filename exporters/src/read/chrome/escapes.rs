@@ -49,12 +49,23 @@ pub(super) fn may_be_spoilt_path(text: &str) -> bool {
 pub(super) fn unescaped(contents: &[u8]) -> Cow<'_, str> {
     match std::str::from_utf8(contents) {
         Ok(text) if !contents.contains(&b'\\') => text.into(),
-        _ => without_escapes(&String::from_utf8_lossy(contents)).into(),
+        _ => {
+            let text = String::from_utf8_lossy(contents);
+            without_escapes(&text, is_unescaped_path(&text)).into()
+        }
     }
 }
 
-fn without_escapes(text: &str) -> String {
-    let is_path = is_unescaped_path(text);
+/// The same for a writer that is known to escape its backslashes.
+#[inline]
+pub(super) fn exact(contents: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(contents) {
+        Ok(text) if !contents.contains(&b'\\') => text.into(),
+        _ => without_escapes(&String::from_utf8_lossy(contents), false).into(),
+    }
+}
+
+fn without_escapes(text: &str, is_path: bool) -> String {
     let (mut units, mut rest) = (Vec::new(), text.chars());
     while let Some(character) = rest.next() {
         let escape = (character == '\\').then(|| rest.clone().next()).flatten();

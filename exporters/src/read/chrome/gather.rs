@@ -12,6 +12,8 @@ use super::document::Event;
 use super::escapes::{may_be_spoilt_path, unescaped};
 use super::scan::Value;
 
+/// The argument with which Bevy and the `profiling` crate mark an event as the end of a frame.
+const FRAME_MARK: &str = "tracy.frame_mark";
 /// The end of a slice that has none.
 pub(super) const OPEN: i64 = i64::MAX;
 /// Every other time is nearer to zero than this, so that any difference fits.
@@ -25,6 +27,8 @@ pub(super) enum Class {
     ThreadInstant,
     ProcessInstant,
     GlobalInstant,
+    /// The boundary between two frames.
+    FrameMark,
     /// Its `end` is the value, or the bits of one.
     IntegerSample,
     FloatSample,
@@ -144,7 +148,7 @@ pub(super) struct Gathered {
     /// The earliest time, and a hash of them all.
     pub(super) origin: Option<i64>,
     pub(super) hash: u64,
-    /// Whether tickscope wrote it, so that its arguments and labels have meanings.
+    /// Whether the first release of tickscope wrote it, so that its arguments and labels have meanings.
     pub(super) is_ours: bool,
     known_processes: FxHashMap<Box<[u8]>, usize>,
     known_lanes: FxHashMap<Box<[u8]>, usize>,
@@ -408,6 +412,13 @@ impl Gathered {
             }
             b'B' => self.add_to_thread(event, Class::Begin, time, OPEN),
             b'E' => self.add_to_thread(event, Class::End, time, time),
+            b'i' | b'I' if !event.arguments.get(FRAME_MARK).0.is_empty() => {
+                // `tracing` names an event after its line unless told otherwise.
+                let name = event.name.bare();
+                let is_unnamed = name.starts_with(b"event ") || name == b"log event";
+                let name = if is_unnamed { Value(b"frame") } else { event.name };
+                self.add_to_thread(&Event { name, ..*event }, Class::FrameMark, time, time);
+            }
             b'i' | b'I' | b'n' | b'R' | b'T' | b'p' => {
                 let class = match event.scope.bare() {
                     b"g" => Class::GlobalInstant,

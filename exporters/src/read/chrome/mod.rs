@@ -8,6 +8,7 @@ mod escapes;
 mod flows;
 mod gather;
 mod hardware;
+pub(super) mod own;
 mod owners;
 mod pair;
 mod recover;
@@ -100,6 +101,16 @@ pub(super) fn read(
     }
     gathered.arrange();
     gathered.apply_conventions();
+    // Another tool's trace may start as ours do, but has neither of these.
+    if is_ours
+        && (gathered.labels.iter().any(|label| label.name.ends_with(" (poll)"))
+            || gathered.lanes.iter().any(|lane| lane.used_for == gather::Use::Frames))
+    {
+        let apart = gathered.lanes.iter().filter(|lane| lane.used_for != gather::Use::Thread);
+        let what = "frames and async or overlapping calls in a trace of the first release, which does not \
+                    state their self times, their polls or their kinds";
+        gathered.ambiguous.insert(what.into(), apart.map(|lane| lane.entries.len() as u64).sum());
+    }
     let (arrows, kept) = (gathered.arrows(), kept(&gathered));
     let owners = gathered.owners(&kept, &arrows);
     let arguments = gathered.arguments.take().unwrap_or_else(Arguments::new);

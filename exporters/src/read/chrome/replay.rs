@@ -148,7 +148,8 @@ impl Player<'_, '_> {
         let scope =
             scope.map_or(none, |scope| (KeysId::SCOPE, only(Value::Text(scope.name()), own)));
         let lists = [scope, none, self.arguments.of(entry.order), none];
-        let (site, fields) = self.site(entry.label, Kind::Marker, lists, buffer);
+        let kind = if entry.class == Class::FrameMark { Kind::Frame } else { Kind::Marker };
+        let (site, fields) = self.site(entry.label, kind, lists, buffer);
         self.out.record(track, time, Record::Marker { site, fields });
     }
 
@@ -232,5 +233,7 @@ impl Player<'_, '_> {
                 Record::ArrowEnd { arrow, at, is_head: end.is_head },
             );
         }
+        // Slices that end together must reach a writer together, to be put in order.
+        self.out.flush(track);
     }
 }

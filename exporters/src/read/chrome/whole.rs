@@ -24,8 +24,11 @@ fn shows_its_cut(mut file: File) -> Option<bool> {
         .ok()?;
     // The tail of a compressed file is not text, and cannot show whether the trace was cut.
     let tail = String::from_utf8_lossy(&tail);
-    (tail.matches('\u{fffd}').count() < 4)
-        .then(|| !tail.trim_end().ends_with(']') || tail.contains("this trace stops early"))
+    (tail.matches('\u{fffd}').count() < 4).then(|| {
+        !tail.trim_end().ends_with(']')
+            || tail.contains("this trace stops early")
+            || tail.contains(r#""full":1"#)
+    })
 }
 
 /// Says where the rest of the trace at `path` is, if it lacks anything that a capture beside it has.

@@ -5,7 +5,9 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
 
 use super::{Calls, Enclosing, Live, REMEMBERED_SPANS};
-use crate::model::{Call, Catalog, CountSink, Counted, Ending, InProgress, Polling, Shape};
+use crate::model::{
+    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Polling, Shape,
+};
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, SEARCH_DEPTH};
 use crate::sort::OrderBy;
@@ -97,6 +99,9 @@ impl Calls {
         };
         let drawn = live.held.map_or(duration, |(_, duration, _)| duration);
         model.sink.slice(&model.catalog, &live.slice((start, drawn, shape), ending));
+        if let Some(outer) = self.outer_of(&live).and_then(|(_, outer)| outer.first_run) {
+            model.draw(Drawn::Detail(Detail::Inside(outer.time)));
+        }
 
         let [total, group_total] = self.totals(&live, duration, ending);
         if !model.catalog.window.contains(start.time) {

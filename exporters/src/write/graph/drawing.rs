@@ -30,7 +30,9 @@ pub(crate) struct Drawing<'a> {
 fn hint(catalog: &Catalog) -> &'static str {
     let is_converted =
         catalog.processes().iter().any(|process| process.timebase != Timebase::Measured);
-    if is_converted && catalog.rows().iter().all(|row| row.kind != Kind::Op) {
+    if catalog.lacks_operands
+        || is_converted && catalog.rows().iter().all(|row| row.kind != Kind::Op)
+    {
         "; a Chrome trace keeps none, so give the capture or the ProfInfer trace that it came from"
     } else {
         ""

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
 
-use crate::model::{Catalog, Point, RowIndex, Sample, Shape, Slice, TrackIndex};
+use crate::model::{Call, Catalog, Point, RowIndex, Sample, Shape, Slice, TrackIndex};
 use crate::sort::by_key;
 
 /// What traces leave out.
@@ -22,7 +22,7 @@ pub struct Cut {
 
 #[derive(Default)]
 pub(super) struct Cutter {
-    cut: Cut,
+    pub(super) cut: Cut,
     kept_rows: FxHashMap<RowIndex, bool>,
     /// The starts of the slices that are open at `from`, which is where their arrows are tied.
     early_starts: FxHashSet<(TrackIndex, Nanos)>,
@@ -30,6 +30,8 @@ pub(super) struct Cutter {
     early_arrows: Vec<[Point; 2]>,
     /// Each counter's latest sample up to `from`, by process and row.
     levels: FxHashMap<(usize, RowIndex), Sample>,
+    /// The start of the latest slice that was left out.
+    latest_left_out: Option<Point>,
     pub(super) left_out: u64,
 }
 
@@ -63,7 +65,25 @@ impl Cutter {
         if is_kept && is_nested && time < self.cut.from {
             self.early_starts.insert((track, time));
         }
+        if !is_kept {
+            self.latest_left_out = Some(slice.start);
+        }
         self.count_if_left_out(is_kept)
+    }
+
+    /// A call's row is known from its slices, which come first.
+    #[inline(never)]
+    pub(super) fn keeps_call(&self, call: &Call<'_>) -> bool {
+        call.duration >= self.cut.min_duration
+            && self.reaches(call.start, call.start + call.duration)
+            && self.kept_rows.get(&call.row) == Some(&true)
+    }
+
+    /// Whether to state the durations of some polls of `call`, which may not have ended.
+    pub(super) fn keeps_polls(&mut self, catalog: &Catalog, call: &Slice<'_>) -> bool {
+        self.latest_left_out != Some(call.start)
+            && self.reaches(call.start.time, call.start.time + call.duration)
+            && self.has_row(catalog, catalog[call.site].row)
     }
 
     pub(super) fn keeps_moment(&mut self, catalog: &Catalog, row: RowIndex, time: Nanos) -> bool {

@@ -11,13 +11,15 @@ use std::io;
 
 use tickscope_core::Nanos;
 
+use crate::analysis::Summary;
 use crate::files::Status;
-use crate::model::{Catalog, DrawSink, Drawn, Health, SiteIndex, Slice, Wants};
+use crate::model::{Call, CallTree, Catalog, Detail, DrawSink, Drawn, SiteIndex, Slice, Wants};
 use crate::text::quantity::Count;
 pub(crate) use chrome::ChromeWriter;
 pub use cut::Cut;
 use cut::Cutter;
 pub(crate) use perfetto::PerfettoWriter;
+use trace::Closing;
 pub(crate) use trace::Trace;
 
 /// The sink behind every trace.
@@ -41,6 +43,18 @@ impl Timelines {
         self.traces.is_empty()
     }
 
+    /// Takes a call, which most often is that of the latest slice.
+    #[inline(always)]
+    pub(crate) fn call(&mut self, call: &Call<'_>) {
+        if !self.is_empty() {
+            // A copy, so that the call need not be in memory when there is no trace.
+            let call = *call;
+            if self.cutter.as_ref().is_none_or(|cutter| cutter.keeps_call(&call)) {
+                self.each(|trace| trace.call(&call));
+            }
+        }
+    }
+
     /// Brings the files up to date.
     pub(crate) fn flush(&mut self) {
         self.each(|trace| trace.flush());
@@ -54,9 +68,10 @@ impl Timelines {
     pub(crate) fn finish(
         &mut self,
         catalog: &Catalog,
-        health: &Health,
+        tree: Option<&CallTree>,
+        summary: &Summary,
     ) -> Vec<(usize, io::Result<Status>)> {
-        let mut notes = Vec::new();
+        let (health, mut cut, mut left_out) = (&summary.health, Cut::default(), 0);
         if let Some(mut cutter) = self.cutter.take() {
             for sample in cutter.take_levels(catalog) {
                 self.each(|trace| trace.sample(catalog, sample));
@@ -64,17 +79,15 @@ impl Timelines {
             for [from, to] in cutter.take_arrows() {
                 self.each(|trace| trace.flow(catalog, from, to));
             }
-            let left_out = Count(cutter.left_out, "event", "events");
-            notes.extend(
-                (left_out.0 > 0)
-                    .then(|| format!("this trace was cut down, and leaves out {left_out}")),
-            );
+            (cut, left_out) = (cutter.cut, cutter.left_out);
         }
-        notes.extend(health.note_on_events().into_iter().chain(health.notes()));
-        self.traces
-            .drain(..)
-            .map(|(place, trace)| (place, trace.finish(health, notes.clone())))
-            .collect()
+        let events = Count(left_out, "event", "events");
+        let cut_down =
+            (left_out > 0).then(|| format!("this trace was cut down, and leaves out {events}"));
+        let notes = cut_down.into_iter().chain(health.note_on_events()).chain(health.notes());
+        let notes = &notes.collect::<Vec<_>>();
+        let closing = &Closing { catalog, tree, summary, notes, cut: &cut, left_out };
+        self.traces.drain(..).map(|(place, trace)| (place, trace.finish(closing))).collect()
     }
 }
 
@@ -93,6 +106,9 @@ impl DrawSink for Timelines {
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_slice(catalog, *slice)) {
             self.each(|trace| trace.slice(catalog, slice));
+        } else {
+            let start = slice.start;
+            self.each(|trace| trace.leave_out(start));
         }
     }
 
@@ -103,7 +119,8 @@ impl DrawSink for Timelines {
             }
             Drawn::Sample(sample) => cutter.keeps_sample(catalog, sample),
             Drawn::Flow(from, to) => cutter.keeps_arrow([from, to]),
-            Drawn::Process(_) | Drawn::FirstEntry(..) => true,
+            Drawn::Detail(Detail::Polls(call, ..)) => cutter.keeps_polls(catalog, call),
+            Drawn::Process(_) | Drawn::FirstEntry(..) | Drawn::Detail(_) => true,
         });
         if is_kept {
             self.each(|trace| match event {
@@ -111,6 +128,7 @@ impl DrawSink for Timelines {
                 Drawn::Marker(marker) => trace.marker(catalog, marker),
                 Drawn::Sample(sample) => trace.sample(catalog, sample),
                 Drawn::Flow(from, to) => trace.flow(catalog, from, to),
+                Drawn::Detail(detail) => trace.detail(catalog, detail),
                 Drawn::FirstEntry(..) => {}
             });
         }

@@ -6,7 +6,22 @@ use rustc_hash::FxHashSet;
 use tickscope_core::Nanos;
 use tickscope_core::value::{Fields, Number, Stored};
 
+use crate::model::stated::Fact;
 use crate::model::{Catalog, Ending, Row, Shape, SiteIndex, Slice};
+use crate::text::quantity::Count;
+
+/// The category of the slices that show the notes on health.
+pub(super) const HEALTH_CATEGORY: &str = "tickscope.health";
+
+/// The name of the first process, when it has those slices. A viewer shows it even if the process is folded.
+pub(super) fn name_with_health(name: &str, notes: &[String]) -> String {
+    format!("{name} [⚠ {}]", Count(notes.len() as u64, "health note", "health notes"))
+}
+
+/// The name of the slice that shows `note`.
+pub(super) fn note_name(note: &str) -> String {
+    format!("⚠ {note}")
+}
 
 /// A poll has another name, so that a viewer's totals by name do not add polls to lifetimes.
 pub(super) fn slice_name(name: &str, is_poll: bool) -> String {
@@ -34,37 +49,40 @@ pub(super) fn counter_name(row: &Row, taken: &mut FxHashSet<Arc<str>>) -> String
 }
 
 /// What we add to a slice's fields.
-pub(super) fn figures_of(slice: &Slice<'_>) -> Vec<(&'static str, Stored<'static>)> {
+pub(super) fn figures_of(slice: &Slice<'_>) -> Vec<(Fact, Stored<'static>)> {
     let number = |key, value| (key, Stored::Number(Number::Unsigned(value)));
-    let delay = |delay: Nanos| (delay > Nanos::ZERO).then(|| number("wake_delay_ns", delay.0));
+    let delay = |delay: Nanos| (delay > Nanos::ZERO).then(|| number(Fact::WakeDelay, delay.0));
     let mut figures = Vec::new();
     match slice.shape {
-        Shape::Frame { number: frame } => figures.push(number("frame", frame)),
+        Shape::Frame { number: frame } => figures.push(number(Fact::Frame, frame)),
         Shape::Poll { wake_delay, .. } => figures.extend(delay(wake_delay)),
         Shape::Lifetime(polling) => {
-            figures.extend([number("busy_ns", polling.busy.0), number("polls", polling.polls)]);
+            figures
+                .extend([number(Fact::Busy, polling.busy.0), number(Fact::Polls, polling.polls)]);
             figures.extend(delay(polling.wake_delay));
         }
         Shape::Scope { .. } | Shape::Overhang => {}
     }
     match slice.ending {
         Ending::Finished => {}
-        Ending::Cancelled => figures.push(("cancelled", Stored::Bool(true))),
-        Ending::Unfinished => figures.push(("unfinished", Stored::Bool(true))),
+        Ending::Cancelled => figures.push((Fact::Cancelled, Stored::Bool(true))),
+        Ending::Unfinished => figures.push((Fact::Unfinished, Stored::Bool(true))),
     }
     figures
 }
 
-/// An event's fields, and then those of `ours` whose keys they leave free.
+/// Whether `fact` can be an argument of a slice of `site`, with no doubt that it is not a field.
+pub(super) fn is_free(fact: Fact, catalog: &Catalog, site: SiteIndex) -> bool {
+    catalog[site].keys.iter().all(|key| key != fact.key())
+}
+
+/// An event's fields, and then those of `ours` whose keys its site leaves free.
 pub(super) fn arguments<'a>(
     catalog: &'a Catalog,
     site: SiteIndex,
     fields: Fields<'a>,
-    ours: &'a [(&'a str, Stored<'a>)],
+    ours: &'a [(Fact, Stored<'a>)],
 ) -> impl Iterator<Item = (&'a str, Stored<'a>)> {
-    let named = catalog.arguments(site, fields).iter();
-    let taken = named.clone();
-    named.chain(
-        ours.iter().copied().filter(move |(key, _)| taken.clone().all(|(taken, _)| taken != *key)),
-    )
+    let free = ours.iter().filter(move |(fact, _)| is_free(*fact, catalog, site));
+    catalog.arguments(site, fields).iter().chain(free.map(|(fact, value)| (fact.key(), *value)))
 }

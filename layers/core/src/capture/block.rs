@@ -50,6 +50,9 @@ impl BlockKind {
     /// Ends a snapshot: a varint of its time, in nanoseconds since the recording began, and a text that
     /// says why it was taken.
     pub const SNAPSHOT: Self = Self(12);
+    /// A piece of the slices and calls of one of our own Chrome traces, which are paired already: a varint
+    /// of how many bytes came before it, and its bytes. `tickscope_exporters` specifies those.
+    pub const STATED: Self = Self(13);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

@@ -234,24 +234,6 @@ fn traces_with_dates_merge_by_them() {
 }
 
 #[test]
-fn our_own_trace_gives_the_times_of_its_capture() {
-    let run =
-        profiled!(crate::perfetto::something_of_everything).outputs("run.ticks,trace.json").run();
-    let (table, read) = (run.table(), run.table_of("trace.json"));
-    for name in ["leaf", "frame", "early", "late", "task", "producer"] {
-        let keys = ["kind", "count", "total_ns", "min_ns", "max_ns"];
-        let skipped = usize::from(name == "late");
-        assert_eq!(
-            keys.map(|key| &read.row(name).0[key])[skipped..],
-            keys.map(|key| &table.row(name).0[key])[skipped..],
-            "{name}"
-        );
-    }
-    assert_eq!((read.counts(["deep"]), read.health("skipped")), ([1200], 0));
-    assert_eq!(run.cli(&["table", "trace.json"]).stderr(), "");
-}
-
-#[test]
 fn our_own_trace_that_was_cut_short_points_to_its_capture() {
     let program = profiled!(|| {
         crate::leaves(1000);
@@ -472,7 +454,7 @@ fn shared_data_no_slice_of_a_real_trace_is_lost_in_either_format() {
             perfetto(
                 &run.path(name),
                 [
-                    "select count(*) as n, sum(dur) as sum from slice",
+                    "select count(*) as n, sum(dur) as sum from slice where category is not 'tickscope.health'",
                     "select count(*) as n from flow",
                 ],
             )

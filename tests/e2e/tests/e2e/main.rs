@@ -30,6 +30,7 @@ mod rayon_graphs;
 mod rayon_trees;
 mod report;
 mod restarts;
+mod round_trip;
 mod scopes;
 #[cfg(feature = "server")]
 mod server;

@@ -109,8 +109,13 @@ fn a_killed_programs_traces_load_and_so_does_any_cut_of_one() {
     eventually("the traces", || is_whole("trace.json").and(is_whole("trace.json.gz")));
     run.kill();
     run.trace();
-    let slices =
-        |name| perfetto(&run.path(name), ["select count(*) as n from slice"])[0][0]["n"].clone();
+    let slices = |name| {
+        perfetto(
+            &run.path(name),
+            ["select count(*) as n from slice where category != 'tickscope.health'"],
+        )[0][0]["n"]
+            .clone()
+    };
     assert_eq!(["trace.json", "trace.json.gz", "exported.json"].map(slices), [100, 100, 102]);
 
     let text = run.read("trace.json");

@@ -25,7 +25,11 @@ impl Members {
                 .integer(tid.into());
             if let Some(name) = name {
                 out.raw(",\n").raw(r#"{"ph":"M","name":"thread_name","#).extend(&self.latest_text);
-                out.raw(r#","args":{"name":"#).string(&name).raw("}}");
+                let (Lane::Thread(track, _) | Lane::Frames(track, _)) = lane;
+                out.raw(r#","tickscope":{"track":"#).integer(track.position() as u64);
+                out.key("id").integer(catalog[track].thread_id.into());
+                out.key("name").string(&catalog[track].name);
+                out.raw(r#"},"args":{"name":"#).string(&name).raw("}}");
             }
         }
         &self.latest_text

@@ -2,127 +2,92 @@
 //!
 //! The trace is a bare array, because viewers open one of those even if it is cut off. Nested slices
 //! are complete (`X`) events; what does not nest is a pair of async events with an id of its own.
+//!
+//! What only our reader needs is under the key `tickscope`, of a slice or of a metadata event whose name
+//! starts with `tickscope_`. Calls are in the order in which they were counted.
 
-mod labels;
+mod calls;
+mod ends;
 mod members;
-mod ties;
+mod sites;
+mod text;
 
 use std::io;
 
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
-use tickscope_core::value::{Fields, Stored};
 
 use super::lanes::Lane;
-use super::naming::{arguments, figures_of, own_name, shown_fields};
-use super::trace::Trace;
+use super::naming::{arguments, figures_of, is_free, own_name, shown_fields};
+use super::trace::{Closing, Trace};
 use crate::files::Status;
+use crate::model::stated::Fact;
 use crate::model::{
-    Catalog, Ending, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, SiteIndex, Slice,
+    Call, Catalog, Detail, Ending, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice,
 };
 use crate::write::Appender;
-use crate::write::json::Json;
-use labels::{Labels, label_of};
+use crate::write::json::{Digits, Json};
+use calls::{Calls, state_heap, state_poll_of, state_polls};
 use members::Members;
-use ties::Ties;
+use sites::{Sites, Subject, label_of};
+use text::Text;
 
-const WRITE_SIZE: usize = 256 << 10;
-const CLOSING: &[u8] = b"\n]\n";
-/// Room under the size limit for the statement of health that ends a trace.
-const HEALTH_ROOM: u64 = 1024;
+/// Where a nested slice is: its lane, its start and its duration; and its depth.
+type Place = ((Lane, Nanos, Nanos), u32);
 
 pub(crate) struct ChromeWriter {
-    file: Appender,
-    pending: Vec<u8>,
-    /// Bytes of JSON before `pending`.
-    written: u64,
-    /// The length of `pending` past which it is written, or the limit is checked.
-    pending_limit: usize,
-    max_len: Option<u64>,
-    is_full: bool,
-    error: Option<io::Error>,
+    text: Text,
     members: Members,
-    labels: Labels,
+    sites: Sites,
+    calls: Calls,
     /// By row, how its latest plain scope began, up to the time; and on which lane.
     starts: Vec<Option<(Lane, Vec<u8>)>>,
     ids_used: u64,
-    /// Present if the times of the process may tie.
-    ties: Option<Ties>,
+    /// Whether the times of the process may tie.
+    has_ties: bool,
+    /// If so, the latest event, if that is a nested slice.
+    latest_place: Option<Place>,
+    /// Where the latest slice starts in the text, if it has the extent of the one before, and holds it.
+    /// Slices arrive inner first, but viewers take the first in the file for the outer one.
+    outer_start: Option<usize>,
+    /// The start of the latest slice that was not a plain scope, while it is the latest event.
+    latest_start: Option<Point>,
 }
 
 impl ChromeWriter {
     pub(crate) fn new(file: Appender, max_len: Option<u64>) -> Self {
         Self {
-            file,
-            pending: b"[\n".to_vec(),
-            written: 0,
-            pending_limit: 0,
-            max_len,
-            is_full: false,
-            error: None,
+            text: Text::new(file, max_len),
             members: Members::default(),
-            labels: Labels::default(),
+            sites: Sites::default(),
+            calls: Calls::default(),
             starts: Vec::new(),
             ids_used: 0,
-            ties: None,
+            has_ties: false,
+            latest_place: None,
+            outer_start: None,
+            latest_start: None,
         }
     }
 
-    /// Adds the events that `write` appends to `pending`, unless they pass the size limit.
-    #[inline]
-    fn add(&mut self, write: impl FnOnce(&mut Self)) {
-        if self.is_open() {
-            let before = self.pending.len();
-            write(self);
-            self.check_size(before);
-        }
-    }
-
+    /// Ends the latest event, which takes no more facts.
     #[inline(always)]
-    fn check_size(&mut self, before_latest: usize) {
-        if self.pending.len() > self.pending_limit {
-            self.write_or_stop(before_latest);
+    fn settle(&mut self) {
+        self.calls.settle(&mut self.text);
+        self.latest_start = None;
+        if let Some(start) = self.outer_start {
+            self.outer_start = None;
+            self.text.move_to_front(start);
         }
     }
 
-    #[cold]
-    fn write_or_stop(&mut self, before_latest: usize) {
-        if self.pending.len() as u64 > self.room() {
-            self.pending.truncate(before_latest);
-            self.is_full = true;
-        }
-        self.flush();
-    }
-
-    fn room(&self) -> u64 {
-        self.max_len.map_or(u64::MAX, |max| max.saturating_sub(self.written + HEALTH_ROOM))
-    }
-
-    fn write(&mut self, is_last: bool) {
-        self.written += self.pending.len() as u64;
-        self.pending_limit = self.room().min(WRITE_SIZE as u64) as usize;
-        if self.error.is_none() {
-            self.error = self.file.append(&mut self.pending, CLOSING, is_last).err();
-        }
-        self.pending.clear();
-    }
-
-    /// Starts an event of `slice` on `lane`, up to and including its time.
-    #[inline]
-    fn start(
-        &mut self,
-        catalog: &Catalog,
-        phase: &str,
-        slice: &Slice<'_>,
-        lane: Lane,
-        time: Nanos,
-    ) {
-        let (row, is_poll) = (catalog[slice.site].row, matches!(slice.shape, Shape::Poll { .. }));
-        let members = self.members.of(catalog, lane, &mut self.pending);
-        let own = own_name(catalog, slice).map(|name| label_of(&name, &catalog[row].domain));
-        let label = own.as_deref().unwrap_or_else(|| self.labels.of(catalog, row, is_poll));
-        begin_event(&mut self.pending, phase, label, members).micros(time);
+    /// Makes way for an event that is not tied to the latest; false if the trace takes no more.
+    #[inline(always)]
+    fn next_event(&mut self) -> bool {
+        self.settle();
+        self.latest_place = None;
+        self.text.next_run()
     }
 
     fn next_id(&mut self) -> u64 {
@@ -130,93 +95,117 @@ impl ChromeWriter {
         self.ids_used
     }
 
-    /// Ends an event with its fields, and the figures that we add unless a field has their key.
-    fn end_with_args(
-        &mut self,
-        catalog: &Catalog,
-        site: SiteIndex,
-        fields: Fields<'_>,
-        ours: &[(&str, Stored<'_>)],
-    ) {
-        let out = &mut self.pending;
-        if !fields.0.is_empty() || !ours.is_empty() {
-            out.raw(r#","args":{"#);
-            arguments(catalog, site, fields, ours)
-                .for_each(|(key, value)| _ = out.key(key).value(value));
-            out.raw("}");
-        }
-        out.raw("}");
-    }
-
     /// Writes a finished scope with no fields, if its row's last one was on the same lane. Most
     /// scopes are like that, and then only their times are new.
     #[inline(always)]
-    fn write_like_last(
-        &mut self,
-        row: RowIndex,
-        lane: Lane,
-        start: Nanos,
-        duration: Nanos,
-    ) -> bool {
+    fn write_like_last(&mut self, row: RowIndex, lane: Lane, slice: &Slice<'_>) -> bool {
         match self.starts.get(row.position()) {
             Some(Some((last, bytes))) if *last == lane => {
-                // A local, so that its length can stay in a register.
-                let mut out = std::mem::take(&mut self.pending);
-                out.extend_from_slice(bytes);
-                out.micros(start).raw(r#","dur":"#).micros(duration).push(b'}');
-                self.pending = out;
+                let mut times = Digits::new();
+                times.micros(slice.start.time).push(*br#","dur":"#, 7);
+                times.micros(slice.duration).push(*b"}", 1);
+                self.text.pending.extend_from_slice(bytes);
+                self.text.pending.extend_from_slice(times.text());
+                self.calls.expect_plain(row, slice);
                 true
             }
             _ => false,
         }
     }
 
+    /// False if the slice's label stands for another row.
     #[inline(never)]
-    fn remember_start(&mut self, catalog: &Catalog, row: RowIndex, lane: Lane) {
+    fn remember_start(&mut self, catalog: &Catalog, slice: &Slice<'_>, lane: Lane) -> bool {
+        let (row, out) = (catalog[slice.site].row, &mut self.text.pending);
+        let site = self.sites.of(catalog, Subject::Site(slice.site), out);
+        if !site.shares_label {
+            return false;
+        }
         if self.starts.len() <= row.position() {
             self.starts.resize(row.position() + 1, None);
         }
         let (last, bytes) = self.starts[row.position()].get_or_insert((lane, Vec::new()));
         *last = lane;
         bytes.clear();
-        let members = self.members.of(catalog, lane, &mut self.pending);
-        begin_event(bytes, "X", self.labels.of(catalog, row, false), members);
+        begin_event(bytes, "X", &site.label, self.members.of(catalog, lane, out));
+        true
+    }
+
+    /// Makes way for a slice at `place`, and says whether it must go before the latest; `None` if the trace
+    /// takes no more.
+    fn next_slice(&mut self, place: Option<Place>) -> Option<bool> {
+        let place = place.filter(|((.., duration), _)| self.has_ties && *duration > Nanos::ZERO);
+        let holds = |(outer, inner): (Place, Place)| outer.0 == inner.0 && outer.1 < inner.1;
+        let is_outer = place.zip(self.latest_place).is_some_and(holds);
+        if is_outer {
+            self.settle();
+            self.outer_start = Some(self.text.pending.len());
+        } else if !self.next_event() {
+            return None;
+        }
+        self.latest_place = place;
+        Some(is_outer)
     }
 
     #[inline(never)]
     fn write_slice(&mut self, catalog: &Catalog, slice: Slice<'_>) {
-        let slice = &slice;
-        let Some((lane, depth)) = self.members.lanes.place(catalog, slice) else {
-            return self.write_unnested(catalog, slice);
+        let (slice, Slice { site, start, duration, .. }) = (&slice, slice);
+        let place = self.members.lanes.place(catalog, slice);
+        let extent = place.map(|(lane, depth)| ((lane, start.time, duration), depth));
+        let Some(is_outer) = self.next_slice(extent) else { return };
+        self.latest_start = Some(start);
+        let id = place.is_none().then(|| self.next_id());
+        let Self { text, members, sites, calls, .. } = self;
+        let (fields, figures) = (shown_fields(slice), figures_of(slice));
+        let heap = calls.take_heap(slice, fields, (catalog, sites, text));
+
+        let lane = place.map_or(Lane::Thread(start.track, 0), |(lane, _)| lane);
+        let members = members.of(catalog, lane, &mut text.pending);
+        let is_poll = matches!(slice.shape, Shape::Poll { .. });
+        let subject = if is_poll { Subject::Polls(site) } else { Subject::Site(site) };
+        let declared = sites.of(catalog, subject, &mut text.pending);
+        let row = &catalog[catalog[site].row];
+        let own_label = own_name(catalog, slice).map(|name| label_of(&name, &row.domain));
+        let label = own_label.as_deref().unwrap_or(&declared.label);
+        let out =
+            begin_event(&mut text.pending, if id.is_some() { "b" } else { "X" }, label, members);
+        match id {
+            Some(id) => out.micros(start.time).raw(r#","id":"#).integer(id),
+            None => out.micros(start.time).raw(r#","dur":"#).micros(duration),
         };
-        // Write the name of a new lane first, so that it is not held back with the slice in `ties`.
-        self.members.of(catalog, lane, &mut self.pending);
-        let from = self.pending.len();
-        self.start(catalog, "X", slice, lane, slice.start.time);
-        self.pending.raw(r#","dur":"#).micros(slice.duration);
-        self.end_with_args(catalog, slice.site, shown_fields(slice), &figures_of(slice));
-        if let Some(ties) = self.ties.as_mut().filter(|_| slice.duration > Nanos::ZERO) {
-            ties.exchange(
-                (lane, depth),
-                (slice.start.time, slice.duration),
-                &mut self.pending,
-                from,
-            );
+        text.end_with(arguments(catalog, site, fields, &figures));
+        if let Some(id) = id {
+            // Viewers put an end before a begin at the same time.
+            let length = duration.max(Nanos(1));
+            begin_event(&mut text.pending, "e", label, members).micros(start.time + length);
+            text.pending.raw(r#","id":"#).integer(id).raw("}");
+            text.state_unless(Fact::Length, duration.0, length.0);
+        }
+
+        if own_label.is_some() || !declared.owns_label {
+            text.state(Fact::Site, declared.id);
+        }
+        for (fact, value) in figures.iter().filter(|(fact, _)| !is_free(*fact, catalog, site)) {
+            text.state_with(fact.key(), &|out| _ = out.value(*value));
+        }
+        text.flag(Fact::Outer, is_outer);
+        heap.inspect(|heap| state_heap(*heap, text));
+        calls.expect(catalog, slice);
+    }
+
+    #[inline(never)]
+    fn write_call(&mut self, call: &Call<'_>) {
+        if self.next_event() {
+            self.calls.write_apart(call, &mut self.sites, &mut self.text);
         }
     }
 
-    fn release_ties(&mut self) {
-        self.add(|trace| trace.ties.iter_mut().for_each(|ties| ties.release(&mut trace.pending)));
-    }
-
-    fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        let (lane, id) = (Lane::Thread(slice.start.track, 0), self.next_id());
-        self.start(catalog, "b", slice, lane, slice.start.time);
-        self.pending.raw(r#","id":"#).integer(id);
-        self.end_with_args(catalog, slice.site, slice.fields, &figures_of(slice));
-        // Viewers put an end before a begin at the same time.
-        self.start(catalog, "e", slice, lane, slice.start.time + slice.duration.max(Nanos(1)));
-        self.pending.raw(r#","id":"#).integer(id).raw("}");
+    /// Writes the last events of a process.
+    fn end_process(&mut self, catalog: &Catalog) {
+        if !self.members.lanes.pids().is_empty() && self.next_event() {
+            self.calls.write_heaps(catalog, &mut self.sites, &mut self.text);
+        }
+        self.flush();
     }
 }
 
@@ -235,114 +224,176 @@ fn begin_event<'a>(
 
 impl Trace for ChromeWriter {
     fn process(&mut self, catalog: &Catalog, process: ProcessIndex) {
-        self.release_ties();
-        self.ties = (catalog[process].timebase != Timebase::Measured).then(Ties::default);
-        // Written even past the size limit: later events start with a comma, so one must come before them.
-        let separator = if self.members.lanes.pids().is_empty() { "" } else { ",\n" };
+        let is_first = self.members.lanes.pids().is_empty();
+        self.end_process(catalog);
         let (pid, name) = self.members.lanes.add_process(catalog, process);
-        let out = self.pending.raw(separator).raw(r#"{"ph":"M","name":"process_name","pid":"#);
-        out.integer(pid.into()).raw(r#","args":{"name":"#).string(&name).raw("}}");
+        self.has_ties = catalog[process].timebase != Timebase::Measured;
+        self.sites.forget();
+        (self.sites.pid, self.starts) = (pid, Vec::new());
+        // The first is written even past the size limit, since later events start with a comma.
+        if !is_first && !self.text.is_open() {
+            return;
+        }
+        let out = self.text.pending.raw(if is_first { "" } else { ",\n" });
+        out.raw(r#"{"ph":"M","name":"process_name","pid":"#).integer(pid.into());
+        ends::describe_process(catalog, &catalog[process], out);
+        out.raw(r#","args":{"name":"#).string(&name).raw("}}");
         if let Some(rank) = catalog[process].rank {
             out.raw(",\n")
                 .raw(r#"{"ph":"M","name":"process_sort_index","pid":"#)
                 .integer(pid.into());
             out.raw(r#","args":{"sort_index":"#).integer(rank.into()).raw("}}");
         }
-        self.flush();
+        self.text.write(false);
     }
 
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
-        if self.is_open() {
-            let before = self.pending.len();
-            match (slice.shape, slice.ending, slice.fields.0) {
-                (Shape::Scope { depth }, Ending::Finished, []) if self.ties.is_none() => {
-                    let (row, Point { track, time }) = (catalog[slice.site].row, slice.start);
-                    let lane = Lane::at_depth(track, depth);
-                    while !self.write_like_last(row, lane, time, slice.duration) {
-                        self.remember_start(catalog, row, lane);
-                    }
-                }
-                _ => self.write_slice(catalog, *slice),
+        if let (Shape::Scope { depth }, Ending::Finished, []) =
+            (slice.shape, slice.ending, slice.fields.0)
+            && !self.has_ties
+            && self.calls.are_plain()
+        {
+            self.calls.settle(&mut self.text);
+            let (row, lane) = (catalog[slice.site].row, Lane::at_depth(slice.start.track, depth));
+            if !self.text.next_run() {
+                return;
             }
-            self.check_size(before);
+            loop {
+                if self.write_like_last(row, lane, slice) {
+                    return;
+                } else if !self.remember_start(catalog, slice, lane) {
+                    break;
+                }
+            }
+        }
+        self.write_slice(catalog, *slice);
+    }
+
+    fn call(&mut self, call: &Call<'_>) {
+        if !self.calls.complete(call, &mut self.text) {
+            self.write_call(call);
         }
     }
 
+    fn detail(&mut self, catalog: &Catalog, detail: Detail<'_>) {
+        match detail {
+            Detail::Polls(.., []) => {}
+            Detail::Polls(call, _, polls) if self.calls.is_latest(call) => {
+                state_polls(polls, &mut self.text)
+            }
+            Detail::Polls(call, group, polls) if self.next_event() => {
+                let out = (catalog, &mut self.sites, &mut self.text);
+                self.calls.write_about(
+                    "polls",
+                    (call.site, call.start.time, call.fields),
+                    group,
+                    out,
+                );
+                state_polls(polls, &mut self.text);
+            }
+            Detail::Heap(open, group, heap) if self.next_event() => self.calls.hold_heap(
+                open,
+                (group, heap),
+                (catalog, &mut self.sites, &mut self.text),
+            ),
+            Detail::Inside(start) if self.calls.has_latest() => {
+                self.text.state(Fact::Inside, start.0)
+            }
+            Detail::PollOf(poll, has_group, began, is_nested)
+                if self.latest_start == Some(poll.start) && began != poll.start.time =>
+            {
+                let lacks_group = !has_group && catalog[poll.site].group_keys.is_some();
+                state_poll_of(poll, (lacks_group, began), is_nested, &mut self.text)
+            }
+            Detail::PollOf(..) | Detail::Polls(..) | Detail::Heap(..) | Detail::Inside(_) => {}
+        }
+    }
+
+    fn leave_out(&mut self, start: Point) {
+        self.settle();
+        self.calls.forget_heap(start);
+    }
+
     fn marker(&mut self, catalog: &Catalog, marker: &Marker<'_>) {
-        self.add(|trace| {
-            let row = &catalog[catalog[marker.site].row];
-            let label = label_of(marker.message.unwrap_or(&row.name), &row.domain);
-            let members =
-                trace.members.of(catalog, Lane::Thread(marker.at.track, 0), &mut trace.pending);
-            begin_event(&mut trace.pending, "i", &label, members).micros(marker.at.time);
-            trace.pending.raw(r#","s":"#).string(match marker.scope {
-                MarkerScope::Global => "g",
-                MarkerScope::Thread => "t",
-                _ => "p",
-            });
-            trace.end_with_args(catalog, marker.site, marker.fields, &[]);
+        if !self.next_event() {
+            return;
+        }
+        let (Self { text, members, sites, calls, .. }, Marker { site, at, .. }) = (self, *marker);
+        let members = members.of(catalog, Lane::Thread(at.track, 0), &mut text.pending);
+        let (row, declared) =
+            (catalog[site].row, sites.of(catalog, Subject::Site(site), &mut text.pending));
+        let own_label = marker.message.map(|message| label_of(message, &catalog[row].domain));
+        let label = own_label.as_deref().unwrap_or(&declared.label);
+        begin_event(&mut text.pending, "i", label, members).micros(at.time);
+        text.pending.raw(r#","s":"#).string(match marker.scope {
+            MarkerScope::Global => "g",
+            MarkerScope::Thread => "t",
+            _ => "p",
         });
+        text.end_with(catalog.arguments(site, marker.fields).iter());
+        if own_label.is_some() || !declared.owns_label {
+            text.state(Fact::Site, declared.id);
+        }
+        text.flag(Fact::Uncounted, !marker.is_counted);
+        calls.learn_groups(catalog);
+        calls.state_group(marker.group, text);
+        calls.nesting.add(at.track.position(), row.position(), at.time, Nanos::ZERO);
     }
 
     fn sample(&mut self, catalog: &Catalog, Sample { row, at, value }: Sample) {
-        self.add(|trace| {
-            let label = trace.labels.of_counter(catalog, row);
-            let members = trace.members.of(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
-            begin_event(&mut trace.pending, "C", label, members).micros(at.time);
-            trace.pending.raw(r#","args":{"value":"#).number(value).raw("}}");
-        });
+        if !self.next_event() {
+            return;
+        }
+        let Self { text, members, sites, calls, .. } = self;
+        let members = members.of(catalog, Lane::Thread(at.track, 0), &mut text.pending);
+        let declared = sites.of(catalog, Subject::Counter(row), &mut text.pending);
+        begin_event(&mut text.pending, "C", &declared.label, members).micros(at.time);
+        text.pending.raw(r#","args":{"value":"#).number(value).raw("}}");
+        if !declared.owns_label {
+            text.state(Fact::Site, declared.id);
+        }
+        calls.nesting.add(at.track.position(), row.position(), at.time, Nanos::ZERO);
     }
 
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point) {
-        self.add(|trace| {
-            let id = trace.next_id();
-            for (phase, at, ending) in [("s", from, "}"), ("f", to, r#","bp":"e"}"#)] {
-                let members =
-                    trace.members.of(catalog, Lane::Thread(at.track, 0), &mut trace.pending);
-                begin_event(&mut trace.pending, phase, br#""name":"flow","cat":"flow","#, members)
-                    .micros(at.time);
-                trace.pending.raw(r#","id":"#).integer(id).raw(ending);
-            }
-        });
+        if !self.next_event() {
+            return;
+        }
+        let (id, out) = (self.next_id(), &mut self.text.pending);
+        for (phase, at, ending) in [("s", from, "}"), ("f", to, r#","bp":"e"}"#)] {
+            let members = self.members.of(catalog, Lane::Thread(at.track, 0), out);
+            begin_event(out, phase, br#""name":"flow","cat":"flow","#, members).micros(at.time);
+            out.raw(r#","id":"#).integer(id).raw(ending);
+        }
     }
 
     #[inline]
     fn is_open(&self) -> bool {
-        !self.is_full && self.error.is_none()
+        self.text.is_open()
     }
 
     fn error(&self) -> Option<&io::Error> {
-        self.error.as_ref()
+        self.text.error.as_ref()
     }
 
     fn flush(&mut self) {
-        if !self.pending.is_empty() {
-            self.write(false);
+        if !self.members.lanes.pids().is_empty() {
+            self.next_event();
+            self.text.write(false);
         }
     }
 
-    fn finish(mut self: Box<Self>, health: &Health, mut notes: Vec<String>) -> io::Result<Status> {
-        self.release_ties();
-        if self.is_full {
-            notes.insert(
-                0,
-                "this trace stops early, at TICKSCOPE_MAX_JSON; the capture has the rest"
-                    .to_owned(),
-            );
+    fn finish(mut self: Box<Self>, closing: &Closing<'_>) -> io::Result<Status> {
+        self.end_process(closing.catalog);
+        if self.text.is_open() {
+            ends::write_state(closing, self.members.lanes.pids(), &mut self.sites, &mut self.text);
+            self.flush();
         }
-        if let (Some(&pid), false) = (self.members.lanes.pids().first(), notes.is_empty()) {
-            // Viewers show a process's labels beside its name.
-            let out = self.pending.raw(",\n").raw(r#"{"ph":"M","name":"process_labels","pid":"#);
-            out.integer(pid.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
-            out.key("health").raw("{");
-            let amiss = health.figures().into_iter().filter(|(_, figure)| *figure > 0);
-            amiss.for_each(|(key, figure)| _ = out.key(key).integer(figure));
-            out.raw("}}}");
+        if let Some(first) = self.members.lanes.first_process() {
+            ends::write_end(closing, first, &mut self.sites, &mut self.text);
         }
-        self.write(true);
-        self.error.map_or(
-            Ok(if self.is_full { Status::Capped } else { Status::Trace(self.written) }),
-            Err,
-        )
+        self.text.write(true);
+        let Text { error, is_full, written, .. } = self.text;
+        error.map_or(Ok(if is_full { Status::Capped } else { Status::Trace(written) }), Err)
     }
 }

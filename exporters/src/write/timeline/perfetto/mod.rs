@@ -14,13 +14,18 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::choices::MarkerScope;
 
 use super::lanes::{Lane, Lanes};
-use super::naming::{arguments, counter_name, figures_of, own_name, shown_fields};
-use super::trace::Trace;
+use super::naming::{
+    HEALTH_CATEGORY, arguments, counter_name, figures_of, name_with_health, note_name, own_name,
+    shown_fields,
+};
+use super::trace::{Closing, Trace};
 use crate::files::Status;
-use crate::model::{Catalog, Health, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice};
+use crate::model::{
+    Call, Catalog, Detail, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice,
+};
 use crate::sort::by_key;
 use crate::write::Appender;
-use message::{EventType, Message, event, packet, track};
+use message::{EventType, Message, event, packet, process_tree, track};
 use sequence::{Sequence, Table};
 
 const WRITE_SIZE: usize = 256 << 10;
@@ -143,6 +148,36 @@ impl PerfettoWriter {
         self.thread(catalog, Lane::Thread(at.track, 0)).0.0
     }
 
+    /// Shows each note as a slice over the whole trace, on a track of the first process.
+    fn show_health(&mut self, closing: &Closing<'_>) {
+        let (notes, (start, end)) = (closing.notes, closing.extent());
+        let first = self.processes.first().zip(self.lanes.first_process());
+        let Some((&parent, (pid, name))) = first.filter(|_| !notes.is_empty()) else { return };
+        let describe = |out: &mut Vec<u8>| {
+            _ = out.number(track::PID, pid.into()).text(track::PROCESS_LABELS, &notes.join("; "))
+        };
+        self.tracks.describe(parent, |out| _ = out.nested(track::PROCESS, describe));
+        // A second description does not rename a process, but a command line does.
+        let rename = |out: &mut Vec<u8>| {
+            out.number(process_tree::PID, pid.into());
+            out.text(process_tree::COMMAND_LINE, &name_with_health(name, notes));
+            // Perfetto splits a lone argument at its spaces.
+            out.text(process_tree::COMMAND_LINE, "");
+        };
+        self.tracks.shared.packet(&mut self.tracks.out, |out| {
+            out.nested(packet::PROCESS_TREE, |out| _ = out.nested(process_tree::PROCESS, rename));
+        });
+        for name in notes.iter().map(|note| note_name(note)) {
+            let track = self
+                .tracks
+                .add(|out| _ = out.number(track::PARENT, parent).text(track::NAME, &name));
+            let (Tracks { shared, out, .. }, mut body) = (&mut self.tracks, Vec::new());
+            shared.add_own_label(HEALTH_CATEGORY, &name, &mut body, out);
+            self.tracks.event(track, start, Some(EventType::Begin), &body);
+            self.tracks.event(track, end, Some(EventType::End), &[]);
+        }
+    }
+
     fn write_unnested(&mut self, catalog: &Catalog, slice: &Slice<'_>, body: &[u8]) {
         let (process, row, start) =
             (catalog[slice.start.track].process, catalog[slice.site].row, slice.start.time);
@@ -249,6 +284,12 @@ impl Trace for PerfettoWriter {
         self.arrows.extend(self.error.is_none().then_some(ends));
     }
 
+    fn call(&mut self, _: &Call<'_>) {}
+
+    fn detail(&mut self, _: &Catalog, _: Detail<'_>) {}
+
+    fn leave_out(&mut self, _: Point) {}
+
     fn error(&self) -> Option<&io::Error> {
         self.error.as_ref()
     }
@@ -267,7 +308,7 @@ impl Trace for PerfettoWriter {
         }
     }
 
-    fn finish(mut self: Box<Self>, _: &Health, notes: Vec<String>) -> io::Result<Status> {
+    fn finish(mut self: Box<Self>, closing: &Closing<'_>) -> io::Result<Status> {
         self.flush();
         for (id, ends) in (1..).zip(std::mem::take(&mut self.arrows)) {
             let [category, name] = [Table::Category, Table::Name]
@@ -283,16 +324,7 @@ impl Trace for PerfettoWriter {
             }
             self.write_if_full();
         }
-        if let (Some(uuid), Some(pid), false) =
-            (self.processes.first(), self.lanes.pids().first(), notes.is_empty())
-        {
-            let describe = |out: &mut Vec<u8>| {
-                _ = out
-                    .number(track::PID, (*pid).into())
-                    .text(track::PROCESS_LABELS, &notes.join("; "))
-            };
-            self.tracks.describe(*uuid, |out| _ = out.nested(track::PROCESS, describe));
-        }
+        self.show_health(closing);
         self.write(true);
         self.error.map_or(Ok(Status::Written), Err)
     }

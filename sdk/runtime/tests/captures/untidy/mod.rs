@@ -1,6 +1,7 @@
 //! Untidy programs give their true times, in every mode and every output.
 
 mod program;
+mod round_trip;
 
 use std::cmp::Reverse;
 
