@@ -73,6 +73,8 @@ impl Calls {
     ) {
         let Some(mut live) = self.live.remove(&key) else { return };
         let is_span = matches!(key, Key::Span(_));
+        // Where events were dropped, a close is likelier lost than still to come, unless the row is async.
+        live.is_outlived |= model.health.has_own_drops && !live.is_interrupted;
         let ending = if live.is_only_kept_open(&model.catalog) { Ending::Finished } else { ending };
         if let (Key::Span(span), Some(point), None) = (key, live.latest_run, live.frame) {
             self.closed_spans.resize(REMEMBERED_SPANS, None);
