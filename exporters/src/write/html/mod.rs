@@ -128,7 +128,7 @@ fn calls(
     for row in rows.iter().take(limit) {
         let show_time = &|time| clock.show(time);
         let remarks: String =
-            table::remarks(row, show_time).iter().map(|remark| format!(" ({remark})")).collect();
+            table::remarks(row).iter().map(|remark| format!(" ({remark})")).collect();
         _ = write!(
             out,
             "<tr><td>{}<td>{}<td>{}{remarks}",

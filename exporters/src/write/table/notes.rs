@@ -1,6 +1,5 @@
 //! What a table says beside its figures.
 
-use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
 
 use crate::analysis::{RowSummary, Summary};
@@ -28,12 +27,8 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     summary.health.notes().into_iter().chain(cycles_note(summary, true)).chain(left_out).collect()
 }
 
-/// What to know about a row, besides its kind. `time` shows a time.
-pub(crate) fn remarks(row: &RowSummary, time: &dyn Fn(Nanos) -> String) -> Vec<String> {
-    let unfinished = |oldest| match row.unfinished {
-        1 => format!("1 unfinished, for {}", time(oldest)),
-        count => format!("{count} unfinished, the oldest for {}", time(oldest)),
-    };
+/// What to know about a row, besides its kind.
+pub(crate) fn remarks(row: &RowSummary) -> Vec<String> {
     let never_entered = match row.never_entered.0 {
         0 => None,
         count if count == row.count => Some("never entered".to_owned()),
@@ -42,7 +37,7 @@ pub(crate) fn remarks(row: &RowSummary, time: &dyn Fn(Nanos) -> String) -> Vec<S
     let too_short = row.too_short.then(|| "too short".to_owned());
     let all = [
         (row.count + row.unfinished == 0).then(|| "began before the window".to_owned()),
-        row.oldest_open.map(unfinished),
+        (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
         never_entered,
         too_short,
         overhead(row),

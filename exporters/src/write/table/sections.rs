@@ -140,14 +140,13 @@ fn of_columns<'a>(
     Section { title, columns: columns.iter().map(|(heading, _)| *heading).collect(), lines }
 }
 
-/// Which call has been open for longest, in each row whose calls have fields.
+/// The call of each row that has been open for longest.
 fn oldest_open(summary: &Summary) -> Section<'_> {
     let time = times_of(summary);
-    let lines =
-        summary.rows.iter().filter(|row| !row.oldest_open_fields.is_empty()).filter_map(|row| {
-            let fields = printable(&row.oldest_open_fields.abridged(MAX_FIELDS_LEN)).into_owned();
-            Some(line(row, vec![time(row.oldest_open?)]).with_remarks([fields]))
-        });
+    let lines = summary.rows.iter().filter_map(|row| {
+        let fields = printable(&row.oldest_open_fields.abridged(MAX_FIELDS_LEN)).into_owned();
+        Some(line(row, vec![time(row.oldest_open?)]).with_remarks([fields]))
+    });
     Section { title: "oldest open calls", columns: vec!["open for"], lines: lines.collect() }
 }
 
@@ -178,7 +177,7 @@ fn calls(summary: &Summary) -> Section<'_> {
     let remarks_on = |row: &RowSummary| {
         let kind =
             (row.kind != Kind::Scope && row.group.is_none()).then(|| row.kind.name().to_owned());
-        kind.into_iter().chain(remarks(row, &times_of(summary))).collect()
+        kind.into_iter().chain(remarks(row)).collect()
     };
     of_columns(summary, title, &shown_in(Part::Calls), |row| row.kind != Kind::Marker, &remarks_on)
 }

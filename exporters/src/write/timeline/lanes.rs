@@ -46,7 +46,6 @@ impl Ids {
 pub(super) struct Lanes {
     ids: Ids,
     pids: Vec<u32>,
-    first_name: Option<String>,
     /// The processes whose id a main thread has taken.
     with_main_thread: FxHashSet<u32>,
     tids: FxHashMap<Lane, u32>,
@@ -61,14 +60,7 @@ impl Lanes {
         let rank = process.rank.map_or(String::new(), |rank| format!(" rank {rank}"));
         let unit = if process.timebase == Timebase::Cycles { " (1 ns = 1 cycle)" } else { "" };
         self.pids.push(pid);
-        let name = format!("{}{rank}{unit}", process.program);
-        self.first_name.get_or_insert_with(|| name.clone());
-        (pid, name)
-    }
-
-    /// The id and the name of the first process.
-    pub(super) fn first_process(&self) -> Option<(u32, &str)> {
-        Some((*self.pids.first()?, self.first_name.as_deref()?))
+        (pid, format!("{}{rank}{unit}", process.program))
     }
 
     /// The id of each process.

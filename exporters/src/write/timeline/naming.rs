@@ -8,15 +8,9 @@ use tickscope_core::value::{Fields, Number, Stored};
 
 use crate::model::stated::Fact;
 use crate::model::{Catalog, Ending, Row, Shape, SiteIndex, Slice};
-use crate::text::quantity::Count;
 
 /// The category of the slices that show the notes on health.
 pub(super) const HEALTH_CATEGORY: &str = "tickscope.health";
-
-/// The name of the first process, when it has those slices. A viewer shows it even if the process is folded.
-pub(super) fn name_with_health(name: &str, notes: &[String]) -> String {
-    format!("{name} [⚠ {}]", Count(notes.len() as u64, "health note", "health notes"))
-}
 
 /// The name of the slice that shows `note`.
 pub(super) fn note_name(note: &str) -> String {

@@ -185,7 +185,7 @@ fn any_four_slices_keep_their_times_and_have_one_parent_in_both_formats() {
     fs::write(run.path("in.json"), Value::from(events).to_string()).unwrap();
     run.cli(&["export", "in.json", "-o", "out.json,out.pftrace"]);
     let queries = [
-        "select ts, dur from slice order by name",
+        "select ts, dur from slice where name glob 's*' order by name",
         "select a.name, b.name as parent from slice as a join slice as b on b.id = a.parent_id where a.dur > 0 order by 1",
     ];
     let [json, protobuf] =

@@ -47,7 +47,16 @@ fn it_works_offline_by_keyboard_in_both_themes_and_names_stay_text() {
     assert_eq!(seen["problems"], json!([]));
     assert_eq!(
         seen["sections"],
-        json!(["Findings", "Calls", "Flame graph", "Frames", "Counters", "GPU", "Operator graph"])
+        json!([
+            "Findings",
+            "Calls",
+            "Slowest calls",
+            "Flame graph",
+            "Frames",
+            "Counters",
+            "GPU",
+            "Operator graph"
+        ])
     );
     assert!(
         seen["findings"][0].as_str().unwrap().starts_with("sleep")

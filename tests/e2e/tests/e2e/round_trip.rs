@@ -311,18 +311,8 @@ fn each_note_on_health_is_a_slice_across_both_traces() {
         Vec::from_iter(table.0["health"]["notes"].as_array().unwrap().iter().map(slice));
     expected.sort_by_key(|slice| slice["name"].to_string());
     for name in ["trace.json", "trace.pftrace"] {
-        let [slices, processes] = perfetto(
-            &run.path(name),
-            [
-                "select name, dur from slice where category = 'tickscope.health' order by 1",
-                "select name from process where pid > 0",
-            ],
-        );
-        assert_eq!(slices, expected, "{name}");
-        assert!(
-            processes[0]["name"].as_str().unwrap().ends_with("[⚠ 2 health notes]"),
-            "{processes:?}"
-        );
+        let query = "select name, dur from slice where category = 'tickscope.health' order by 1";
+        assert_eq!(perfetto(&run.path(name), [query])[0], expected, "{name}");
     }
     assert_eq!(run.table_of("trace.json").names(), ["open"]);
 }

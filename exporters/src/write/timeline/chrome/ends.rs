@@ -11,7 +11,7 @@ use super::text::Text;
 use crate::model::stated::{FORMAT, Fact};
 use crate::model::{CallTree, Catalog, Process, Step};
 use crate::write::json::Json;
-use crate::write::timeline::naming::{HEALTH_CATEGORY, name_with_health, note_name};
+use crate::write::timeline::naming::{HEALTH_CATEGORY, note_name};
 use crate::write::timeline::trace::Closing;
 
 /// Adds the `tickscope` of the event that names a process. Nonces are text, since they may not fit the
@@ -82,15 +82,9 @@ pub(super) fn write_state(closing: &Closing<'_>, pids: &[u32], sites: &mut Sites
 }
 
 /// Shows each note as a slice over the whole trace, on a lane of the first process.
-fn show_health(
-    notes: &[String],
-    extent: (Nanos, Nanos),
-    (pid, name): (u32, &str),
-    out: &mut Vec<u8>,
-) {
+fn show_health(notes: &[String], extent: (Nanos, Nanos), pid: u32, out: &mut Vec<u8>) {
     const ONLY_SHOWN: &str = r#","tickscope":{"health":true}"#;
-    out.raw(",\n").raw(r#"{"ph":"M","name":"process_name","pid":"#).integer(pid.into());
-    out.raw(ONLY_SHOWN).raw(r#","args":{"name":"#).string(&name_with_health(name, notes)).raw("}}");
+
     for (number, note) in (1..).zip(notes) {
         let label = label_of(&note_name(note), HEALTH_CATEGORY);
         for (phase, time) in [("b", extent.0), ("e", extent.1)] {
@@ -110,13 +104,8 @@ fn write_counts(key: &str, counts: &BTreeMap<String, u64>, out: &mut Vec<u8>) {
     }
 }
 
-/// Ends a trace with its call tree and its health. `first` is the id and the name of its first process.
-pub(super) fn write_end(
-    closing: &Closing<'_>,
-    first: (u32, &str),
-    sites: &mut Sites,
-    text: &mut Text,
-) {
+/// Ends a trace with its call tree and its health. `first` is the id of its first process.
+pub(super) fn write_end(closing: &Closing<'_>, first: u32, sites: &mut Sites, text: &mut Text) {
     let Closing { catalog, summary, left_out, .. } = *closing;
     let mut health = summary.health.clone();
     let is_whole = !text.is_full && left_out == 0 && health.events_from == Nanos::ZERO;
@@ -134,7 +123,7 @@ pub(super) fn write_end(
         show_health(&notes, closing.extent(), first, out);
         // chrome://tracing shows a process's labels beside its name.
         out.raw(",\n").raw(r#"{"ph":"M","name":"process_labels","pid":"#);
-        out.integer(first.0.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
+        out.integer(first.into()).raw(r#","args":{"labels":"#).string(&notes.join("; "));
         out.key("health").raw("{");
         let amiss = health.figures().into_iter().filter(|(_, figure)| *figure > 0);
         amiss.for_each(|(key, figure)| _ = out.key(key).integer(figure));

@@ -389,7 +389,7 @@ impl Trace for ChromeWriter {
             ends::write_state(closing, self.members.lanes.pids(), &mut self.sites, &mut self.text);
             self.flush();
         }
-        if let Some(first) = self.members.lanes.first_process() {
+        if let Some(&first) = self.members.lanes.pids().first() {
             ends::write_end(closing, first, &mut self.sites, &mut self.text);
         }
         self.text.write(true);

@@ -3,7 +3,6 @@
 pub(super) mod packet {
     /// In the trace itself, which is only a list of these.
     pub(crate) const ITSELF: u32 = 1;
-    pub(crate) const PROCESS_TREE: u32 = 2;
     pub(crate) const CLOCK_SNAPSHOT: u32 = 6;
     pub(crate) const TIMESTAMP: u32 = 8;
     pub(crate) const SEQUENCE: u32 = 10;
@@ -14,13 +13,6 @@ pub(super) mod packet {
     pub(crate) const CLOCK_ID: u32 = 58;
     pub(crate) const DEFAULTS: u32 = 59;
     pub(crate) const TRACK_DESCRIPTOR: u32 = 60;
-}
-
-pub(super) mod process_tree {
-    pub(crate) const PROCESS: u32 = 1;
-    /// In one of those.
-    pub(crate) const PID: u32 = 1;
-    pub(crate) const COMMAND_LINE: u32 = 3;
 }
 
 pub(super) mod event {

@@ -15,8 +15,7 @@ use tickscope_core::choices::MarkerScope;
 
 use super::lanes::{Lane, Lanes};
 use super::naming::{
-    HEALTH_CATEGORY, arguments, counter_name, figures_of, name_with_health, note_name, own_name,
-    shown_fields,
+    HEALTH_CATEGORY, arguments, counter_name, figures_of, note_name, own_name, shown_fields,
 };
 use super::trace::{Closing, Trace};
 use crate::files::Status;
@@ -25,7 +24,7 @@ use crate::model::{
 };
 use crate::sort::by_key;
 use crate::write::Appender;
-use message::{EventType, Message, event, packet, process_tree, track};
+use message::{EventType, Message, event, packet, track};
 use sequence::{Sequence, Table};
 
 const WRITE_SIZE: usize = 256 << 10;
@@ -151,22 +150,12 @@ impl PerfettoWriter {
     /// Shows each note as a slice over the whole trace, on a track of the first process.
     fn show_health(&mut self, closing: &Closing<'_>) {
         let (notes, (start, end)) = (closing.notes, closing.extent());
-        let first = self.processes.first().zip(self.lanes.first_process());
-        let Some((&parent, (pid, name))) = first.filter(|_| !notes.is_empty()) else { return };
+        let first = self.processes.first().zip(self.lanes.pids().first());
+        let Some((&parent, &pid)) = first.filter(|_| !notes.is_empty()) else { return };
         let describe = |out: &mut Vec<u8>| {
             _ = out.number(track::PID, pid.into()).text(track::PROCESS_LABELS, &notes.join("; "))
         };
         self.tracks.describe(parent, |out| _ = out.nested(track::PROCESS, describe));
-        // A second description does not rename a process, but a command line does.
-        let rename = |out: &mut Vec<u8>| {
-            out.number(process_tree::PID, pid.into());
-            out.text(process_tree::COMMAND_LINE, &name_with_health(name, notes));
-            // Perfetto splits a lone argument at its spaces.
-            out.text(process_tree::COMMAND_LINE, "");
-        };
-        self.tracks.shared.packet(&mut self.tracks.out, |out| {
-            out.nested(packet::PROCESS_TREE, |out| _ = out.nested(process_tree::PROCESS, rename));
-        });
         for name in notes.iter().map(|note| note_name(note)) {
             let track = self
                 .tracks
