@@ -2,4 +2,5 @@
 
 pub mod escape;
 pub mod quantity;
+#[cfg(feature = "outputs")]
 pub(crate) mod templates;
