@@ -41,9 +41,12 @@ impl ForeignFormat {
             () if chrome::whole::our_pid(&text).is_some()
                 || chrome::is_start(&text) && !text.contains('\u{fffd}') =>
             {
+                let exact_pid = chrome::whole::our_pid(&text);
+                // Our own trace may have been indented, as `jq` and editors do.
+                let text = String::from_iter(text.split_ascii_whitespace());
                 match (chrome::whole::our_pid(&text), chrome::own::started(&text)) {
                     (Some(pid), Some(started)) => Content::OwnChrome(pid, started),
-                    (pid, _) => Content::Chrome(pid),
+                    _ => Content::Chrome(exact_pid),
                 }
             }
             () if firmware::is_stream(start, options) => Content::Firmware,

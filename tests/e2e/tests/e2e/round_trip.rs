@@ -41,6 +41,18 @@ fn assert_round_trip(run: &Run, source: &[&str], fields: &[&str]) {
 }
 
 #[test]
+fn an_indented_trace_reads_back_the_same() {
+    let run = profiled!(crate::perfetto::something_of_everything).outputs("run.ticks,t.json").run();
+    let indented = run
+        .read("t.json")
+        .replace("{\"", "{\n  \"")
+        .replace("\":", "\": ")
+        .replace(",\"", ",\n  \"");
+    fs::write(run.path("indented.json"), indented).unwrap();
+    assert_same(&run, &["run.ticks"], "indented.json", &[]);
+}
+
+#[test]
 fn the_trace_that_a_program_writes_is_as_good_as_its_capture() {
     let run = profiled!(|| {
         crate::perfetto::something_of_everything();
