@@ -1,5 +1,6 @@
 //! Perfetto's protobuf beside Chrome's JSON, and traces that are cut down.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
@@ -186,12 +187,15 @@ fn any_four_slices_keep_their_times_and_have_one_parent_in_both_formats() {
     run.cli(&["export", "in.json", "-o", "out.json,out.pftrace"]);
     let queries = [
         "select ts, dur from slice where name glob 's*' order by name",
-        "select a.name, b.name as parent from slice as a join slice as b on b.id = a.parent_id where a.dur > 0 order by 1",
+        "select a.name, b.name as parent from slice as a join slice as b on b.id = a.parent_id where a.dur > 0",
     ];
     let [json, protobuf] =
         ["out.json", "out.pftrace"].map(|name| perfetto(&run.path(name), queries));
     assert!(json[0] == expected && protobuf[0] == expected);
-    assert!(json[1].len() > 1000 && json[1] == protobuf[1]);
+    // Sorted here, because Perfetto leaves some rows of this join out of order.
+    let [json, protobuf] = [json, protobuf]
+        .map(|[_, pairs]| pairs.iter().map(Value::to_string).collect::<BTreeSet<_>>());
+    assert!(json.len() > 1000 && json == protobuf);
 }
 
 /// The names at both ends of every arrow, which must be the same in both formats.
