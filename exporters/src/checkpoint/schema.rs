@@ -229,6 +229,11 @@ messages! {
         /// Its entries from there on.
         15 runs: List<Run>,
         16 adoptions: List<Adoption>,
+        /// The latest span at each depth, from which its run's next spans are guessed.
+        17 span_ids: Vec<u64>,
+        18 span_depth: u64,
+        /// The span of the record at which it waits, if the record's first half has been read.
+        19 made_span: Option<u64>,
     }
 
     /// Work that a thread is doing for a parent from elsewhere.

@@ -19,6 +19,7 @@ const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", 
 
 /// A recorded process.
 #[derive(Clone, Debug)]
+#[cfg_attr(test, derive(Default))]
 pub struct Process {
     /// Its id on its machine.
     pub pid: u32,

@@ -36,7 +36,7 @@ impl fmt::Display for ReadError {
             Self::NotACapture(Some(what)) => write!(out, "not a tickscope capture, but {what}"),
             Self::UnknownVersion(version) => write!(
                 out,
-                "the capture has format version {version}, and this tickscope reads version {VERSION}; \
+                "the capture has format version {version}, and this tickscope reads versions up to {VERSION}; \
                  it is damaged, or needs a newer tickscope"
             ),
             Self::NoStart => write!(out, "the capture is cut off or damaged in its first block"),

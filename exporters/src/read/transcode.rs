@@ -11,7 +11,7 @@ use tickscope_core::capture::{
     ClockPair, Context, Definition, Keys, Losses, Process, Remark, SIGNATURE, SiteDefinition,
     Timebase, TrackDefinition, VERSION,
 };
-use tickscope_core::pool::{CHUNK_WORDS, Entry, Word};
+use tickscope_core::pool::{CHUNK_WORDS, Entry, Window, Word};
 use tickscope_core::record::{MAX_FIELD_BYTES, Record};
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
@@ -57,6 +57,7 @@ struct TrackEncoder {
     words: Vec<u64>,
     position: u64,
     base: Ticks,
+    window: Window,
 }
 
 /// Writes one process. Each track's entries must be given in order of time.
@@ -233,7 +234,9 @@ impl<'m> Transcoder<'m> {
             (track.position, track.base, run::site_bits(SiteId(self.sites)));
         track.position += words.len() as u64;
         let header = RunHeader { track: id, position, words: words.len() as u32, base, site_bits };
-        self.block(BlockKind::EVENTS, |out| run::encode(&header, |at| words[at], out));
+        self.block(BlockKind::EVENTS, |out| {
+            _ = run::encode(&header, Window::of(base), &words, out)
+        });
         words.clear();
         self.tracks[id.0 as usize - 1].words = words;
     }
@@ -241,16 +244,16 @@ impl<'m> Transcoder<'m> {
     /// Adds the first word of an entry, and gives the words to add the rest to.
     fn push(&mut self, id: TrackId, time: Ticks, entry: Entry) -> &mut Vec<u64> {
         let track = &self.tracks[id.0 as usize - 1];
-        if track.words.len() + entry.words() > CHUNK_WORDS
+        if track.words.len() + Entry::Window.words() + entry.words() > CHUNK_WORDS
             || time.0.saturating_sub(track.base.0) >= Word::TIME_RANGE
         {
             self.flush(id);
         }
         let track = &mut self.tracks[id.0 as usize - 1];
         if track.words.is_empty() {
-            track.base = time;
+            (track.base, track.window) = (time, Window::of(time));
         }
-        track.words.push(Word::new(entry, Ticks(time.0.saturating_sub(track.base.0))).0);
+        track.words.extend(track.window.words_for(entry, time));
         &mut track.words
     }
 

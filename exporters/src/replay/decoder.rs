@@ -3,7 +3,7 @@
 use tickscope_core::capture::run::{Entries, Item};
 use tickscope_core::capture::{Keys, SiteDefinition};
 use tickscope_core::record::Record;
-use tickscope_core::{Kind, Nanos, SiteId, Ticks};
+use tickscope_core::{Kind, Nanos, SiteId, SpanId, Ticks};
 
 use super::clock::ClockMap;
 use super::gpu::Gpus;
@@ -75,6 +75,42 @@ impl Decoder {
     pub(super) fn gap(&mut self, thread: ThreadIndex, model: &mut AnyModel<'_>) {
         model.health.gaps += u64::from(!self.counts_gaps);
         self.pairing.gap(thread, model);
+    }
+
+    /// Takes a record, which may stand for two. If the second is later than `limit`, this gives its time, and
+    /// must be given the same record again.
+    #[inline(never)]
+    fn split(
+        &mut self,
+        thread: ThreadIndex,
+        record: Record<'_>,
+        ticks: Ticks,
+        limit: Option<Ticks>,
+        model: &mut AnyModel<'_>,
+    ) -> Option<Ticks> {
+        match record {
+            Record::SpanBegin { site, gap, step, fields } => {
+                let (span, is_made) = self.pairing.span_pairs(thread).begin(step);
+                if !is_made {
+                    let made = Record::SpanNew { site, span, parent: SpanId(0), fields };
+                    self.record(thread, made, ticks, model);
+                }
+                let entered = Ticks(ticks.0.saturating_add(gap.0));
+                if limit.is_none_or(|limit| entered > limit) {
+                    self.pairing.span_pairs(thread).stop_before_entry(span);
+                    return Some(entered);
+                }
+                self.record(thread, Record::SpanEnter { site, span }, entered, model);
+            }
+            Record::SpanEnd { step } => {
+                let span = self.pairing.span_pairs(thread).end(step);
+                self.record(thread, Record::SpanExit { span }, ticks, model);
+                self.record(thread, Record::SpanClose { span }, ticks, model);
+            }
+            Record::SpanIdsReset => *self.pairing.span_pairs(thread) = Default::default(),
+            _ => self.record(thread, record, ticks, model),
+        }
+        None
     }
 
     #[inline(never)]
@@ -179,7 +215,12 @@ impl<S: Sink> Replay for Model<S> {
                         *entries = before;
                         return Some(ticks);
                     }
-                    Some(record) => decoder.record(thread, record, ticks, model),
+                    Some(record) => {
+                        if let Some(later) = decoder.split(thread, record, ticks, limit, model) {
+                            *entries = before;
+                            return Some(later);
+                        }
+                    }
                     None => model.health.unreadable_bytes += 1 + payload.len() as u64,
                 },
             }

@@ -6,6 +6,7 @@
 mod limit;
 mod open;
 mod saved;
+mod span_pairs;
 mod streak;
 mod stretches;
 
@@ -28,6 +29,8 @@ use crate::model::{
     Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
 };
 
+use span_pairs::SpanPairs;
+
 /// A thread of the process that is being read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadIndex(pub(crate) usize);
@@ -45,6 +48,7 @@ struct Thread {
     innermost: u64,
     /// Boxed, and dropped when the thread exits, because a program may start millions of threads.
     work: Option<Box<OpenCalls>>,
+    span_pairs: Option<Box<SpanPairs>>,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +66,13 @@ impl Thread {
     fn advance(&mut self, time: Nanos) -> Point {
         self.latest = time.max(self.latest + self.step);
         Point { track: self.track, time: self.latest }
+    }
+
+    /// The open scope whose serial number is `serial` modulo 2³², which is all that a guard remembers.
+    fn scope_before_wrap(&self, serial: u64) -> Option<Key> {
+        let work = self.work.as_ref().filter(|_| serial > u32::MAX.into())?;
+        let mut keys = work.stack.all().chain(work.suspended.values()).map(|open| open.key);
+        keys.find(|key| matches!(key, Key::Scope(earlier) if *earlier as u32 == serial as u32))
     }
 
     fn innermost_poll(&mut self) -> Option<CallId> {
@@ -126,12 +137,17 @@ impl Pairing {
             begun: 0,
             innermost: 0,
             work: None,
+            span_pairs: None,
         });
         ThreadIndex(self.threads.len() - 1)
     }
 
     pub(crate) fn track(&self, thread: ThreadIndex) -> TrackIndex {
         self.threads[thread.0].track
+    }
+
+    pub(crate) fn span_pairs(&mut self, thread: ThreadIndex) -> &mut SpanPairs {
+        self.threads[thread.0].span_pairs.get_or_insert_default()
     }
 
     /// Whether `record` reads or changes anything beyond its own thread.
@@ -141,6 +157,7 @@ impl Pairing {
             | Record::EndOf { .. }
             | Record::ThreadExit
             | Record::AdoptionEnd
+            | Record::SpanIdsReset
             | Record::Allocated { .. }
             // These two carry their own times.
             | Record::Gpu { .. }
@@ -158,6 +175,8 @@ impl Pairing {
             | Record::SpanFields { .. }
             | Record::SpanFollows { .. }
             | Record::SpanClose { .. }
+            | Record::SpanBegin { .. }
+            | Record::SpanEnd { .. }
             | Record::SpanWoken { .. }
             | Record::Parent { .. }
             | Record::Adoption { .. }
@@ -327,7 +346,13 @@ impl Pairing {
             }
         }
         match record {
-            Record::Allocated { .. } | Record::Gpu { .. } | Record::ArrowEnd { .. } => {}
+            // Dealt with above, or by the decoder.
+            Record::Allocated { .. }
+            | Record::Gpu { .. }
+            | Record::ArrowEnd { .. }
+            | Record::SpanBegin { .. }
+            | Record::SpanEnd { .. }
+            | Record::SpanIdsReset => {}
             Record::TaskStart { site, call } => {
                 let site = site_of(site, model);
                 let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
@@ -364,11 +389,15 @@ impl Pairing {
                 }
             }
             Record::EndOf { later_begins } => {
-                let key = Key::Scope(thread.begun.wrapping_sub(later_begins));
-                self.end_named(index, key, at, model);
+                let serial = thread.begun.wrapping_sub(later_begins);
+                if self.end_named(index, Key::Scope(serial), at, model).is_none()
+                    && let Some(key) = self.threads[index.0].scope_before_wrap(serial)
+                {
+                    self.end_named(index, key, at, model);
+                }
             }
             Record::ThreadExit => {
-                thread.has_exited = true;
+                (thread.has_exited, thread.span_pairs) = (true, None);
                 thread.work.take_if(|work| work.stack.is_empty() && work.suspended.is_empty());
             }
             Record::Marker { site, fields } => {
@@ -510,3 +539,6 @@ impl Pairing {
         model.operators.end_process(&model.catalog, &mut model.sink);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,79 @@
 /// The longest varint.
 pub const MAX_VARINT: usize = 10;
 
+/// The varint of a `value` below 2²⁸, as a little-endian word, and its length. It has no branch, so that
+/// mixed lengths cost nothing and a loop of them can use vector instructions.
+#[inline(always)]
+pub fn small_varint(value: u32) -> (u32, u32) {
+    let mut spread = value.wrapping_add(value & !0x7f);
+    spread = spread.wrapping_add(spread & !0x7fff);
+    spread = spread.wrapping_add(spread & !0x7f_ffff);
+    // Signed, because SSE2 has no other comparison.
+    let passes = |limit: i32| if value as i32 >= limit { u32::MAX } else { 0 };
+    let [two, three, four] = [passes(1 << 7), passes(1 << 14), passes(1 << 21)];
+    let len = 1u32.wrapping_sub(two).wrapping_sub(three).wrapping_sub(four);
+    (spread | two & 0x80 | three & 0x8000 | four & 0x80_0000, len)
+}
+
+/// The room of a [`ShortWriter`]: any index of one byte, and a word after it.
+pub type ShortRoom = [u8; 256 + 8];
+
+/// Writes fewer than 256 bytes, with no check for room. If it is given more, it starts again at the front.
+#[derive(Debug)]
+pub struct ShortWriter<'a> {
+    room: &'a mut ShortRoom,
+    len: u8,
+}
+
+impl<'a> ShortWriter<'a> {
+    /// Starts at the front of `room`.
+    #[inline(always)]
+    pub fn new(room: &'a mut ShortRoom) -> Self {
+        Self { room, len: 0 }
+    }
+
+    /// How many bytes have been written.
+    #[inline(always)]
+    pub fn position(&self) -> usize {
+        self.len.into()
+    }
+
+    /// Appends the first `len` of at most eight `bytes`.
+    #[inline(always)]
+    pub fn first_of<const N: usize>(&mut self, bytes: [u8; N], len: u8) {
+        self.room[self.len.into()..][..N].copy_from_slice(&bytes);
+        self.len = self.len.wrapping_add(len);
+    }
+
+    /// Appends at most eight bytes.
+    #[inline(always)]
+    pub fn bytes<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.first_of(bytes, N as u8);
+    }
+
+    /// Appends a varint.
+    #[inline(always)]
+    pub fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.bytes([value as u8 | 0x80]);
+            value >>= 7;
+        }
+        self.bytes([value as u8]);
+    }
+
+    /// Replaces a byte that has been written.
+    #[inline(always)]
+    pub fn patch(&mut self, position: usize, byte: u8) {
+        self.room[position % 256] = byte;
+    }
+
+    /// Forgets what was written past `position`.
+    #[inline(always)]
+    pub fn truncate(&mut self, position: usize) {
+        self.len = position as u8;
+    }
+}
+
 /// Fills a fixed buffer. What does not fit is left out, and [`Writer::overflowed`] says so.
 #[derive(Debug)]
 pub struct Writer<'a> {
@@ -88,18 +161,17 @@ impl<'a> Writer<'a> {
         self.byte(value as u8);
     }
 
-    /// The same with no branch on its length, where that is nearly always one byte or two.
+    /// Lets `write` append fewer than 256 bytes. Nothing is written unless there is room for that many.
     #[inline(always)]
-    pub fn short_varint(&mut self, value: u64) {
-        match self.buffer.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut) {
-            Some(place) if value < 1 << 14 => {
-                let is_long = u16::from(value >= 0x80);
-                *place =
-                    (value as u16 & 0x7f | is_long << 7 | (value as u16 >> 7) << 8).to_le_bytes();
-                self.len += 1 + usize::from(is_long);
-            }
-            _ => self.varint(value),
-        }
+    pub fn short<R>(&mut self, write: impl FnOnce(&mut ShortWriter<'_>) -> R) -> Option<R> {
+        let Some(room) = self.buffer.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut) else {
+            self.overflowed = true;
+            return None;
+        };
+        let mut out = ShortWriter::new(room);
+        let result = write(&mut out);
+        self.len += out.position();
+        Some(result)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! keys of [`key`]. An operand is a varint of its rank plus one, eight bytes of identity
 //! (little-endian), a varint of its extent, and a varint for each dimension.
 
-use crate::bytes::{MAX_VARINT, Reader, Writer};
+use crate::bytes::{MAX_VARINT, Reader, ShortWriter, Writer};
 use crate::value::Fields;
 
 /// The keys of a description's fields.
@@ -49,11 +49,11 @@ impl Operand {
         // `from_fn` has no indexed store, so the dimensions go straight from registers into the result.
         // Filling an array and then copying it would stall on those stores.
         let dimensions = core::array::from_fn(|axis| match shape.get(axis..) {
-            Some(rest) if axis == MAX_RANK - 1 => {
+            Some(rest @ [_, ..]) if axis == MAX_RANK - 1 => {
                 rest.iter().fold(1usize, |product, size| product.saturating_mul(*size))
             }
             Some([size, ..]) => *size,
-            _ => 1,
+            _ => 0,
         });
         Self { id, extent: 1, rank: shape.len().min(MAX_RANK), dimensions }
     }
@@ -97,6 +97,24 @@ impl Operand {
             out.varint(*size as u64);
         }
     }
+}
+
+/// Appends a description up to its fields. `None` if it may not fit.
+#[inline(always)]
+pub fn encode_short(operands: &[Operand], out: &mut ShortWriter<'_>) -> Option<()> {
+    for operand in operands {
+        if out.position() + MAX_OPERAND_LEN >= 255 {
+            return None;
+        }
+        out.bytes([operand.rank as u8 + 1]);
+        out.bytes(operand.id.to_le_bytes());
+        out.varint(operand.extent);
+        for size in operand.shape() {
+            out.varint(*size as u64);
+        }
+    }
+    out.varint(0);
+    Some(())
 }
 
 /// Follows the last operand of a description.

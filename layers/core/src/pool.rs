@@ -10,7 +10,7 @@
 use crate::{SiteId, Ticks};
 
 /// The first word of a pool. It changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKPL\x00\x01");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKPL\x00\x02");
 /// Size of the pool's header.
 pub const HEADER_WORDS: usize = 64;
 /// Size of the header and the ring together: 64 KiB, a whole number of pages everywhere.
@@ -19,6 +19,9 @@ pub const HEADER_AND_RING_WORDS: usize = 8192;
 pub const RING_WORDS: usize = HEADER_AND_RING_WORDS - HEADER_WORDS;
 /// Size of a chunk, header included. Small, because every live thread keeps one.
 pub const CHUNK_WORDS: usize = if cfg!(tickscope_loom) { 16 } else { 1024 };
+
+/// The most numbers in a record.
+pub const MAX_NUMBERS: usize = 21;
 
 /// Indices of the pool header's fields.
 pub mod header {
@@ -48,13 +51,13 @@ pub mod header {
 pub mod chunk {
     /// Index after the last whole record, with [`SEALED`] once the owner has let go.
     pub const END: usize = 0;
-    /// Index that records may not pass; zero once the recording is over.
-    pub const LIMIT: usize = 1;
+    /// The [`super::Window`] that the next entry is in, or [`CLOSED`]; of no use to a reader.
+    pub const WINDOW: usize = 1;
     /// The owner's track; zero in a free chunk.
     pub const TRACK: usize = 2;
     /// How many words the track recorded before this chunk.
     pub const POSITION: usize = 3;
-    /// The tick that this chunk's times count from.
+    /// The tick at which the chunk was taken. Its entries start in that tick's [`super::Window`].
     pub const BASE: usize = 4;
     /// The next chunk in the list that this one is on; of no use to a reader.
     pub const NEXT: usize = 5;
@@ -62,17 +65,53 @@ pub mod chunk {
     pub const FIRST: usize = 6;
     /// Flag in [`END`].
     pub const SEALED: u64 = 1 << 63;
+    /// In [`WINDOW`] once the recording is over. No time is in it.
+    pub const CLOSED: u64 = u64::MAX;
 }
 
-/// The first word of an entry in a chunk.
+/// The high half of a tick. A word has only the low half, which lasts about a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Window(pub u32);
+
+impl Window {
+    /// The one that `time` is in.
+    #[inline(always)]
+    pub fn of(time: Ticks) -> Self {
+        Self((time.0 >> 32) as u32)
+    }
+
+    /// The one that holds after `words`, if this held before them.
+    pub fn after(mut self, mut words: &[u64]) -> Self {
+        while let Some(word) = words.first().copied().map(Word) {
+            if word.entry() == Entry::Window {
+                self = Self(word.low());
+            }
+            words = words.get(word.entry().words()..).unwrap_or_default();
+        }
+        self
+    }
+
+    /// Gives the first word of an entry at `time`, after a change of window if it needs one.
+    #[inline]
+    pub fn words_for(&mut self, entry: Entry, time: Ticks) -> impl Iterator<Item = u64> + use<> {
+        let changes = core::mem::replace(self, Self::of(time)) != *self;
+        let change = changes.then_some(Word::new(Entry::Window, self.0).0);
+        change.into_iter().chain([Word::new(entry, time.0 as u32).0])
+    }
+}
+
+/// The first word of an entry in a chunk. Its low half is the low half of the entry's tick, and its
+/// high half is a tag:
 ///
-/// | Bits | Begin | End | Record |
-/// |---|---|---|---|
-/// | 0, 1 | 1 | 0 | 2 |
-/// | 2 to 23 | site | 0 | code (6 bits), count of numbers (2), bytes of fields (14) |
-/// | 24 to 63 | ticks since the chunk's base | the same | the same |
+/// | Entry | Tag |
+/// |---|---|
+/// | end | 0 |
+/// | begin | `site << 1 \| 1` |
+/// | record | `1 << 31 \| bytes of fields << 16 \| count of numbers << 6 \| code` |
+/// | window | `3 << 30`, with the new [`Window`] in the low half |
 ///
-/// A record's numbers follow, a word each, and then its field list, padded to whole words.
+/// A record's numbers follow, a word each, and then its field list, padded to whole words. The collector turns
+/// the numbers into varints. So a thread saves work by giving as numbers any varints that start its fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Word(pub u64);
 
@@ -87,11 +126,13 @@ pub enum Entry {
     Record {
         /// Its operation code.
         code: u8,
-        /// How many numbers it has, at most three.
+        /// How many numbers it has, at most [`MAX_NUMBERS`].
         numbers: usize,
         /// The length of its field list in bytes.
         field_len: usize,
     },
+    /// Later entries are in another [`Window`].
+    Window,
 }
 
 impl Entry {
@@ -99,49 +140,65 @@ impl Entry {
     #[inline(always)]
     pub fn words(self) -> usize {
         match self {
-            Self::Begin(_) | Self::End => 1,
+            Self::Begin(_) | Self::End | Self::Window => 1,
             Self::Record { numbers, field_len, .. } => 1 + numbers + field_len.div_ceil(8),
         }
     }
 }
 
 impl Word {
-    const TIME_SHIFT: u32 = 24;
-    /// The first offset from a chunk's base that a word cannot hold: six minutes at 3 GHz.
-    pub const TIME_RANGE: u64 = 1 << (64 - Self::TIME_SHIFT);
+    /// No tick of a run is this far from its base, so that a difference fits a varint beside a site. It is
+    /// six minutes at 3 GHz.
+    pub const TIME_RANGE: u64 = 1 << 40;
+    /// As the low half of a tick, it gives an entry the time of the one before.
+    pub const UNTIMED: u32 = 0;
+    const RECORD: u32 = 1 << 31;
+    const WINDOW: u32 = 3 << 30;
 
-    /// `offset` must be below [`Word::TIME_RANGE`].
+    /// `low` is the low half of the entry's tick.
     #[inline(always)]
-    pub fn new(entry: Entry, offset: Ticks) -> Self {
-        let low = match entry {
+    pub fn new(entry: Entry, low: u32) -> Self {
+        let tag = match entry {
             Entry::End => 0,
-            Entry::Begin(site) => u64::from(site.0) << 2 | 1,
+            Entry::Begin(site) => site.0 << 1 | 1,
             Entry::Record { code, numbers, field_len } => {
-                (field_len as u64) << 10 | (numbers as u64) << 8 | u64::from(code) << 2 | 2
+                Self::RECORD | (field_len as u32) << 16 | (numbers as u32) << 6 | u32::from(code)
             }
+            Entry::Window => Self::WINDOW,
         };
-        Self(offset.0 << Self::TIME_SHIFT | low)
+        Self(u64::from(tag) << 32 | u64::from(low))
     }
 
-    /// Ticks since the chunk's base.
+    /// Its low half.
     #[inline(always)]
-    pub fn offset(self) -> Ticks {
-        Ticks(self.0 >> Self::TIME_SHIFT)
+    pub fn low(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// Its high half.
+    #[inline(always)]
+    pub fn tag(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// The time of its entry.
+    #[inline(always)]
+    pub fn time(self, window: Window) -> Ticks {
+        Ticks(u64::from(window.0) << 32 | u64::from(self.low()))
     }
 
     /// What this word starts.
     #[inline(always)]
     pub fn entry(self) -> Entry {
-        if self.0 & 2 != 0 {
-            Entry::Record {
-                code: self.0 as u8 >> 2,
-                numbers: (self.0 >> 8) as usize & 3,
-                field_len: (self.0 >> 10) as usize & 0x3fff,
-            }
-        } else if self.0 & 1 == 1 {
-            Entry::Begin(SiteId((self.0 >> 2) as u32 & SiteId::MAX.0))
-        } else {
-            Entry::End
+        match self.tag() {
+            Self::WINDOW.. => Entry::Window,
+            tag @ Self::RECORD.. => Entry::Record {
+                code: tag as u8 & 63,
+                numbers: tag as usize >> 6 & 0x3ff,
+                field_len: tag as usize >> 16 & 0x3fff,
+            },
+            tag if tag & 1 == 1 => Entry::Begin(SiteId(tag >> 1 & SiteId::MAX.0)),
+            _ => Entry::End,
         }
     }
 }

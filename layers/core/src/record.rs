@@ -32,7 +32,8 @@ impl ParentId {
 pub enum Record<'a> {
     /// Fields of the innermost open scope or poll, provided that it belongs to `site`.
     Fields { site: SiteId, fields: Fields<'a> },
-    /// Ends a scope that may not be the innermost: the one that `later_begins` scopes began after.
+    /// Ends a scope that may not be the innermost: the one that `later_begins` scopes began after. The
+    /// count is modulo 2³².
     EndOf { later_begins: u64 },
     /// The thread is exiting. Destructors may still add to the track.
     ThreadExit,
@@ -99,6 +100,13 @@ pub enum Record<'a> {
     Adoption { parent: ParentId },
     /// Its latest such work ends.
     AdoptionEnd,
+    /// A `SpanNew` with no parent, and its `SpanEnter`, `gap` later. `step` gives the span: see
+    /// [`SpanIds`](crate::capture::SpanIds). Only a capture has this and the next two.
+    SpanBegin { site: SiteId, gap: Ticks, step: u64, fields: Fields<'a> },
+    /// A `SpanExit` and its `SpanClose`.
+    SpanEnd { step: u64 },
+    /// The thread's `SpanIds` start afresh.
+    SpanIdsReset,
 }
 
 /// A record, taken apart for writing.
@@ -118,6 +126,15 @@ impl<'a> Parts<'a> {
         let mut numbers = [0; 3];
         numbers[..N].copy_from_slice(&given);
         Self { code, numbers, count: N, fields: fields.0 }
+    }
+
+    /// A counter's new value, from [`Number::as_varints`]. They go as numbers, which the collector encodes.
+    ///
+    /// [`Number::as_varints`]: crate::value::Number::as_varints
+    #[inline(always)]
+    pub fn of_integer_counter(site: SiteId, [sort, varint]: [u64; 2]) -> Self {
+        let code = Record::Counter { site, fields: Fields(&[]) }.parts().code;
+        Self::new(code, [site.0.into(), sort, varint], Fields(&[]))
     }
 
     /// The numbers that start the payload.
@@ -185,6 +202,15 @@ impl<'a> Record<'a> {
             Self::Parent { id } => Parts::new(29, [id.0], none),
             Self::Adoption { parent } => Parts::new(30, [parent.0], none),
             Self::AdoptionEnd => Parts::new(31, [], none),
+            Self::SpanBegin { site, gap, step: 0, fields: Fields([]) } => {
+                Parts::new(32, [site.0.into(), gap.0], none)
+            }
+            Self::SpanBegin { site, gap, step, fields } => {
+                Parts::new(32, [site.0.into(), gap.0, step], fields)
+            }
+            Self::SpanEnd { step: 0 } => Parts::new(33, [], none),
+            Self::SpanEnd { step } => Parts::new(33, [step], none),
+            Self::SpanIdsReset => Parts::new(34, [], none),
             Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
@@ -196,6 +222,7 @@ impl<'a> Record<'a> {
         let site = |input: &mut Reader<'_>| input.varint32().map(SiteId);
         let call = |input: &mut Reader<'_>| input.varint().map(CallId);
         let span = |input: &mut Reader<'_>| input.varint().map(SpanId);
+        let step = |input: &mut Reader<'_>| if input.is_empty() { Some(0) } else { input.varint() };
         Some(match code {
             0 => Self::Fields { site: site(input)?, fields: Fields(input.0) },
             1 => Self::EndOf { later_begins: input.varint()? },
@@ -249,6 +276,14 @@ impl<'a> Record<'a> {
             29 => Self::Parent { id: ParentId(input.varint()?) },
             30 => Self::Adoption { parent: ParentId(input.varint()?) },
             31 => Self::AdoptionEnd,
+            32 => Self::SpanBegin {
+                site: site(input)?,
+                gap: Ticks(input.varint()?),
+                step: step(input)?,
+                fields: Fields(input.0),
+            },
+            33 => Self::SpanEnd { step: step(input)? },
+            34 => Self::SpanIdsReset,
             40 => Self::Freed {
                 address: input.varint()?,
                 size: input.varint()?,
@@ -261,6 +296,6 @@ impl<'a> Record<'a> {
 
     /// Whether losing a record with this code loses a call, marker or sample of its own.
     pub fn starts_something(code: u8) -> bool {
-        matches!(code, 3..=6 | 11 | 16 | 18 | 19 | 21 | 25)
+        matches!(code, 3..=6 | 11 | 16 | 18 | 19 | 21 | 25 | 32)
     }
 }

@@ -13,7 +13,7 @@
 
 use core::fmt::{self, Write};
 
-use crate::bytes::{MAX_VARINT, Reader, Writer};
+use crate::bytes::{MAX_VARINT, Reader, ShortRoom, ShortWriter, Writer};
 
 const UNSIGNED: u64 = 0;
 const NEGATIVE: u64 = 1;
@@ -46,6 +46,22 @@ impl Number {
             Self::Negative(value) => value as f64,
             Self::Float(value) => value,
         }
+    }
+
+    /// Its type and its varint in a field list, unless it is a double.
+    #[inline(always)]
+    pub fn as_varints(self) -> Option<[u64; 2]> {
+        match self {
+            Self::Unsigned(value) => Some([UNSIGNED, value]),
+            Self::Negative(value) => Some([NEGATIVE, !value as u64]),
+            Self::Float(_) => None,
+        }
+    }
+
+    /// The inverse of [`Number::as_varints`].
+    #[inline]
+    pub fn from_varints([sort, varint]: [u64; 2]) -> Self {
+        if sort == UNSIGNED { Self::Unsigned(varint) } else { Self::Negative(!varint as i64) }
     }
 
     /// The exact value, unless this is a double.
@@ -133,6 +149,67 @@ impl Value<'_> {
         }
         true
     }
+}
+
+/// Puts in `room` the varints of the field list of `values`, and gives their count. `None` if it has more than
+/// varints, or may be too long.
+#[inline(always)]
+pub fn as_varints(values: &[Value<'_>], room: &mut [u64]) -> Option<usize> {
+    let (total, mut rest) = (room.len(), room);
+    for (key, value) in values.iter().enumerate() {
+        match *value {
+            Value::Number(number) => {
+                let place;
+                (place, rest) = rest.split_first_chunk_mut()?;
+                let [sort, varint] = number.as_varints()?;
+                *place = [(key as u64) << 3 | sort, varint];
+            }
+            Value::Absent => {}
+            _ => return None,
+        }
+    }
+    Some(total - rest.len())
+}
+
+/// Encodes `values` into `room` after its first `start` bytes, and gives the whole length. It runs none of the
+/// program's code, so it gives `None` if a value needs formatting; and also if they are too long for a
+/// [`ShortWriter`].
+#[inline(always)]
+pub fn encode_plain(values: &[Value<'_>], room: &mut ShortRoom, start: usize) -> Option<usize> {
+    let mut len = start;
+    for (key, value) in values.iter().enumerate() {
+        let (key, mut out) = ((key as u64) << 3, ShortWriter::new(room));
+        out.truncate(Some(len).filter(|len| len + 2 * MAX_VARINT < 256)?);
+        let mut text = "";
+        match *value {
+            Value::Absent => {}
+            Value::Number(Number::Unsigned(value)) => {
+                out.varint(key | UNSIGNED);
+                out.varint(value);
+            }
+            Value::Number(Number::Negative(value)) => {
+                out.varint(key | NEGATIVE);
+                out.varint(!value as u64);
+            }
+            Value::Number(Number::Float(value)) => {
+                out.varint(key | FLOAT);
+                out.bytes(value.to_le_bytes());
+            }
+            Value::Bool(value) => out.varint(key | if value { TRUE } else { FALSE }),
+            Value::Text(given) => {
+                out.varint(key | TEXT);
+                out.bytes((given.len() as u16).to_le_bytes());
+                text = given;
+            }
+            Value::Display(_) | Value::Debug(_) => return None,
+        }
+        len = out.position();
+        if !text.is_empty() {
+            room.get_mut(len..len + text.len())?.copy_from_slice(text.as_bytes());
+            len += text.len();
+        }
+    }
+    Some(len)
 }
 
 /// Passes on the first `room` bytes of text.

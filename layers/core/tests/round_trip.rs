@@ -2,14 +2,14 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use tickscope_core::bytes::{Reader, Writer};
+use tickscope_core::bytes::{self, Reader, Writer};
 use tickscope_core::capture::block::{self, BlockKind, Parsed};
 use tickscope_core::capture::run::{self, Item, RunHeader};
-use tickscope_core::capture::{Definition, Keys, Process, SiteDefinition};
-use tickscope_core::pool::{Entry, Word};
+use tickscope_core::capture::{Definition, Keys, Process, SiteDefinition, SpanIds};
+use tickscope_core::pool::{Entry, Window};
 use tickscope_core::record::Record;
-use tickscope_core::value::{ELLIPSIS, Fields, MAX_TEXT, Number, Stored, Value};
-use tickscope_core::{Kind, SiteId, Ticks, TrackId};
+use tickscope_core::value::{self, ELLIPSIS, Fields, MAX_TEXT, Number, Stored, Value};
+use tickscope_core::{Kind, SiteId, SpanId, Ticks, TrackId};
 
 fn written(write: impl FnOnce(&mut Writer<'_>)) -> Vec<u8> {
     let mut buffer = vec![0; 1 << 16];
@@ -48,6 +48,17 @@ fn entry() -> impl Strategy<Value = Generated> {
             }
         ),
     ]
+}
+
+/// Long rows of begins and ends close together, which are packed in batches.
+fn mostly_scopes() -> impl Strategy<Value = Vec<(u64, Generated)>> {
+    (1..SiteId::BITS, 1..30u32).prop_flat_map(|(site_bits, time_bits)| {
+        let begin = number(site_bits).prop_map(|site| Generated::Begin(site.max(1) as u32));
+        let record =
+            Generated::Record { code: 7, numbers: vec![], fields: vec![], payload: vec![] };
+        let entry = prop_oneof![50 => begin, 50 => Just(Generated::End), 1 => Just(record)];
+        vec((number(time_bits), entry), 0..400)
+    })
 }
 
 #[test]
@@ -95,7 +106,51 @@ proptest! {
     }
 
     #[test]
-    fn records(code in prop_oneof![0..23u8, 40..42u8], numbers in vec(number(32), 3), tail in vec(any::<u8>(), 0..9)) {
+    fn every_way_to_write_a_varint_agrees(value in number(64)) {
+        let expected = written(|out| out.varint(value));
+        prop_assert_eq!(&written(|out| _ = out.short(|out| out.varint(value))), &expected);
+
+        if value < 1 << 28 {
+            let (word, len) = bytes::small_varint(value as u32);
+            prop_assert_eq!(&word.to_le_bytes()[..len as usize], &expected);
+        }
+    }
+
+    #[test]
+    fn plain_fields_are_encoded_as_any_others(integer: i64, large in number(64), float: f64, text in ".{0,50}", count in 0..20usize) {
+        let kinds = [
+            Value::Number(integer.into()),
+            Value::Absent,
+            Value::Number(Number::Float(float)),
+            Value::Bool(integer % 2 == 0),
+            Value::Text(&text),
+            Value::Number(Number::Unsigned(large)),
+        ];
+        let values: Vec<_> = kinds.into_iter().cycle().take(count).collect();
+        let expected = written(|out| {
+            values.iter().enumerate().for_each(|(key, value)| assert!(value.encode(key, out)));
+        });
+        let mut room = [0xff; 264];
+        match value::encode_plain(&values, &mut room, 0) {
+            Some(len) => prop_assert_eq!(&room[..len], &expected),
+            None => prop_assert!(expected.len() > 235),
+        }
+    }
+
+    #[test]
+    fn span_ids_come_back(spans in vec((any::<bool>(), number(64)), 0..100)) {
+        let (mut packer, mut reader) = (SpanIds::default(), SpanIds::default());
+        for (begins, span) in spans.into_iter().map(|(begins, id)| (begins, SpanId(id))) {
+            let read = match begins {
+                true => reader.begin(packer.step_to_begin(span)),
+                false => reader.end(packer.step_to_end(span)),
+            };
+            prop_assert_eq!(read, span);
+        }
+    }
+
+    #[test]
+    fn records(code in prop_oneof![0..23u8, 32..35u8, 40..42u8], numbers in vec(number(32), 3), tail in vec(any::<u8>(), 0..9)) {
         let first = payload(&numbers, &tail);
         let record = Record::decode(code, &first).expect("three numbers suit every record");
         let parts = record.parts();
@@ -105,11 +160,12 @@ proptest! {
     }
 
     #[test]
-    fn runs(base in number(62), entries in vec((number(33), entry()), 0..100)) {
+    fn runs(base in number(62), entries in prop_oneof![vec((number(33), entry()), 0..100), mostly_scopes()]) {
         let (mut words, mut expected, mut offset, mut highest) = (vec![], vec![], 0, 0);
+        let mut window = Window::of(Ticks(base));
         for (delta, entry) in &entries {
             offset += delta;
-            let mut start = |entry| words.push(Word::new(entry, Ticks(offset)).0);
+            let mut start = |entry| words.extend(window.words_for(entry, Ticks(base + offset)));
             let item = match entry {
                 Generated::End => {
                     start(Entry::End);
@@ -138,7 +194,9 @@ proptest! {
             base: Ticks(base),
             site_bits: run::site_bits(SiteId(highest)),
         };
-        let bytes = written(|out| run::encode(&header, |index| words[index], out));
+        let first = Window::of(header.base);
+        let bytes = written(|out| assert_eq!(run::encode(&header, first, &words, out), window));
+        prop_assert_eq!(first.after(&words), window);
         let (decoded, items) = run::decode(&mut Reader(&bytes)).unwrap();
         prop_assert_eq!(decoded, header);
         prop_assert_eq!(items.collect::<Vec<_>>(), expected);

@@ -2,7 +2,7 @@
 
 use tickscope_core::bytes::Writer;
 use tickscope_core::capture::run;
-use tickscope_core::pool::chunk;
+use tickscope_core::pool::{CHUNK_WORDS, Window, chunk};
 
 use super::store::Slot;
 use super::{Chunk, Pool};
@@ -13,6 +13,8 @@ struct Watched {
     chunk: Chunk,
     /// Index after the last word that was packed.
     packed: usize,
+    /// The window there, unless nothing has been packed.
+    window: Option<Window>,
     /// Index after the last word in the latest snapshot.
     published: usize,
     sealed: bool,
@@ -26,6 +28,8 @@ pub(crate) struct Drain {
     /// How many of `watched` this round has packed, and how many of those `free` has dealt with.
     next_to_pack: usize,
     next_to_free: usize,
+    /// A copy of the words being packed, since atomics keep the compiler from using vector instructions.
+    words: Vec<u64>,
 }
 
 impl Drain {
@@ -61,6 +65,7 @@ impl Drain {
                 slot,
                 chunk,
                 packed: first,
+                window: None,
                 published: first,
                 sealed: false,
             });
@@ -71,6 +76,7 @@ impl Drain {
 
     /// Appends runs while `out` has room for any run. True when the snapshot is used up.
     pub(crate) fn pack(&mut self, site_bits: u32, out: &mut Writer<'_>) -> bool {
+        self.words.resize(CHUNK_WORDS, 0);
         for watched in &mut self.watched[self.next_to_pack..] {
             let Watched { chunk, packed: start, published: end, .. } = *watched;
             if end > start {
@@ -78,7 +84,10 @@ impl Drain {
                     return false;
                 }
                 let header = chunk.run_header(start, end, site_bits);
-                run::encode(&header, |index| chunk.get(start + index), out);
+                let words = &mut self.words[start..end];
+                chunk.copy(start, words);
+                let window = watched.window.unwrap_or(Window::of(header.base));
+                watched.window = Some(run::encode(&header, window, words, out));
                 watched.packed = end;
             }
             self.next_to_pack += 1;

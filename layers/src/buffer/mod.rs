@@ -8,6 +8,8 @@ mod chunk;
 mod drain;
 #[cfg(not(tickscope_loom))]
 mod header;
+#[cfg(not(tickscope_loom))]
+mod in_place;
 #[cfg(all(test, tickscope_loom))]
 mod model;
 mod store;
@@ -19,10 +21,12 @@ use std::time::Duration;
 use tickscope_core::pool::WhenFull;
 use tickscope_core::{Nanos, TrackId};
 
-pub(crate) use chunk::{Chunk, UntimedEntry, as_words};
+pub(crate) use chunk::{CAPACITY, Chunk, UntimedEntry, as_words};
 pub(crate) use drain::Drain;
 #[cfg(not(tickscope_loom))]
 pub(crate) use header::PoolHeader;
+#[cfg(not(tickscope_loom))]
+pub(crate) use in_place::{Room, as_bytes};
 use store::Store;
 pub(crate) use track_writer::TrackWriter;
 
@@ -40,8 +44,8 @@ pub(crate) enum Admission {
     Closing,
 }
 
-/// Sealed chunks that are worth waking the collector for: 256 KiB, which stays in the cache.
-const BATCH: usize = 32;
+/// Sealed chunks that are worth waking the collector for: 512 KiB, which stays in the cache.
+const BATCH: usize = 64;
 /// A stall of the collector is timed in short waits, so that a suspended process does not look like one.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 const SLICES_IN_A_STALL: u32 = 10;

@@ -117,13 +117,13 @@ impl Store {
         Self::push(&mut self.free, slot, chunk);
     }
 
-    /// Takes away all room, so that every thread notices the end at its next record.
+    /// Closes every chunk, so that every thread notices the end at its next record.
     pub(super) fn close_all(&self) {
         let (last, used_in_last) = self.first_unused;
         for segment in 0..=last {
             let chunks = self.chunks(segment);
             let used = if segment == last { used_in_last } else { chunks.len() };
-            chunks[..used].iter().for_each(|words| Chunk(words).set(chunk::LIMIT, 0));
+            chunks[..used].iter().for_each(|words| Chunk(words).set(chunk::WINDOW, chunk::CLOSED));
         }
     }
 }

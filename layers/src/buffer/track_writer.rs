@@ -1,6 +1,6 @@
 //! A recording thread's side of the pool.
 
-use tickscope_core::pool::{Word, chunk};
+use tickscope_core::pool::{Entry, Word};
 use tickscope_core::{Nanos, Ticks, TrackId};
 
 use super::{Admission, Chunk, Pool, UntimedEntry};
@@ -21,9 +21,9 @@ impl TrackWriter {
         Self { track, held: None, base: Ticks(0), position: 0, overdrawn: false }
     }
 
-    /// The chunk that any entry may go straight into, and its base.
-    pub(crate) fn open_chunk(&self) -> Option<(Chunk, Ticks)> {
-        self.held.filter(|_| !self.overdrawn).map(|chunk| (chunk, self.base))
+    /// The chunk that any entry may go straight into.
+    pub(crate) fn open_chunk(&self) -> Option<Chunk> {
+        self.held.filter(|_| !self.overdrawn)
     }
 
     /// Records `entry`, changing chunks if need be. False if it was not recorded.
@@ -39,7 +39,9 @@ impl TrackWriter {
     ) -> bool {
         let mut time = now();
         let in_range = time.0.wrapping_sub(self.base.0) < Word::TIME_RANGE;
-        if !(in_range && self.held.is_some_and(|chunk| chunk.has_room_for(entry))) {
+
+        let words = Entry::Window.words() + entry.words();
+        if !(in_range && self.held.is_some_and(|chunk| chunk.has_room_for(words))) {
             self.let_go(pool);
         }
         let must_ask = self.held.is_none() || self.overdrawn;
@@ -60,13 +62,9 @@ impl TrackWriter {
             self.overdrawn = admission == Admission::Closing && !pool.has_room();
             self.held = Some(chunk);
             self.base = time;
-            chunk.set(chunk::BASE, time.0);
+            chunk.start_at(time);
         }
-        let fits = chunk.has_room_for(entry);
-        if fits {
-            chunk.push(entry, Ticks(time.0.saturating_sub(self.base.0).min(Word::TIME_RANGE - 1)));
-        }
-        fits
+        chunk.push(entry, time)
     }
 
     /// Seals the held chunk, if there is one.

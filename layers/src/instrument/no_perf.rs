@@ -7,6 +7,11 @@ pub(crate) fn select(list: &str) -> Vec<String> {
     (!list.is_empty()).then(|| cause.to_owned()).into_iter().collect()
 }
 
+#[inline(always)]
+pub(crate) fn is_counting() -> bool {
+    false
+}
+
 #[derive(Debug)]
 pub(crate) struct Started;
 
@@ -17,6 +22,11 @@ pub(crate) fn start() -> Started {
 
 impl Started {
     pub(crate) const NONE: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        true
+    }
 
     #[inline(always)]
     pub(crate) fn add_since(&self, _: &mut FieldWriter<'_>) {}

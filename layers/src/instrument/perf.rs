@@ -153,8 +153,13 @@ fn with_counters<R>(action: impl FnOnce(&mut [Opened]) -> R) -> Option<R> {
 pub(crate) struct Started(Vec<Option<Reading>>);
 
 #[inline]
+pub(crate) fn is_counting() -> bool {
+    SELECTION.load(Ordering::Relaxed) & 1 != 0
+}
+
+#[inline]
 pub(crate) fn start() -> Started {
-    if SELECTION.load(Ordering::Relaxed) & 1 == 0 {
+    if !is_counting() {
         return Started::NONE;
     }
     let readings = with_counters(|all| all.iter_mut().map(|(_, counter)| read(counter)).collect());
@@ -163,6 +168,11 @@ pub(crate) fn start() -> Started {
 
 impl Started {
     pub(crate) const NONE: Self = Self(Vec::new());
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 
     /// Adds each event's count since the start. One that could not be read has only its name.
     #[inline]
@@ -183,7 +193,7 @@ impl Started {
                 writer.add(key::EVENT_BYTES, number(event.bytes));
             }
         };
-        if !self.0.is_empty() {
+        if !self.is_empty() {
             with_counters(add);
         }
     }

@@ -6,7 +6,6 @@ use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
 
-use crate::buffer::Admission;
 pub use crate::record::counter;
 use crate::record::mirror::vtune;
 use crate::record::site::{Site, State};
@@ -18,44 +17,54 @@ use crate::record::{self, FieldWriter, Token};
 #[must_use = "the scope ends when its guard is dropped"]
 #[derive(Debug)]
 pub struct Guard {
-    token: Token,
+    token: Option<Token>,
     not_send: PhantomData<*const ()>,
 }
 
 impl Guard {
     #[inline(always)]
     pub(crate) fn new(token: Token) -> Self {
-        Self { token, not_send: PhantomData }
+        Self { token: Some(token), not_send: PhantomData }
     }
 
-    /// Adds a last record and ends the scope, if that can be done at once. False if nothing was done.
+    /// Lets `end` end the scope in its own way, and says whether it did.
     #[inline(always)]
-    pub(crate) fn end_after(&mut self, record: Record<'_>) -> bool {
-        let has_ended = self.is_recorded() && record::end_after(self.token, record);
-        if has_ended {
-            self.token = Token::NONE;
-        }
-        has_ended
+    pub(crate) fn end_by(&mut self, end: impl FnOnce(Token) -> bool) -> bool {
+        self.token.take_if(|token| end(*token)).is_some()
     }
 
     #[inline(always)]
     pub(crate) fn is_recorded(&self) -> bool {
-        self.token.is_recorded()
+        self.token.is_some_and(Token::is_recorded)
     }
 }
 
 impl Drop for Guard {
     #[inline(always)]
     fn drop(&mut self) {
-        #[inline(never)]
-        fn end(token: Token) {
-            record::end(token);
-        }
-        if !self.token.is_none() {
+        if let Some(token) = self.token {
             lay_out_for_off();
-            end(self.token);
+            END(token);
         }
     }
+}
+
+// These two are compiled with the program, where a thread-local takes one instruction to find; in this crate
+// it takes a call. They must not be copied into every site, though. LLVM does not inline them into a cold branch,
+// and calling them through constants stops rustc from doing so.
+const BEGIN: fn(&'static Site) -> Token = begin;
+const END: fn(Token) = end;
+
+#[cfg_attr(debug_assertions, inline(never))]
+#[cfg_attr(not(debug_assertions), inline)]
+fn begin(site: &'static Site) -> Token {
+    record::begin(site)
+}
+
+#[cfg_attr(debug_assertions, inline(never))]
+#[cfg_attr(not(debug_assertions), inline)]
+fn end(token: Token) {
+    record::end(token);
 }
 
 /// Moves the calling branch out of line, so that a disabled scope takes no jump. A jump would double
@@ -67,40 +76,23 @@ fn lay_out_for_off() {}
 /// The guard of a site that is off.
 #[inline(always)]
 pub fn no_scope() -> Guard {
-    Guard::new(Token::NONE)
+    Guard { token: None, not_send: PhantomData }
 }
 
 /// Begins a scope.
 #[inline(always)]
 pub fn scope(site: &'static Site) -> Guard {
-    #[inline(never)]
-    fn begin(site: &'static Site) -> Token {
-        record::begin(site, &[])
-    }
     if site.is_off() {
         return no_scope();
     }
     lay_out_for_off();
-    Guard::new(begin(site))
+    Guard::new(BEGIN(site))
 }
 
 /// Begins a scope of an enabled site. Formatting the fields is not part of its time.
-#[inline(never)]
-pub fn scope_with(site: &'static Site, values: &[Value<'_>]) -> Guard {
-    record::with_fields(
-        |writer| writer.add_all(values),
-        |fields| {
-            if let Some(token) = record::begin_before(site, |site| Record::Fields { site, fields })
-            {
-                return Guard::new(token);
-            }
-            let token = record::begin(site, values);
-            if let (true, State::On(site)) = (token.is_recorded(), site.state()) {
-                record::amend(Record::Fields { site, fields }, Admission::Closing);
-            }
-            Guard::new(token)
-        },
-    )
+#[inline(always)]
+pub fn scope_with<const N: usize>(site: &'static Site, values: &[Value<'_>; N]) -> Guard {
+    Guard::new(record::begin_with(site, values))
 }
 
 /// Gives fields to the call of `site` that this thread is polling.

@@ -24,16 +24,18 @@ pub(crate) use thread::local::{
     on_fork, take_stray_losses,
 };
 pub use thread::local::{detach, own_work};
-pub(crate) use thread::token::Token;
+pub(crate) use thread::token::{Outer, Token};
 pub(crate) use write::cost::measure_scope_cost;
 pub use write::entries::counter;
 pub(crate) use write::entries::{
-    Opened, amend, amend_or_count, close, note, open, open_after, sample,
+    Opened, amend, amend_or_count, amend_untimed, close, note, open, open_after, sample,
 };
 pub(crate) use write::frees::watch_output;
 pub use write::frees::{after_move, before_free};
 pub(crate) use write::heap::on_thread_exit;
 pub use write::heap::{count as count_heap, sample_heap};
+pub(crate) use write::hot_path::Payload;
 pub(crate) use write::scope::{
-    Outer, begin, begin_before, end, end_after, restore_scopes, set_scopes_aside,
+    begin, begin_before, begin_in_place, begin_with, end, end_after, end_in_place, restore_scopes,
+    set_scopes_aside,
 };

@@ -2,22 +2,26 @@
 
 use std::num::NonZero;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
 use once_cell::race::OnceRef;
 use tickscope_core::name::FunctionPath;
+use tickscope_core::pool::{Entry, Word};
 use tickscope_core::{Kind, Name, Nanos, SiteId, SiteInfo};
 
 use super::level::Level;
+use crate::buffer::CAPACITY;
 use crate::platform::os::arena;
 
 /// A named place in the program. `site!` makes one.
 pub struct Site {
-    /// [`OFF`], [`UNDECIDED`], or the site's id in this session.
-    state: AtomicU32,
+    /// [`OFF`], [`UNDECIDED`], or the site's [`Ticket`] in this session.
+    state: AtomicU64,
     listed: AtomicBool,
     /// There may be any number of such sites, so a session defines only as many as it has memory for.
     pub(crate) is_named_at_run_time: bool,
+    /// Whether a `tracing` span of it has been used where it is not known to have been made.
+    pub(crate) has_shared_spans: AtomicBool,
     next: AtomicPtr<Site>,
     pub(crate) info: SiteInfo,
     /// The latest session that defined this site, in the high bits, and its id there, in the low bits.
@@ -50,8 +54,26 @@ pub(crate) struct Extras {
 impl std::panic::RefUnwindSafe for Site {}
 impl std::panic::UnwindSafe for Site {}
 
-const OFF: u32 = 0;
-const UNDECIDED: u32 = u32::MAX;
+const OFF: u64 = 0;
+const UNDECIDED: u64 = 1 << 32;
+
+/// A site's state as the hot path takes it: the [`Word`] of its begin, with a limit in place of the time. A
+/// begin may be written while the chunk is filled to below that limit. The limit of a site that is not on is
+/// zero, so one comparison checks the site and the room.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket(pub(crate) Word);
+
+impl Ticket {
+    #[inline(always)]
+    pub(crate) fn limit(self) -> u32 {
+        self.0.low()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_off(self) -> bool {
+        self.0.0 == OFF
+    }
+}
 
 /// What a site's word says.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,9 +91,10 @@ impl Site {
     #[doc(hidden)]
     pub const fn new(info: SiteInfo) -> Self {
         Self {
-            state: AtomicU32::new(UNDECIDED),
+            state: AtomicU64::new(UNDECIDED),
             listed: AtomicBool::new(false),
             is_named_at_run_time: false,
+            has_shared_spans: AtomicBool::new(false),
             next: AtomicPtr::new(std::ptr::null_mut()),
             info,
             defined: AtomicU64::new(0),
@@ -85,11 +108,24 @@ impl Site {
 
     #[inline(always)]
     pub(crate) fn state(&self) -> State {
-        match self.state.load(Ordering::Acquire) {
+        let ticket = self.ticket();
+        match ticket.0.0 {
+            _ if ticket.limit() != 0 => State::On(SiteId(ticket.0.tag() >> 1)),
             OFF => State::Off,
-            UNDECIDED => State::Undecided,
-            id => State::On(SiteId(id)),
+            _ => State::Undecided,
         }
+    }
+
+    /// Its id, if it is on.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> Option<SiteId> {
+        let ticket = self.ticket();
+        (ticket.limit() != 0).then_some(SiteId(ticket.0.tag() >> 1))
+    }
+
+    #[inline(always)]
+    pub(crate) fn ticket(&self) -> Ticket {
+        Ticket(Word(self.state.load(Ordering::Acquire)))
     }
 
     /// Whether the site is known to be off. This is all that a disabled site costs.
@@ -102,7 +138,7 @@ impl Site {
         let word = match state {
             State::Off => OFF,
             State::Undecided => UNDECIDED,
-            State::On(id) => id.0,
+            State::On(id) => Word::new(Entry::Begin(id), CAPACITY as u32).0,
         };
         self.state.store(word, Ordering::SeqCst);
     }

@@ -32,7 +32,7 @@ pub enum InputEnd {
 
 /// What bytes that are no capture look like.
 fn guess(start: &[u8]) -> Option<&'static str> {
-    if start.starts_with(&tickscope_core::pool::MAGIC.to_le_bytes())
+    if start.starts_with(&tickscope_core::pool::MAGIC.to_le_bytes()[..7])
         || start.starts_with(files::capture::NOTE_START.as_bytes())
     {
         Some("its pool; name the capture, without `.pool`, and the pool is found beside it")
@@ -56,7 +56,9 @@ fn check_preamble(start: &[u8]) -> Result<bool, ReadError> {
         .copied()
         .map(u32::from_le_bytes)
     {
-        Some(version) if version != VERSION => Err(ReadError::UnknownVersion(version)),
+        Some(version) if !(1..=VERSION).contains(&version) => {
+            Err(ReadError::UnknownVersion(version))
+        }
         version => Ok(version.is_some()),
     }
 }

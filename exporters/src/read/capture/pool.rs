@@ -1,5 +1,7 @@
 //! The pool that a dead process left, as the blocks that its collector would have written next.
 
+mod v1;
+
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
@@ -8,7 +10,7 @@ use tickscope_core::capture::Losses;
 use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::pool::{
-    CHUNK_WORDS, HEADER_AND_RING_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, chunk, header,
+    CHUNK_WORDS, HEADER_AND_RING_WORDS, HEADER_WORDS, MAGIC, RING_WORDS, Window, chunk, header,
 };
 use tickscope_core::{Nanos, SiteId, Ticks, TrackId};
 
@@ -17,8 +19,9 @@ use crate::sort::OrderBy;
 
 enum Step {
     Definitions,
-    /// The part of a chunk that the capture lacks, starting at this word of the file.
-    Events(RunHeader, usize),
+    /// The part of a chunk that the capture lacks: where the chunk's entries start in the file, and how
+    /// many of their words come before that part.
+    Events(RunHeader, (usize, usize)),
     Losses,
     UnrecordedChildren,
     Recovered,
@@ -42,7 +45,9 @@ impl Recovery {
     /// `None` if `file` is not the pool of `process`.
     pub(super) fn open(file: File, process: &ProcessReader) -> Option<Self> {
         let front = read_words(&file, 0, HEADER_AND_RING_WORDS)?;
-        if front[header::MAGIC] != MAGIC || front[header::NONCE] != process.nonce {
+        if ![MAGIC, v1::MAGIC].contains(&front[header::MAGIC])
+            || front[header::NONCE] != process.nonce
+        {
             return None;
         }
         let positions = process.positions();
@@ -63,7 +68,7 @@ impl Recovery {
                     base: Ticks(fields[chunk::BASE]),
                     site_bits: SiteId::BITS,
                 };
-                runs.push((header, start + first as usize));
+                runs.push((header, (start + chunk::FIRST, read as usize)));
             }
         }
         runs.order_by_key(|(header, _)| (header.track, header.position));
@@ -83,13 +88,18 @@ impl Recovery {
             Step::Definitions => {
                 block::frame(buffer, BlockKind::DEFINITIONS, |out| definitions(front, out))
             }
-            Step::Events(header, start) => {
+            Step::Events(header, (start, read)) => {
                 // A pool that was copied in part loses this run; later ones then show the gap.
-                let Some(words) = read_words(file, start, header.words as usize) else {
+                let Some(words) = read_words(file, start, read + header.words as usize) else {
                     return Some(&[]);
                 };
+                let ((before, words), first) = (words.split_at(read), Window::of(header.base));
+                let (window, words) = match front[header::MAGIC] {
+                    v1::MAGIC => (first, &v1::convert(words, header.base)[..]),
+                    _ => (first.after(before), words),
+                };
                 block::frame(buffer, BlockKind::EVENTS, |out| {
-                    run::encode(&header, |at| words[at], out)
+                    run::encode(&header, window, words, out);
                 })
             }
             Step::Losses => {

@@ -2,7 +2,7 @@
 
 use tickscope_core::{CallId, Nanos};
 
-use super::{OpenCalls, Pairing, Thread, ThreadIndex};
+use super::{OpenCalls, Pairing, SpanPairs, Thread, ThreadIndex};
 use crate::checkpoint::schema::{self, Checkpoint};
 use crate::model::{Restoring, Saving, checked_count};
 use crate::replay::stack::{Key, Open};
@@ -17,7 +17,7 @@ impl Pairing {
     }
 
     pub(crate) fn saved_thread(&self, thread: ThreadIndex, saving: &mut Saving) -> schema::Thread {
-        let Thread { track, latest, step, has_exited, begun, innermost, ref work } =
+        let Thread { track, latest, step, has_exited, begun, innermost, ref work, ref span_pairs } =
             self.threads[thread.0];
         let track = saving.track(track);
         let mut saved = schema::Thread {
@@ -29,6 +29,7 @@ impl Pairing {
             innermost,
             ..Default::default()
         };
+        span_pairs.iter().for_each(|pairs| pairs.save(&mut saved));
         if let Some(work) = work {
             work.stack.save(saving, &mut saved);
             work.suspended.values().for_each(|open| saved.suspended.push(open.saved(saving)));
@@ -65,6 +66,7 @@ impl Pairing {
             begun: checked_count(saved.begun),
             innermost,
             work: (!work.stack.is_empty() || !work.suspended.is_empty()).then(|| work.into()),
+            span_pairs: SpanPairs::restored(saved),
         });
         Some(ThreadIndex(self.threads.len() - 1))
     }

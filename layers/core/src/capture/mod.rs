@@ -15,14 +15,17 @@ pub mod block;
 mod definition;
 mod facts;
 pub mod run;
+mod span_ids;
 
 pub use definition::{Definition, Keys, SiteDefinition, TrackDefinition};
 pub use facts::{ClockPair, Context, Losses, Process, Remark, Timebase};
+pub use span_ids::SpanIds;
 
 /// Starts every capture. The first and last bytes show up a transfer in text mode.
 pub const SIGNATURE: [u8; 8] = *b"\x89TICKS\r\n";
-/// The version of the format that this crate writes.
-pub const VERSION: u32 = 1;
+/// The version of the format that this crate writes. Version 1 is the same without the short records of a
+/// [`run`], and so is read in the same way.
+pub const VERSION: u32 = 2;
 /// Length of the signature and the version.
 pub const PREAMBLE_LEN: usize = SIGNATURE.len() + 4;
 /// Added to a capture's file name to name its pool, which also gets a leading dot. Without the dot, the

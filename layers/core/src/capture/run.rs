@@ -9,15 +9,26 @@
 //! | begin | `(delta << site_bits \| site) << 1 \| 1` |
 //! | record | as a begin of site 0; then a byte of code, a varint of length, and the payload |
 //!
-//! Sharing a varint between time and site makes most begins two bytes long.
+//! Sharing a varint between time and site makes most begins two bytes long. A *short* record has one of
+//! the [`SHORT_CODES`] and under 16 bytes of payload. It has the one byte `64 + 16 * index + length` in
+//! place of its code and length.
 
-use crate::bytes::{MAX_VARINT, Reader, Writer};
-use crate::pool::{CHUNK_WORDS, Entry, Word};
+mod pack;
+
+pub use pack::encode;
+
+use crate::bytes::{MAX_VARINT, Reader, ShortRoom};
+use crate::pool::CHUNK_WORDS;
 use crate::record::Record;
 use crate::{SiteId, Ticks, TrackId};
 
 /// Enough room for any run: no word grows past a varint and a record's code and length.
-pub const MAX_RUN_LEN: usize = 6 * MAX_VARINT + CHUNK_WORDS * (MAX_VARINT + 4);
+pub const MAX_RUN_LEN: usize =
+    6 * MAX_VARINT + CHUNK_WORDS * (MAX_VARINT + 4) + size_of::<ShortRoom>();
+
+/// The codes of the commonest records: fields, counters, polls and spans.
+pub const SHORT_CODES: [u8; 12] = [0, 4, 5, 7, 8, 10, 11, 12, 15, 32, 33, 34];
+const FIRST_SHORT: u8 = 64;
 
 /// Where a run belongs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,70 +48,6 @@ pub struct RunHeader {
 /// The width that holds every site up to `highest`.
 pub fn site_bits(highest: SiteId) -> u32 {
     u32::BITS - highest.0.leading_zeros()
-}
-
-/// Packs the `header.words` words that `word_at` gives, and appends the run.
-#[inline]
-pub fn encode(header: &RunHeader, word_at: impl Fn(usize) -> u64, out: &mut Writer<'_>) {
-    out.varint(header.track.0.into());
-    out.varint(header.position);
-    out.varint(header.words.into());
-    out.varint(header.base.0);
-    out.varint(header.site_bits.into());
-    let length_at = out.position();
-    out.bytes(&[0; 2]);
-
-    let words = header.words as usize;
-    let site_bits = header.site_bits.min(SiteId::BITS);
-    let (mut index, mut latest) = (0, 0);
-    out.locally(|out| {
-        while index < words {
-            let word = Word(word_at(index));
-            // Two cores' counters may differ by a few ticks; time on a track never runs backwards.
-            let delta = word.offset().0.saturating_sub(latest);
-            latest = latest.max(word.offset().0);
-            let entry = word.entry();
-            let (code, numbers, field_len) = match entry {
-                Entry::End => {
-                    out.short_varint(delta << 1);
-                    index += 1;
-                    continue;
-                }
-                Entry::Begin(site) => {
-                    out.short_varint((delta << site_bits | u64::from(site.0)) << 1 | 1);
-                    index += 1;
-                    continue;
-                }
-                Entry::Record { code, numbers, field_len } => (code, numbers, field_len),
-            };
-            if entry.words() > words - index {
-                break;
-            }
-            out.varint(delta << site_bits << 1 | 1);
-            // The length is filled in afterwards, as a varint of one byte or two.
-            let length_at = out.position() + 1;
-            let is_long = field_len + 3 * MAX_VARINT >= 0x80;
-            out.bytes(&[code, 0]);
-            if is_long {
-                out.bytes(&[0]);
-            }
-            let payload_at = out.position();
-            let numbers = index + 1..index + 1 + numbers;
-            numbers.clone().for_each(|at| out.varint(word_at(at)));
-            let len = out.position() - payload_at + field_len;
-            if is_long {
-                out.patch(length_at, &[len as u8 | 0x80, (len >> 7) as u8]);
-            } else {
-                out.patch(length_at, &[len as u8]);
-            }
-            index += entry.words();
-            let fields_end = out.position() + field_len;
-            (numbers.end..index).for_each(|at| out.bytes(&word_at(at).to_le_bytes()));
-            out.truncate(fields_end);
-        }
-    });
-    let length = (out.position() - length_at).saturating_sub(2) as u16;
-    out.patch(length_at, &length.to_le_bytes());
 }
 
 /// Takes one run from the payload of an events block.
@@ -171,7 +118,13 @@ impl<'a> Iterator for Entries<'a> {
             (head >> 1, Item::End)
         } else {
             let item = match (head >> 1) as u32 & ((1 << self.site_bits) - 1) {
-                0 => Item::Record(input.array::<1>()?[0], input.sized()?),
+                0 => match input.array()? {
+                    [code @ ..FIRST_SHORT] => Item::Record(code, input.sized()?),
+                    [short] => Item::Record(
+                        SHORT_CODES[usize::from((short - FIRST_SHORT) >> 4)],
+                        input.bytes((short & 15).into())?,
+                    ),
+                },
                 site => Item::Begin(SiteId(site)),
             };
             (head >> 1 >> self.site_bits, item)

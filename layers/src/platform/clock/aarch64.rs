@@ -12,6 +12,12 @@ pub(super) fn read() -> u64 {
     count
 }
 
+#[inline(always)]
+pub(super) fn read_halves() -> (u64, u64) {
+    let count = read();
+    (count >> 32, count & u64::from(u32::MAX))
+}
+
 /// The architecture requires one counter, at a fixed rate, for all cores.
 pub(super) fn is_trusted() -> bool {
     true

@@ -22,6 +22,12 @@ pub(crate) fn counter() -> Ticks {
     Ticks(counter::read())
 }
 
+/// The same as its high half and its low half, which is how x86-64 gives it.
+#[inline(always)]
+pub(crate) fn counter_halves() -> (u64, u64) {
+    counter::read_halves()
+}
+
 /// Whether the counter runs at one rate and agrees between cores.
 pub(crate) fn counter_is_trusted() -> bool {
     static TRUSTED: OnceLock<bool> = OnceLock::new();

@@ -11,6 +11,17 @@ pub(super) fn read() -> u64 {
     unsafe { _rdtsc() }
 }
 
+#[inline(always)]
+pub(super) fn read_halves() -> (u64, u64) {
+    let (high, low): (u64, u64);
+    // SAFETY: as above. The instruction clears the upper half of both registers.
+    unsafe {
+        std::arch::asm!("rdtsc", out("rdx") high, out("rax") low, options(nomem, nostack, preserves_flags));
+        std::hint::assert_unchecked(high >> 32 == 0 && low >> 32 == 0);
+    }
+    (high, low)
+}
+
 pub(super) fn is_trusted() -> bool {
     // Linux checks the counter across cores, and stops offering it if they disagree. It also knows
     // better than `cpuid` where a hypervisor hides the invariant bit.

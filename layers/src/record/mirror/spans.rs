@@ -20,7 +20,7 @@ use crate::record::{Contained, Token};
 thread_local! {
     /// Prevents recursion: other layers run while we emit, and may reach a profiled allocator or `Debug`.
     static EMITTING: Cell<bool> = const { Cell::new(false) };
-    static NUMBERED: Cell<u64> = const { Cell::new(0) };
+    static NUMBERED: Cell<u32> = const { Cell::new(1) };
     /// Guards have no room for a span, so it waits here under its guard's token.
     static ENTERED: RefCell<Vec<(Token, EnteredSpan)>> = const { RefCell::new(Vec::new()) };
 }
@@ -151,9 +151,9 @@ pub(crate) fn enter(site: &'static Site, values: &[Value<'_>]) -> Option<ScopeSp
 }
 
 impl ScopeSpan {
-    /// A number that no other span of this thread has.
-    pub(crate) fn number(&self) -> u64 {
-        NUMBERED.replace(NUMBERED.get() + 1)
+    /// A number, above zero, that this thread's other open spans do not have.
+    pub(crate) fn number(&self) -> u32 {
+        NUMBERED.replace(NUMBERED.get().wrapping_add(1)).max(1)
     }
 
     pub(crate) fn keep_until_end_of(self, token: Token) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tickscope_core::Nanos;
 use tickscope_core::capture::Losses;
-use tickscope_core::{Nanos, Ticks};
 
 use crate::buffer::{Admission, Chunk, TrackWriter, UntimedEntry};
 use crate::platform::clock;
@@ -20,21 +20,18 @@ pub(crate) struct Attachment {
     writer: Option<(SessionId, TrackWriter)>,
     /// A scope whose begin was dropped is still open, so everything inside it is dropped too.
     muted: bool,
-    /// Scopes up to this serial number belong to earlier sessions.
-    last_stale_serial: u64,
 }
 
 impl Attachment {
-    pub(crate) const NONE: Self =
-        Self { recorder: None, writer: None, muted: false, last_stale_serial: 0 };
+    pub(crate) const NONE: Self = Self { recorder: None, writer: None, muted: false };
 
     fn running(&self) -> Option<&Recorder> {
         self.recorder.as_deref().filter(|recorder| recorder.is_running())
     }
 
     /// Joins the running recording, if the thread is not yet part of it. True if that gave it a
-    /// new track, on which none of its `begun` scopes is open.
-    pub(crate) fn attach(&mut self, begun: u64, is_exiting: bool) -> bool {
+    /// new track, on which none of its scopes is open.
+    pub(crate) fn attach(&mut self, is_exiting: bool) -> bool {
         if self.running().is_none() {
             self.leave();
             self.recorder = registry::recorder();
@@ -47,7 +44,6 @@ impl Attachment {
         if is_new {
             self.writer = registry::new_track(session, is_exiting)
                 .map(|track| (session, TrackWriter::new(track)));
-            self.last_stale_serial = begun;
         }
         is_new
     }
@@ -60,13 +56,9 @@ impl Attachment {
         }
     }
 
-    /// Whether the scope with this serial number began on the track that the thread has now.
-    pub(crate) fn owns(&self, serial: u64) -> bool {
-        serial > self.last_stale_serial
-            && self
-                .writer
-                .as_ref()
-                .is_some_and(|(session, _)| Some(*session) == registry::running())
+    /// Whether the thread's track belongs to the running recording.
+    pub(crate) fn has_current_track(&self) -> bool {
+        self.writer.as_ref().is_some_and(|(session, _)| Some(*session) == registry::running())
     }
 
     /// False if `entry` was not recorded.
@@ -109,7 +101,7 @@ impl Attachment {
     }
 
     /// The chunk for the hot path, unless the slow path has to see every entry.
-    pub(crate) fn chunk_to_arm(&self) -> Option<(Chunk, Ticks)> {
+    pub(crate) fn chunk_to_arm(&self) -> Option<Chunk> {
         let recorder = self.running()?;
         let (_, writer) = self.writer.as_ref()?;
         writer.open_chunk().filter(|_| {

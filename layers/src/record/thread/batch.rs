@@ -3,8 +3,9 @@
 use std::cell::Cell;
 
 use tickscope_core::name::DEVICE_DOMAIN;
+use tickscope_core::pool::Word;
 use tickscope_core::record::Record;
-use tickscope_core::{Kind, Name, SiteInfo, Ticks};
+use tickscope_core::{Kind, Name, SiteInfo};
 
 use crate::buffer::{Chunk, UntimedEntry};
 use crate::record::site::{Site, template};
@@ -47,12 +48,13 @@ impl Batch {
     }
 
     /// Writes the pending allocations to `chunk`, with no time of their own. False if there is no room.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn write_to(&self, chunk: Chunk) -> bool {
-        let has_room = chunk
-            .has_room_for(UntimedEntry::record(&Record::Allocated { count: 0, bytes: 0 }.parts()));
+        let has_room =
+            chunk.has_room_for(Record::Allocated { count: 0, bytes: 0 }.parts().entry().words());
         if has_room && let Some(record) = self.take() {
-            chunk.push(UntimedEntry::record(&record.parts()), Ticks(0));
+            let parts = record.parts();
+            chunk.publish(chunk.put(chunk.end(), UntimedEntry::record(&parts), Word::UNTIMED));
         }
         has_room
     }

@@ -1,32 +1,30 @@
-//! A thread's recorder: the hot path, and the way out of it.
+//! A thread's recorder, and the way off the hot path.
 //!
-//! The hot path writes into the *armed* chunk. In special cases (no session yet, a full chunk, dropping,
-//! a clock that is not the counter) that is [`Chunk::NONE`], which is always full. So one check for
-//! room sends them all to the slow path.
+//! The hot path writes into the *armed* chunk. In special cases (no session yet, dropping, a clock that is not
+//! the counter) that is [`Chunk::NONE`], which is always full. So one check for room sends them all to the
+//! slow path.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering, compiler_fence};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
-use tickscope_core::Ticks;
 use tickscope_core::capture::Losses;
-use tickscope_core::pool::Word;
+
 use tickscope_core::record::MAX_FIELD_BYTES;
 
 use super::attachment::{Attachment, INTERRUPTING_DROPS};
 use super::batch::Batch;
+use super::gate::Gate;
+use super::token::Nesting;
 use crate::buffer::{Admission, Chunk, UntimedEntry};
-use crate::platform::clock;
 
-/// What the thread's recorder is in the middle of. Whatever interrupts it must not record.
+/// What the thread's recorder is in the middle of, off the hot path. Whatever interrupts it must not record.
 pub(crate) mod activity {
     pub(crate) const IDLE: u8 = 0;
-    /// On the hot path.
-    pub(crate) const WRITING: u8 = 1;
-    /// Off the hot path, perhaps holding a lock.
-    pub(crate) const LOCKING: u8 = 2;
+    /// It may hold a lock.
+    pub(crate) const LOCKING: u8 = 1;
     /// Doing the profiler's own work, which is no part of the profile.
-    pub(crate) const OWN_WORK: u8 = 3;
+    pub(crate) const OWN_WORK: u8 = 2;
 }
 
 /// A thread's recording state. It has no destructor, so it is usable during the thread's exit, and
@@ -34,12 +32,9 @@ pub(crate) mod activity {
 pub(crate) struct Local {
     /// Atomic only because signal handlers read it.
     pub(crate) activity: AtomicU8,
+    pub(crate) gate: Gate,
     pub(crate) armed: Cell<Chunk>,
-    pub(crate) base: Cell<Ticks>,
-    /// How many scopes this thread has recorded; the latest one's serial number.
-    pub(crate) begun: Cell<u64>,
-    /// The serial number of the scope that a plain end would close, or zero.
-    pub(crate) innermost: Cell<u64>,
+    pub(crate) nesting: Nesting,
     pub(crate) exiting: Cell<bool>,
     /// How many [`Ignore`] guards are alive.
     pub(crate) ignoring: Cell<u32>,
@@ -53,10 +48,9 @@ thread_local! {
     static LOCAL: Local = const {
         Local {
             activity: AtomicU8::new(activity::IDLE),
+            gate: Gate::shut(),
             armed: Cell::new(Chunk::NONE),
-            base: Cell::new(Ticks(0)),
-            begun: Cell::new(0),
-            innermost: Cell::new(0),
+            nesting: Nesting::new(),
             exiting: Cell::new(false),
             ignoring: Cell::new(0),
             heap: Batch::empty(),
@@ -98,83 +92,43 @@ pub(crate) fn take_stray_losses() -> Losses {
 impl Local {
     #[inline(always)]
     fn set_activity(&self, activity: u8) {
-        // A signal handler runs on this thread, so only the compiler could reorder this.
-        compiler_fence(Ordering::SeqCst);
+        // A handler must never find the gate open during an activity: its begin would be written, but its end
+        // could not take the slow path.
+        let was_taken = self.gate.is_taken();
+        self.gate.take();
         self.activity.store(activity, Ordering::Relaxed);
-        compiler_fence(Ordering::SeqCst);
-    }
-
-    /// The hot path: writes `entry` and runs `then`, or gives `None` having done nothing. It calls
-    /// nothing, and so saves no registers.
-    #[inline(always)]
-    pub(crate) fn write_quickly<R>(
-        &self,
-        entry: UntimedEntry<'_>,
-        then: impl FnOnce() -> R,
-    ) -> Option<R> {
-        self.write_if(|_| !self.heap.has_allocations(), entry, None, then)
-    }
-
-    /// Like `write_quickly`, but first writes any pending allocations.
-    #[inline(always)]
-    pub(crate) fn write_after_heap<R>(
-        &self,
-        entry: UntimedEntry<'_>,
-        then: impl FnOnce() -> R,
-    ) -> Option<R> {
-        self.write_if(
-            |chunk| !self.heap.has_allocations() || self.heap.write_to(chunk),
-            entry,
-            None,
-            then,
-        )
-    }
-
-    /// Two entries for one read of the clock.
-    #[inline(always)]
-    pub(crate) fn write_both<R>(
-        &self,
-        [first, second]: [UntimedEntry<'_>; 2],
-        then: impl FnOnce() -> R,
-    ) -> Option<R> {
-        self.write_if(|_| !self.heap.has_allocations(), first, Some(second), then)
-    }
-
-    #[inline(always)]
-    fn write_if<R>(
-        &self,
-        is_ready: impl FnOnce(Chunk) -> bool,
-        entry: UntimedEntry<'_>,
-        second: Option<UntimedEntry<'_>>,
-        then: impl FnOnce() -> R,
-    ) -> Option<R> {
-        if self.activity.load(Ordering::Relaxed) != activity::IDLE {
-            return None;
+        if !was_taken {
+            self.gate.give_back();
         }
-        self.set_activity(activity::WRITING);
+    }
+
+    /// Whether the recorder is at work on this thread, on the hot path or off it.
+    #[inline(always)]
+    pub(crate) fn is_busy(&self) -> bool {
+        self.activity.load(Ordering::Relaxed) != activity::IDLE || self.gate.is_taken()
+    }
+
+    /// Writes any pending allocations, and opens the gate. False if only the slow path can go on.
+    #[inline(never)]
+    pub(crate) fn reopen(&self) -> bool {
+        if self.is_busy() {
+            return false;
+        }
+        self.gate.take();
         let chunk = self.armed.get();
-        let mut result = None;
-        let words = entry.words() + second.map_or(0, UntimedEntry::words);
-        if is_ready(chunk)
-            && let Some(place) = chunk.place_for(words)
-        {
-            let offset = clock::counter().0.wrapping_sub(self.base.get().0);
-            if offset < Word::TIME_RANGE {
-                chunk.put(place, entry, Ticks(offset));
-                if let Some(second) = second {
-                    chunk.put(place + entry.words(), second, Ticks(offset));
-                }
-                result = Some(then());
-            }
+        let is_ready = !self.heap.has_allocations() || self.heap.write_to(chunk);
+        if is_ready {
+            self.gate.open_at(chunk.end())
+        } else {
+            self.gate.give_back()
         }
-        self.set_activity(activity::IDLE);
-        result
+        is_ready
     }
 
     /// Runs `action` off the hot path, and arms the right chunk afterwards. Gives `None` if the
     /// recorder is already at work on this thread.
     pub(crate) fn slowly<R>(&self, action: impl FnOnce(&mut Attachment) -> R) -> Option<R> {
-        if self.activity.load(Ordering::Relaxed) != activity::IDLE {
+        if self.is_busy() {
             return None;
         }
         self.set_activity(activity::LOCKING);
@@ -187,12 +141,9 @@ impl Local {
                 attachment.write(UntimedEntry::record(&allocated.parts()), Admission::Closing);
             }
             let result = action(&mut attachment);
-            let (chunk, base) = attachment
-                .chunk_to_arm()
-                .filter(|_| self.ignoring.get() == 0)
-                .unwrap_or((Chunk::NONE, Ticks(0)));
-            self.armed.set(chunk);
-            self.base.set(base);
+            let chunk = attachment.chunk_to_arm().filter(|_| self.ignoring.get() == 0);
+            self.armed.set(chunk.unwrap_or(Chunk::NONE));
+            self.nesting.keep_in_range();
             result
         });
         self.set_activity(activity::IDLE);
@@ -201,19 +152,15 @@ impl Local {
 
     /// Runs `work` with the hot path writing to `scratch`, and then puts everything back.
     pub(crate) fn rehearse(&self, scratch: Chunk, work: impl FnOnce()) {
-        let (armed, base) = (self.armed.replace(scratch), self.base.replace(clock::counter()));
-        let (begun, innermost) = (self.begun.get(), self.innermost.get());
-        with_activity(activity::IDLE, work);
+        let armed = self.armed.replace(scratch);
+        self.nesting.without_a_trace(|| with_activity(activity::IDLE, work));
         self.armed.set(armed);
-        self.base.set(base);
-        self.begun.set(begun);
-        self.innermost.set(innermost);
     }
 
     /// Joins the running recording, if the thread is not yet part of it.
     pub(crate) fn attach(&self, attachment: &mut Attachment) {
-        if attachment.attach(self.begun.get(), self.exiting.get()) {
-            self.innermost.set(0);
+        if attachment.attach(self.exiting.get()) {
+            self.nesting.start_track();
         }
     }
 }
@@ -268,6 +215,7 @@ pub(crate) fn is_exiting() -> bool {
 /// Forgets the parent's recording without touching it.
 pub(crate) fn on_fork() {
     local().armed.set(Chunk::NONE);
+    local().gate.close();
     if let Ok(mut attachment) = local().attachment.try_borrow_mut() {
         *attachment = ManuallyDrop::new(Attachment::NONE);
     }

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::atomic::AtomicU64;
 
-use tickscope_core::pool::{CHUNK_WORDS, Entry};
+use tickscope_core::pool::{CHUNK_WORDS, Entry, Window};
 use tickscope_core::{Kind, Nanos, SiteId};
 
 use super::scope::{begin, end};
@@ -18,7 +18,7 @@ const SCOPES: u64 = 128;
 /// The calls that a guard makes, which are not inlined into the program.
 #[inline(never)]
 fn begin_as_guard(site: &'static Site) -> Token {
-    begin(site, &[])
+    begin(site)
 }
 
 #[inline(never)]
@@ -40,7 +40,7 @@ pub(crate) fn measure_scope_cost() -> Nanos {
         }
     };
     let mut samples = [(); 9].map(|()| {
-        chunk.empty();
+        chunk.restart_in(Window::of(clock::now()));
         SITE.set(State::On(SiteId(1)));
         let started = clock::monotonic();
         if clock::counter_is_trusted() {

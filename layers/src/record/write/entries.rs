@@ -1,8 +1,8 @@
 //! Every entry but a scope's begin and end.
 
 use tickscope_core::SiteId;
-use tickscope_core::bytes::{MAX_VARINT, Writer};
-use tickscope_core::record::Record;
+
+use tickscope_core::record::{Parts, Record};
 use tickscope_core::value::{Fields, Number, Value};
 
 use crate::buffer::{Admission, UntimedEntry};
@@ -27,11 +27,8 @@ impl Site {
     #[doc(hidden)]
     #[inline(always)]
     pub fn is_enabled(&'static self) -> bool {
-        match self.state() {
-            State::Off => false,
-            State::On(_) => true,
-            State::Undecided => decide(self),
-        }
+        let ticket = self.ticket();
+        !ticket.is_off() && (ticket.limit() != 0 || decide(self))
     }
 }
 
@@ -87,7 +84,7 @@ fn decide(site: &'static Site) -> bool {
 
 #[inline(always)]
 fn write_quickly(record: Record<'_>) -> bool {
-    local().write_after_heap(UntimedEntry::record(&record.parts()), || ()).is_some()
+    local().write(UntimedEntry::record(&record.parts()))
 }
 
 #[inline(always)]
@@ -101,16 +98,17 @@ fn start<'a>(
     fn slowly<'a>(
         site: &'static Site,
         has_closing: bool,
-        record: &dyn Fn(SiteId) -> Record<'a>,
+        record: impl Fn(SiteId) -> Record<'a>,
     ) -> Opened {
-        local().open_slowly(site, has_closing, |attachment, id| {
+        let write = |attachment: &mut Attachment, id| {
             attachment.write(UntimedEntry::record(&record(id).parts()), Admission::Opening)
-        })
+        };
+        local().open_slowly(site, has_closing, &write as &dyn Fn(&mut Attachment, SiteId) -> bool)
     }
-    match site.state() {
-        State::Off => Opened::Skipped,
-        State::On(id) if write_quickly(record(id)) => Opened::Recorded,
-        _ => slowly(site, has_closing, &record),
+    match site.id() {
+        Some(id) if write_quickly(record(id)) => Opened::Recorded,
+        None if site.is_off() => Opened::Skipped,
+        _ => slowly(site, has_closing, record),
     }
 }
 
@@ -166,17 +164,24 @@ fn close_slowly(opened: Opened, record: Record<'_>) {
 /// Records more about something that was recorded, perhaps by another thread.
 #[inline(always)]
 pub(crate) fn amend(record: Record<'_>, admission: Admission) -> bool {
-    #[cold]
-    #[inline(never)]
-    fn slowly(record: Record<'_>, admission: Admission) -> bool {
-        let written = local().slowly(|attachment| {
-            local().attach(attachment);
-            (admission == Admission::Closing || !attachment.is_muted())
-                && attachment.write(UntimedEntry::record(&record.parts()), admission)
-        });
-        written == Some(true)
-    }
-    write_quickly(record) || slowly(record, admission)
+    write_quickly(record) || amend_slowly(record, admission)
+}
+
+#[cold]
+#[inline(never)]
+fn amend_slowly(record: Record<'_>, admission: Admission) -> bool {
+    let written = local().slowly(|attachment| {
+        local().attach(attachment);
+        (admission == Admission::Closing || !attachment.is_muted())
+            && attachment.write(UntimedEntry::record(&record.parts()), admission)
+    });
+    written == Some(true)
+}
+
+/// Like `amend`, for a record that may take the time of the thread's entry before.
+#[inline(always)]
+pub(crate) fn amend_untimed(record: Record<'_>, admission: Admission) -> bool {
+    local().write_untimed(UntimedEntry::record(&record.parts())) || amend_slowly(record, admission)
 }
 
 /// Like `amend`, for a record that may be dropped. A drop is counted as a cut field.
@@ -187,13 +192,29 @@ pub(crate) fn amend_or_count(record: Record<'_>) {
 }
 
 /// Sets the counter of an enabled site.
-#[inline(never)]
+#[inline(always)]
 pub fn counter(site: &'static Site, value: Number) {
-    let mut buffer = [0; 2 * MAX_VARINT];
-    let mut out = Writer::new(&mut buffer);
-    Value::Number(value).encode(0, &mut out);
-    let fields = Fields(out.into_written());
-    if note(site, |site| Record::Counter { site, fields }) {
+    match value.as_varints() {
+        Some([sort, varint]) => integer_counter(site, sort, varint),
+        None => any_counter(site, value),
+    }
+}
+
+#[inline(never)]
+fn integer_counter(site: &'static Site, sort: u64, varint: u64) {
+    if let Some(id) = site.id()
+        && local()
+            .write_if_open(UntimedEntry::record(&Parts::of_integer_counter(id, [sort, varint])))
+    {
+        return;
+    }
+    any_counter(site, Number::from_varints([sort, varint]));
+}
+
+#[inline(never)]
+fn any_counter(site: &'static Site, value: Number) {
+    let record = |fields: Fields<'_>| note(site, |site| Record::Counter { site, fields });
+    if with_fields(|writer| writer.add(0, Value::Number(value)), record) {
         vtune::sample(site, value);
     }
 }

@@ -11,7 +11,7 @@ use super::heap::is_counted;
 use super::marks::Marks;
 use crate::buffer::Admission;
 use crate::record::registry;
-use crate::record::thread::local::{activity, local};
+use crate::record::thread::local::local;
 
 /// It takes 256 KiB, which a program without operators never touches.
 static OUTPUTS: Marks<{ 1 << 15 }> = Marks::new();
@@ -47,7 +47,7 @@ pub fn before_free(address: usize, size: usize, is_moving: bool) -> bool {
 #[inline(never)]
 fn record_if_output(address: u64, size: u64, is_moving: bool) -> bool {
     // What is freed while the recorder is at work is the recorder's own.
-    local().activity.load(Relaxed) == activity::IDLE
+    !local().is_busy()
         && OUTPUTS.take(address, size)
         && record(Record::Freed { address, size, is_moving })
 }

@@ -36,6 +36,7 @@ pub fn count(gained: usize, freed: usize) {
     if gained != 0 {
         batch.allocations.set(batch.allocations.get().wrapping_add(1));
         batch.allocated_bytes.set(batch.allocated_bytes.get().wrapping_add(gained as u64));
+        local.gate.close();
     }
     let change = batch.live_change.get().wrapping_add(gained as i64).wrapping_sub(freed as i64);
     batch.live_change.set(change);
@@ -63,8 +64,7 @@ pub fn sample_heap() {
     let local = local();
     let change = local.heap.live_change.take();
     let live = LIVE.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
-    let can_record =
-        local.activity.load(Ordering::Relaxed) == activity::IDLE && !local.exiting.get();
+    let can_record = !local.is_busy() && !local.exiting.get();
     if can_record && IS_COUNTED.load(Ordering::Relaxed) && HEAP.is_enabled() {
         // Other threads' batches may hold the allocations that these frees belong to.
         counter(&HEAP, live.max(0).into());

@@ -4,5 +4,6 @@ pub(super) mod cost;
 pub(super) mod entries;
 pub(super) mod frees;
 pub(super) mod heap;
+pub(super) mod hot_path;
 mod marks;
 pub(super) mod scope;

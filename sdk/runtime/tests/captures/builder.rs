@@ -9,7 +9,7 @@ use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::capture::{
     ClockPair, Context, Definition, Keys, PREAMBLE_LEN, Process, SIGNATURE, SiteDefinition, VERSION,
 };
-use tickscope_core::pool::{Entry, Word};
+use tickscope_core::pool::{Entry, Window};
 use tickscope_core::record::Record;
 use tickscope_core::value::{Fields, Value};
 use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
@@ -125,15 +125,15 @@ impl Builder {
 
     /// Adds a block with the next steps of a track, each at its time.
     pub fn run(&mut self, track: u32, steps: &[(u64, Step)]) -> &mut Self {
-        let mut words = Vec::new();
+        let (mut words, mut window) = (Vec::new(), Window(0));
         for (time, step) in steps {
-            let word = |entry| Word::new(entry, Ticks(*time)).0;
+            let mut word = |entry| window.words_for(entry, Ticks(*time));
             match step {
-                Step::Begin(site) => words.push(word(Entry::Begin(*site))),
-                Step::End => words.push(word(Entry::End)),
+                Step::Begin(site) => words.extend(word(Entry::Begin(*site))),
+                Step::End => words.extend(word(Entry::End)),
                 Step::Other(record) => {
                     let parts = record.parts();
-                    words.push(word(parts.entry()));
+                    words.extend(word(parts.entry()));
                     words.extend(parts.numbers());
                     let pad = |bytes: &[u8]| {
                         bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte))
@@ -151,7 +151,7 @@ impl Builder {
             site_bits: self.site_bits.into(),
         };
         *position += words.len() as u64;
-        self.block(BlockKind::EVENTS, |out| run::encode(&header, |at| words[at], out))
+        self.block(BlockKind::EVENTS, |out| _ = run::encode(&header, Window(0), &words, out))
     }
 
     pub fn settled(&mut self, time: u64) -> &mut Self {

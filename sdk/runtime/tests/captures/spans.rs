@@ -6,10 +6,10 @@ use tickscope_core::value::{Fields, Value};
 use tickscope_core::{Kind, Nanos, SiteId, SpanId};
 use tickscope_exporters::ExportOptions;
 use tickscope_exporters::model::{Limits, Window};
-use tickscope_runtime::flight::LiveStatistics;
+use tickscope_runtime::flight::{Coverage, LiveStatistics};
 
 use crate::builder::Step::{self, Begin, End, Other};
-use crate::builder::{A, B, Builder, C, fields, figures, outputs, row, split};
+use crate::builder::{A, B, Builder, C, bytes, export, fields, figures, outputs, row, split};
 
 const OWN: SiteId = SiteId(5);
 
@@ -128,4 +128,47 @@ fn the_time_that_tracing_takes_around_a_span_is_overhead() {
     };
     // Four intervals, of which two are measured unless they are long enough to hold the program's work.
     assert_eq!([overhead(300), overhead(30_000)], [20 + 600, 40]);
+}
+
+#[test]
+fn spans_that_nest_and_reuse_their_slots_take_under_ten_bytes() {
+    let (mut builder, mut now) = (Builder::new(), 0);
+    let before = builder.bytes.len();
+    for run in 0..10 {
+        let mut steps = Vec::new();
+        for uses in 40 * run..40 * (run + 1) {
+            // As the registry's ids are on a thread other than the first.
+            let [outer, inner] = [1, 2].map(|slot| 1 << 52 | slot << 13 | uses);
+            let made = |site, span| [(200, new(site, span, Fields(&[]))), (200, enter(site, span))];
+            let left = |span| [(200, exit(span)), (0, close(span))];
+            for (pause, step) in [made(A, outer), made(B, inner), left(inner), left(outer)].concat()
+            {
+                now += pause;
+                steps.push((now, step));
+            }
+        }
+        builder.run(1, &steps);
+    }
+    assert!(builder.bytes.len() - before < 800 * 10, "{}", builder.bytes.len() - before);
+    let summary = builder.finish();
+    assert_eq!(figures(&summary, "A"), [400, 0, 400 * 800, 400 * 600]);
+    assert_eq!(figures(&summary, "B"), [400, 0, 400 * 200, 400 * 200]);
+}
+
+#[test]
+fn another_thread_may_enter_a_span_between_the_halves_of_one_record() {
+    let mut builder = Builder::new();
+    builder.run(
+        1,
+        &[(10, new(A, 1, Fields(&[]))), (100, enter(A, 1)), (110, exit(1)), (110, close(1))],
+    );
+    builder.settled(15).run(2, &[(20, enter(A, 1)), (50, exit(1))]).settled(60);
+    assert_eq!(figures(&builder.finish(), "A"), [1, 0, 90, 40]);
+    let (header, blocks) = split(&builder.bytes);
+    for cut in 0..blocks.len() {
+        let mut live = LiveStatistics::new(header, Default::default()).unwrap();
+        live.feed(&blocks[..cut].concat());
+        let resumed = [bytes(&live.capture(Coverage::Whole)), blocks[cut..].concat()].concat();
+        assert_eq!(figures(&export(&resumed, 1 << 20).unwrap(), "A"), [1, 0, 90, 40], "{cut}");
+    }
 }

@@ -17,6 +17,7 @@ mod flight;
 mod futures;
 mod graphs;
 mod host;
+mod hot_path;
 mod instruments;
 mod layer;
 mod logs;
