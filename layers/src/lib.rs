@@ -26,7 +26,7 @@ mod recording;
 pub use platform::os;
 #[cfg(not(tickscope_loom))]
 pub use {
-    bridge::tracing::{ProfileLayer, refresh_tracing_interest},
+    bridge::tracing::{ProfileLayer, ProfileSubscriber, refresh_tracing_interest},
     bridge::{GpuTiming, cuda},
     collect::{CaptureSink, spawn_own_thread},
     record::registry::NAME_WEIGHT,

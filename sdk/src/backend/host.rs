@@ -2,7 +2,7 @@
 
 pub(crate) mod api {
     pub use tickscope_layers::instrument::scope::Guard;
-    pub use tickscope_layers::{ProfileLayer, Site};
+    pub use tickscope_layers::{ProfileLayer, ProfileSubscriber, Site};
 
     /// A `tracing` layer that puts spans and events on the same timeline as profiled scopes.
     ///
@@ -16,6 +16,21 @@ pub(crate) mod api {
     /// It may be installed before or after a session starts. Attributes and guards do not need it.
     pub fn layer() -> ProfileLayer {
         ProfileLayer::new_instance()
+    }
+
+    /// A `tracing` subscriber that records what [`layer`] does, several times faster, because it needs no
+    /// registry. It is for programs that need no other layer, such as one that logs.
+    ///
+    /// ```
+    /// use tracing_subscriber::prelude::*;
+    ///
+    /// let _session = tickscope::init();
+    /// tickscope::subscriber().init();
+    /// ```
+    ///
+    /// `tracing::subscriber::set_global_default` installs it too. That may be before or after a session starts.
+    pub fn subscriber() -> ProfileSubscriber {
+        ProfileSubscriber::new_instance()
     }
 }
 

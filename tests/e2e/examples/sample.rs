@@ -48,6 +48,7 @@ fn step(number: u64) {
     drop(allocate());
     finish(yield_once(|| ()));
     tracing::info_span!("span", number).in_scope(|| tracing::info!("event"));
+    tracing::info_span!("bare span").in_scope(|| tracing::info_span!("inner span").in_scope(|| ()));
     let (io, early) = (Domain::new("io"), tickscope::guard!("early"));
     let (task, flow, late) =
         (io.task("task").start(), io.flow("flow").start(), tickscope::guard!("late"));

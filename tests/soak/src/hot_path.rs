@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use tickscope::{Operand, op, profile};
+use tracing_subscriber::prelude::*;
 
 #[inline(never)]
 fn bare(value: u64) -> u64 {
@@ -34,6 +35,12 @@ fn operator(value: u64) -> u64 {
 }
 
 #[inline(never)]
+fn span(value: u64) -> u64 {
+    let _span = tracing::info_span!("span").entered();
+    black_box(value)
+}
+
+#[inline(never)]
 fn measured(call: fn(u64) -> u64, calls: u64) {
     (0..calls).for_each(|value| _ = black_box(call(value)));
 }
@@ -46,9 +53,17 @@ fn main() {
         "fields" => fields,
         "counter" => counter,
         "operator" => operator,
+        "layer" | "subscriber" => span,
         other => panic!("no call {other}"),
     };
     let _session = tickscope::init();
+    match arguments[0].as_str() {
+        "layer" => tracing_subscriber::registry().with(tickscope::layer()).init(),
+        "subscriber" => tickscope::subscriber().init(),
+        _ => {}
+    }
+    // With only one scope in the program, the compiler would inline the recorder into it.
+    tickscope::scope!("main");
     // The first call registers the site and the thread.
     call(0);
     measured(black_box(call), arguments[1].parse().expect("a count is given"));

@@ -10,6 +10,7 @@ use tracing_core::Metadata;
 use crate::platform::os::PerProcess;
 use crate::record;
 use crate::record::mirror::spans;
+use crate::record::names;
 use crate::record::registry;
 use crate::record::site::Site;
 
@@ -124,32 +125,51 @@ impl Callsite {
     }
 
     /// The callsite of `metadata`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(metadata: &'static Metadata<'static>) -> Option<&'static Self> {
         const SLOTS: usize = 128;
         type Slot = Cell<(usize, Option<&'static Callsite>)>;
         thread_local!(static RECENT: [Slot; SLOTS] = const { [const { Cell::new((0, None)) }; SLOTS] });
 
         let address = std::ptr::from_ref(metadata).addr();
-        RECENT.with(|recent| {
-            let slot = &recent[address / size_of::<Metadata<'_>>() % SLOTS];
-            if slot.get().0 != address {
-                // An allocator may make a span while this thread holds the lock that looking up takes.
-                if record::may_hold_locks() {
-                    record::count_interrupting_drop();
-                    return None;
-                }
-                slot.set((address, record::own_work(|| Self::look_up(address, metadata))));
-            }
-            slot.get().1
-        })
+        let index = address / size_of::<Metadata<'_>>() % SLOTS;
+        let (known, callsite) = RECENT.with(|recent| recent[index].get());
+        if known == address {
+            return callsite;
+        }
+        // An allocator may make a span while this thread holds the lock that looking up takes.
+        if record::may_hold_locks() {
+            record::count_interrupting_drop();
+            return None;
+        }
+        let callsite = Self::look_up(address, metadata);
+        RECENT.with(|recent| recent[index].set((address, callsite)));
+        callsite
     }
 
     #[cold]
+    #[inline(never)]
     fn look_up(address: usize, metadata: &'static Metadata<'static>) -> Option<&'static Self> {
         static ALL: PerProcess<HashMap<usize, &'static Callsite>> = PerProcess::empty();
-        let mut all = ALL.lock()?;
-        let entry = all.get_or_insert_default().entry(address);
-        Some(entry.or_insert_with(|| Box::leak(Box::new(Self::new(metadata)))))
+        record::own_work(|| {
+            let mut all = ALL.lock()?;
+            let entry = all.get_or_insert_default().entry(address);
+            Some(*entry.or_insert_with(|| &*Box::leak(Box::new(Self::new(metadata)))))
+        })
+    }
+}
+
+/// `site`, or one like it with the domain and name that fields gave.
+pub(super) fn renamed(
+    site: &'static Site,
+    domain: Option<&str>,
+    name: Option<&str>,
+) -> &'static Site {
+    match site.info.name {
+        Name::Given(own) if domain.is_some() || name.is_some() => {
+            let domain = domain.unwrap_or(site.info.domain());
+            names::site_named(&site.info, Some(domain), name.unwrap_or(own))
+        }
+        _ => site,
     }
 }

@@ -13,7 +13,7 @@ use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber}
 
 use crate::record;
 
-/// Whether this process has made a layer.
+/// Whether this process has made a layer or a subscriber.
 pub(super) static HAS_LAYER: AtomicBool = AtomicBool::new(false);
 
 /// A subscriber that wants nothing, and is never any thread's default.

@@ -5,7 +5,7 @@ use std::fmt;
 use tickscope_core::value::{Fields, Number, Stored, Value};
 use tracing_core::field::{Field, Visit};
 
-use crate::record;
+use crate::record::{self, FieldWriter};
 
 /// Gives a function each field's index and value.
 pub(super) struct EachField<F>(F);
@@ -58,6 +58,12 @@ impl<F: FnMut(usize, Value<'_>)> Visit for EachField<F> {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         self.0(field.index(), Value::Debug(value));
     }
+}
+
+/// Adds every field that `record` visits.
+#[inline]
+pub(super) fn add_fields(writer: &mut FieldWriter<'_>, record: impl FnOnce(&mut dyn Visit)) {
+    record(&mut EachField::new(|key, value| writer.add(key, value)));
 }
 
 /// The value of field `wanted` among those that `record` visits, if that is an unsigned integer.

@@ -36,6 +36,7 @@ mod scopes;
 #[cfg(feature = "server")]
 mod server;
 mod sessions;
+mod subscriber;
 mod surface;
 mod threads;
 mod trees;

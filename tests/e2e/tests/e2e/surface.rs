@@ -14,8 +14,9 @@ fn assert_covers(found: &Value, stored: &Value, place: &str) {
     match (found, stored) {
         (_, Value::Object(members)) => {
             for (key, figure) in members.iter().filter(|(key, _)| *key != "notes") {
-                // The stored tables lack the polls of calls that are still open.
-                if ["busy_ns", "polls"].contains(&key.as_str()) && stored["unfinished"] != 0 {
+                // Stored tables with no age of open calls also lack the polls of those.
+                let lacks_open = stored["unfinished"] != 0 && stored["oldest_open_ns"].is_null();
+                if ["busy_ns", "polls"].contains(&key.as_str()) && lacks_open {
                     assert!(found[key].as_u64() > figure.as_u64(), "{place}.{key}");
                 } else {
                     assert_covers(&found[key], figure, &format!("{place}.{key}"));
@@ -55,6 +56,13 @@ fn checkpoints_of_version_2_open_whole() {
         "checkpoint-2",
         &[("summary", 100), ("snapshot", 25), ("flight", 100)],
     );
+}
+
+#[test]
+fn captures_of_format_2_open_whole() {
+    let captures =
+        [("timeline", 6), ("killed", 6), ("summary", 6), ("snapshot", 25), ("flight", 25)];
+    assert_open_whole(&subject!(|| ()).run(), "format-2", &captures);
 }
 
 /// Checks the stored captures in `folder`, each of which has some steps of `sample`.
