@@ -1,8 +1,17 @@
 //! The workload that every contender runs. Each is a program of its own, since some peers start
 //! threads as soon as they are linked, and is called as `PROGRAM VARIANT SCOPES`.
 
+pub mod process;
+mod spread;
+mod tracy_viewer;
+pub mod tree;
+
 use std::hint::black_box;
+use std::num::NonZero;
 use std::time::Instant;
+
+pub use spread::Spread;
+pub use tracy_viewer::TracyViewer;
 
 /// Leaf calls under each parent scope.
 pub const CALLS_PER_PARENT: u64 = 1000;
@@ -12,6 +21,13 @@ pub fn arguments() -> (String, u64) {
     let mut arguments = std::env::args().skip(1);
     let variant = arguments.next().expect("a variant is given");
     (variant, arguments.next().and_then(|scopes| scopes.parse().ok()).expect("a count is given"))
+}
+
+/// The number of rounds that a driver's first argument asks for.
+pub fn rounds(usual: usize) -> usize {
+    let parse =
+        |word: String| word.parse::<NonZero<_>>().expect("ROUNDS is a positive number").get();
+    std::env::args().nth(1).map_or(usual, parse)
 }
 
 /// What a leaf does: enough that the call cannot be removed.
@@ -55,28 +71,5 @@ pub fn counter() -> u64 {
         let count;
         std::arch::asm!("mrs {}, cntvct_el0", out(reg) count);
         count
-    }
-}
-
-/// What a process used.
-pub struct Usage {
-    /// User and system time.
-    pub cpu_ns: f64,
-    pub peak_bytes: f64,
-}
-
-/// Waits for `child`, which must succeed.
-pub fn wait_with_usage(child: std::process::Child) -> Usage {
-    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
-    // SAFETY: both pointers are writable, and all zeros is a valid `rusage`.
-    let usage = unsafe {
-        libc::wait4(child.id() as i32, &mut status, 0, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    assert_eq!(status, 0, "a program failed");
-    let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
-    Usage {
-        cpu_ns: nanos(usage.ru_utime) + nanos(usage.ru_stime),
-        peak_bytes: usage.ru_maxrss as f64 * 1024.0,
     }
 }

@@ -2,13 +2,16 @@
 
 use std::future::poll_fn;
 use std::hint::black_box;
+use std::path::Path;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
+use std::{env, fs};
 
-use tickscope::{Operand, op, profile};
+use tickscope::{Operand, op, profile, scope};
+use tickscope_bench::tree::{Functions, Tree, Work};
 use tickscope_bench::{
-    CALLS_PER_PARENT, arguments, call_leaves, measure, measure_on_two_threads, work,
+    CALLS_PER_PARENT, arguments, call_leaves, functions, measure, measure_on_two_threads, work,
 };
 
 #[profile]
@@ -26,6 +29,12 @@ fn other_leaf(value: u64) -> u64 {
 #[profile(fields(value, half = value / 2))]
 #[inline(never)]
 fn leaf_with_fields(value: u64) -> u64 {
+    work(value)
+}
+
+#[inline(never)]
+fn counter(value: u64) -> u64 {
+    tickscope::counter!("level", value);
     work(value)
 }
 
@@ -64,43 +73,20 @@ fn poll_once(task: Pin<&mut impl Future>) -> bool {
     task.poll(&mut Context::from_waker(Waker::noop())).is_ready()
 }
 
-/// A random call tree over 64 functions, each of which works for up to a few microseconds.
-struct Tree {
-    random: fastrand::Rng,
-    scopes_left: u64,
-}
+const TREE: Functions = functions!(scope);
 
-macro_rules! functions {
-    ($($row:literal)*) => { [$(functions!($row: "0" "1" "2" "3" "4" "5" "6" "7")),*] };
-    ($row:literal: $($column:literal)*) => {
-        [$(|tree: &mut Tree, depth| {
-            tickscope::scope!(concat!("f", $row, $column));
-            tree.descend(depth);
-        }),*]
-    };
-}
-
-impl Tree {
-    fn call(&mut self, depth: u32) {
-        type Function = fn(&mut Tree, u32);
-        const FUNCTIONS: [[Function; 8]; 8] = functions!("0" "1" "2" "3" "4" "5" "6" "7");
-        self.scopes_left -= 1;
-        FUNCTIONS[self.random.usize(..8)][self.random.usize(..8)](self, depth);
-    }
-
-    fn work(&mut self) {
-        (0..1u64 << self.random.u32(..12)).for_each(|step| _ = black_box(step));
-    }
-
-    fn descend(&mut self, depth: u32) {
-        self.work();
-        for _ in 0..if depth < 12 { self.random.u32(..4) } else { 0 } {
-            if self.scopes_left > 0 {
-                self.call(depth + 1);
-                self.work();
-            }
-        }
-    }
+/// Prints the CPU time of the collector, in nanoseconds, once it has counted all of `scopes`.
+fn print_collector_cpu(scopes: u64) {
+    let counted: u64 = tickscope::stats().rows().iter().map(|row| row.count).sum();
+    assert!(counted >= scopes, "only {counted} of {scopes} scopes were counted");
+    let read = |thread: &Path, name| fs::read_to_string(thread.join(name)).unwrap_or_default();
+    let collector = fs::read_dir("/proc/self/task")
+        .expect("Linux lists the threads")
+        .map(|thread| thread.expect("a thread has a folder").path())
+        .find(|thread| read(thread, "comm") == "tickscope\n")
+        .expect("a session has a collector");
+    let times = read(&collector, "schedstat");
+    println!("{}", times.split_whitespace().next().expect("the kernel keeps CPU times"));
 }
 
 fn main() {
@@ -114,23 +100,21 @@ fn main() {
             parent(|value| if value % 2 == 0 { leaf(value) } else { other_leaf(value) })
         }),
         "fields" => measure(scopes, || parent(leaf_with_fields)),
+        "counter" => measure(scopes, || parent(counter)),
         "operator" => measure(scopes, || parent(operator)),
         "poll" => measure(scopes, || {
             let mut task = pin!(task());
             while !poll_once(task.as_mut()) {}
         }),
-        "tree" => {
-            let mut tree = Tree { random: fastrand::Rng::with_seed(1), scopes_left: scopes };
-            measure(CALLS_PER_PARENT, || {
-                while tree.scopes_left > 0 {
-                    tree.call(0);
-                }
-            });
-        }
+        "tree" => Tree::measure(&TREE, Work::Random, scopes),
+        "nested" => Tree::measure(&TREE, Work::None, scopes),
         "empty" => {
             drop(session);
             println!("{}", started.elapsed().as_nanos());
         }
         other => panic!("no variant {other}"),
+    }
+    if env::var("TICKSCOPE_MODE").is_ok_and(|mode| mode == "summary") {
+        print_collector_cpu(scopes);
     }
 }

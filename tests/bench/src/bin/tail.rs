@@ -1,13 +1,15 @@
 //! The slowest of many scopes, each timed by itself, beside two clock reads timed the same way.
+//!
+//! Usage: `tail [ROUNDS]`.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use tickscope::{Config, Mode, profile};
-use tickscope_bench::{counter, work};
+use tickscope_bench::process::scratch_folder;
+use tickscope_bench::{Spread, counter, rounds, work};
 
 const CALLS: usize = 10_000_000;
-const ROUNDS: usize = 7;
 
 #[profile]
 #[inline(never)]
@@ -38,27 +40,25 @@ fn tail(call: fn(u64) -> u64, ticks: &mut [u32]) -> [f64; 4] {
 }
 
 fn main() {
-    let own = std::env::current_exe().expect("it has a path");
-    let folder = tempfile::tempdir_in(own.parent().expect("a path has a folder"))
-        .expect("a folder can be made");
-    let modes = [None, Some(Mode::Timeline), Some(Mode::Summary), Some(Mode::Flight)];
-    let (mut ticks, mut rounds) = (vec![1; CALLS], Vec::new());
-    for _ in 0..ROUNDS {
-        rounds.push(modes.map(|mode| {
-            let Some(mode) = mode else { return tail(floor, &mut ticks) };
-            let config =
-                Config::new().output(folder.path().join("run.ticks")).mode(mode).quiet(true);
-            let _session = config.start().expect("it can record");
-            tail(scope, &mut ticks)
-        }));
+    let (folder, mut ticks) = (scratch_folder(), vec![1; CALLS]);
+    let mut measure = |mode: Option<Mode>| {
+        let Some(mode) = mode else { return tail(floor, &mut ticks) };
+        let config = Config::new().output(folder.path().join("run.ticks")).mode(mode).quiet(true);
+        let _session = config.start().expect("it can record");
+        tail(scope, &mut ticks)
+    };
+    let mut rows = [None, Some(Mode::Timeline), Some(Mode::Summary), Some(Mode::Flight)]
+        .map(|mode| (mode, Vec::new()));
+    for _ in 0..rounds(7) {
+        let mut order = rows.each_mut();
+        fastrand::shuffle(&mut order);
+        order.into_iter().for_each(|(mode, runs)| runs.push(measure(*mode)));
     }
-    println!("| | Median, ns | p99 | p99.99 | Worst |\n|---|--:|--:|--:|--:|");
-    for (row, mode) in modes.iter().enumerate() {
-        let [median, p99, p9999, worst] = [0, 1, 2, 3].map(|column| {
-            let mut figures: Vec<_> = rounds.iter().map(|round| round[row][column]).collect();
-            figures.sort_by(f64::total_cmp);
-            figures[ROUNDS / 2]
-        });
+    println!("| | Median, ns | p99, ns | p99.99, ns | Worst, µs |\n|---|--:|--:|--:|--:|");
+    for (mode, runs) in rows {
+        let [median, p99, p9999] =
+            [0, 1, 2].map(|column| Spread::of(runs.iter().map(|run| run[column])));
+        let worst = Spread::of(runs.iter().map(|run| run[3] / 1e3));
         let name = mode.map_or("Floor".to_owned(), |mode| format!("{mode:?} mode"));
         println!("| {name} | {median:.0} | {p99:.0} | {p9999:.0} | {worst:.0} |");
     }

@@ -1,6 +1,6 @@
-//! Tracy's client with no viewer attached, so that it keeps everything in memory.
+//! Tracy's client. With no viewer attached, it keeps everything in memory.
 
-use tickscope_bench::{arguments, call_leaves, measure, work};
+use tickscope_bench::{TracyViewer, arguments, call_leaves, measure, work};
 
 #[inline(never)]
 fn leaf(value: u64) -> u64 {
@@ -10,6 +10,7 @@ fn leaf(value: u64) -> u64 {
 
 fn main() {
     let _client = tracy_client::Client::start();
+    let _viewer = TracyViewer::if_requested();
     measure(arguments().1, || {
         let _zone = tracy_client::span!("parent");
         call_leaves(leaf);

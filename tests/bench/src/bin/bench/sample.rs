@@ -1,82 +1,57 @@
 //! One run of one contender, in a fresh process and an empty folder.
 
-use std::io::Read;
+use std::collections::HashMap;
 
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::{env, fs};
+use tickscope_bench::TracyViewer;
+use tickscope_bench::process::{self, Finished, scratch_folder, sibling, size_of_files};
 
-use tickscope_bench::{Usage, wait_with_usage};
+use crate::contenders::Contender;
 
-#[derive(Clone, Copy)]
-pub struct Contender {
-    pub label: &'static str,
-    pub program: &'static str,
-    pub variant: &'static str,
-    /// The value of `TICKSCOPE`.
-    pub outputs: &'static str,
-    /// The value of `TICKSCOPE_MODE`.
-    pub mode: &'static str,
-    pub scopes: u64,
-}
-
+/// Per scope, except for the peak.
 #[derive(Clone, Copy)]
 pub struct Sample {
-    /// What the program printed: the time of its loop.
+    /// The time of the program's loop.
     pub thread_ns: f64,
     /// User and system time of the whole process.
     pub cpu_ns: f64,
+    /// CPU time of the thread `tickscope`. Only summary mode reports it.
+    pub collector_ns: Option<f64>,
     pub file_bytes: f64,
     pub peak_bytes: f64,
 }
 
-impl Contender {
-    pub fn run(&self, scopes: u64) -> Sample {
-        let own = env::current_exe().expect("the driver has a path");
-        // Beside the programs, and so on a real disk where the temporary folder may be memory.
-        let folder = tempfile::tempdir_in(own.parent().expect("a path has a folder"))
-            .expect("a folder can be made");
-        let mut child = Command::new(own.with_file_name(self.program))
-            .args([self.variant, &scopes.to_string()])
-            .current_dir(folder.path())
-            .env_clear()
-            .envs([
-                ("TICKSCOPE", self.outputs),
-                ("TICKSCOPE_MODE", self.mode),
-                ("TICKSCOPE_MAX_JSON", "off"),
-                ("HOTPATH_METRICS_SERVER_OFF", "1"),
-            ])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap_or_else(|error| {
-                panic!("cannot run {}: {error}; use tests/bench/run", self.program)
-            });
-        let mut printed = String::new();
-        child
-            .stdout
-            .take()
-            .expect("it is piped")
-            .read_to_string(&mut printed)
-            .expect("it prints text");
+/// One sample of each chosen contender, by its label. Ratios are taken within a round, because the
+/// machine's speed drifts between them.
+pub type Round = HashMap<&'static str, Sample>;
 
-        let Usage { cpu_ns, peak_bytes } = wait_with_usage(child);
-        Sample {
-            thread_ns: printed
-                .lines()
-                .next()
-                .and_then(|line| line.parse().ok())
-                .expect("it prints a number"),
-            cpu_ns,
-            file_bytes: size_of_files(folder.path()) as f64,
-            peak_bytes,
+impl Sample {
+    /// The process's CPU time leaves out what a run of no scopes takes.
+    pub fn take(contender: &Contender) -> Self {
+        let (full, file_bytes) = run(contender, contender.scopes);
+        let (idle, _) = run(contender, 0);
+        let scopes = contender.scopes.max(1) as f64;
+        Self {
+            thread_ns: full.number(0).expect("it prints its time") / scopes,
+            cpu_ns: (full.cpu_ns - idle.cpu_ns) / scopes,
+            collector_ns: full.number(1).map(|nanos| nanos / scopes),
+            file_bytes: file_bytes as f64 / scopes,
+            peak_bytes: full.peak_bytes,
         }
     }
 }
 
-fn size_of_files(folder: &Path) -> u64 {
-    let entries = fs::read_dir(folder).expect("the folder is there");
-    entries
-        .map(|entry| entry.and_then(|entry| entry.metadata()).expect("a file has a size").len())
-        .sum()
+/// Also gives the size of the files that it left.
+fn run(contender: &Contender, scopes: u64) -> (Finished, u64) {
+    let folder = scratch_folder();
+    let mut command = sibling(contender.program);
+    command.args([contender.variant, &scopes.to_string()]).current_dir(&folder).envs([
+        ("TICKSCOPE", contender.outputs),
+        ("TICKSCOPE_MODE", contender.mode),
+        ("TICKSCOPE_MAX_JSON", "off"),
+        ("HOTPATH_METRICS_SERVER_OFF", "1"),
+    ]);
+    if contender.variant == "viewer" {
+        TracyViewer::request(&mut command);
+    }
+    (process::run(&mut command), size_of_files(&folder))
 }
