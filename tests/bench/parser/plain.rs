@@ -1,0 +1,7 @@
+//! The parser with no profiler.
+
+mod workload;
+
+fn main() {
+    workload::measure(|| ());
+}
