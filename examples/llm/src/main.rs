@@ -2,6 +2,7 @@
 //!
 //! `TICKSCOPE=trace.json,table,graph.svg` leaves a timeline, a table and the graph of the last step.
 
+mod estimate;
 mod model;
 mod overhead;
 
