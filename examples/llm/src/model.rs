@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use candle_core::{DType, Device, Result, Tensor};
+use arrayvec::ArrayString;
+use candle_core::{DType, Device, Error, Result, Tensor};
 use candle_nn::{VarBuilder, ops, rotary_emb};
 use serde::Deserialize;
 use tickscope::{Operand, op, profile};
@@ -27,23 +28,6 @@ pub fn describe(tensor: &Tensor) -> Operand {
     Operand::new(std::ptr::from_ref(&*storage).addr() as u64, tensor.dims())
 }
 
-#[profile(
-    op = "MUL_MAT",
-    name = format_args!("{}-{}", name.0, name.1),
-    with = describe,
-    inputs = [weight, x],
-    bytes = 4 * weight.elem_count(),
-    flops = 2 * weight.elem_count() * x.dims()[0],
-)]
-fn linear(name: (&str, usize), weight: &Tensor, x: &Tensor) -> Result<Tensor> {
-    x.matmul(&weight.t()?)
-}
-
-#[profile(op = "ADD", name = format_args!("{}-{}", name.0, name.1), with = describe, inputs = [x, residual])]
-fn add(name: (&str, usize), x: &Tensor, residual: &Tensor) -> Result<Tensor> {
-    x + residual
-}
-
 /// What one layer has computed for the tokens so far, as `[1, heads, tokens, size]`.
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -60,7 +44,8 @@ struct Step {
 }
 
 struct Layer {
-    number: usize,
+    /// The end of its operators' names, such as `-12`.
+    suffix: ArrayString<8>,
     norms: [Tensor; 2],
     /// Queries, keys, values and output.
     attention: [Tensor; 4],
@@ -77,29 +62,55 @@ impl Layer {
             |name| get(&format!("mlp.{name}_proj")),
         );
         Ok(Self {
-            number,
+            suffix: ArrayString::try_from(format_args!("-{number}")).map_err(Error::wrap)?,
             norms: [get("input_layernorm")?, get("post_attention_layernorm")?],
             attention: [attention("q")?, attention("k")?, attention("v")?, attention("o")?],
             feed_forward: [mlp("gate")?, mlp("up")?, mlp("down")?],
         })
     }
 
-    #[profile(op = "RMS_NORM", name = format_args!("{name}-{}", self.number), with = describe, inputs = [x, weight])]
-    fn norm(&self, name: &str, x: &Tensor, weight: &Tensor, config: &Config) -> Result<Tensor> {
+    /// Such as `gate-12`. `format_args!` would be simpler, but the weights push its code out of the
+    /// caches between operators, and it then costs almost as much as recording them.
+    #[inline]
+    fn name(&self, stem: &str) -> ArrayString<32> {
+        let mut name = ArrayString::new();
+        name.push_str(stem);
+        name.push_str(&self.suffix);
+        name
+    }
+
+    #[profile(
+        op = "MUL_MAT",
+        name = self.name(stem).as_str(),
+        with = describe,
+        inputs = [weight, x],
+        bytes = 4 * weight.elem_count(),
+        flops = 2 * weight.elem_count() * x.dims()[0],
+    )]
+    fn linear(&self, stem: &str, weight: &Tensor, x: &Tensor) -> Result<Tensor> {
+        x.matmul(&weight.t()?)
+    }
+
+    #[profile(op = "ADD", name = self.name(stem).as_str(), with = describe, inputs = [x, residual])]
+    fn add(&self, stem: &str, x: &Tensor, residual: &Tensor) -> Result<Tensor> {
+        x + residual
+    }
+
+    #[profile(op = "RMS_NORM", name = self.name(stem).as_str(), with = describe, inputs = [x, weight])]
+    fn norm(&self, stem: &str, x: &Tensor, weight: &Tensor, config: &Config) -> Result<Tensor> {
         ops::rms_norm(x, weight, config.rms_norm_eps)
     }
 
-    #[profile(op = "ROPE", name = format_args!("{name}-{}", self.number), with = describe, inputs = [x, &step.cos, &step.sin])]
-    fn rotate(&self, name: &str, x: &Tensor, step: &Step) -> Result<Tensor> {
+    #[profile(op = "ROPE", name = self.name(stem).as_str(), with = describe, inputs = [x, &step.cos, &step.sin])]
+    fn rotate(&self, stem: &str, x: &Tensor, step: &Step) -> Result<Tensor> {
         rotary_emb::rope(&x.contiguous()?, &step.cos, &step.sin)
     }
 
-    fn remember(&self, name: &str, cache: &mut Option<Tensor>, new: &Tensor) -> Result<Tensor> {
+    fn remember(&self, stem: &str, cache: &mut Option<Tensor>, new: &Tensor) -> Result<Tensor> {
         let parts: Vec<_> = cache.iter().chain([new]).collect();
-        let name = format_args!("{name}-{}", self.number);
         let all = op!(
             "CONCAT",
-            name = name,
+            name = self.name(stem).as_str(),
             with = describe,
             inputs = &parts,
             Tensor::cat(&parts, 2)?.contiguous()?
@@ -114,22 +125,21 @@ impl Layer {
         cache: &mut Cache,
         config: &Config,
     ) -> Result<Tensor> {
-        let ([q, k, v, out], layer, tokens) = (&self.attention, self.number, x.dim(0)?);
+        let ([q, k, v, out], tokens) = (&self.attention, x.dim(0)?);
         let (heads, groups) = (config.num_attention_heads, config.num_key_value_heads);
         let size = config.hidden_size / heads;
         // Views, which need no operator of their own.
         let by_head = |x: Tensor| x.reshape((1, tokens, (), size))?.transpose(1, 2);
-        let q = self.rotate("q_rope", &by_head(linear(("q", layer), q, x)?)?, step)?;
-        let k = self.rotate("k_rope", &by_head(linear(("k", layer), k, x)?)?, step)?;
+        let q = self.rotate("q_rope", &by_head(self.linear("q", q, x)?)?, step)?;
+        let k = self.rotate("k_rope", &by_head(self.linear("k", k, x)?)?, step)?;
         let k = self.remember("k_cache", &mut cache.keys, &k)?;
-        let v =
-            self.remember("v_cache", &mut cache.values, &by_head(linear(("v", layer), v, x)?)?)?;
+        let v = self.remember("v_cache", &mut cache.values, &by_head(self.linear("v", v, x)?)?)?;
 
         // The heads that share their keys are multiplied with them together.
         let q = q.reshape((1, groups, (), size))?;
         let scores = op!(
             "MUL_MAT",
-            name = format_args!("scores-{layer}"),
+            name = self.name("scores").as_str(),
             with = describe,
             inputs = [&q, &k],
             q.matmul(&k.t()?)?
@@ -138,7 +148,7 @@ impl Layer {
         let inputs = [&scores].into_iter().chain(&step.mask);
         let shares = op!(
             "SOFT_MAX",
-            name = format_args!("shares-{layer}"),
+            name = self.name("shares").as_str(),
             with = describe,
             inputs = inputs,
             {
@@ -154,7 +164,7 @@ impl Layer {
         let shares = shares.reshape((1, groups, heads / groups * tokens, ()))?;
         let mixed = op!(
             "MUL_MAT",
-            name = format_args!("mixed-{layer}"),
+            name = self.name("mixed").as_str(),
             with = describe,
             inputs = [&shares, &v],
             {
@@ -165,7 +175,7 @@ impl Layer {
                     .reshape((tokens, ()))?
             }
         );
-        linear(("attn_out", layer), out, &mixed)
+        self.linear("attn_out", out, &mixed)
     }
 
     fn forward(
@@ -175,21 +185,20 @@ impl Layer {
         cache: &mut Cache,
         config: &Config,
     ) -> Result<Tensor> {
-        let ([gate, up, down], layer) = (&self.feed_forward, self.number);
+        let [gate, up, down] = &self.feed_forward;
         let attended =
             self.attend(&self.norm("attn_norm", x, &self.norms[0], config)?, step, cache, config)?;
-        let x = add(("ffn_in", layer), &attended, x)?;
+        let x = self.add("ffn_in", &attended, x)?;
         let normed = self.norm("ffn_norm", &x, &self.norms[1], config)?;
-        let (gate, up) =
-            (linear(("gate", layer), gate, &normed)?, linear(("up", layer), up, &normed)?);
+        let (gate, up) = (self.linear("gate", gate, &normed)?, self.linear("up", up, &normed)?);
         let gated = op!(
             "SWIGLU",
-            name = format_args!("gated-{layer}"),
+            name = self.name("gated").as_str(),
             with = describe,
             inputs = [&gate, &up],
             (gate.silu()? * &up)?
         );
-        add(("out", layer), &linear(("down", layer), down, &gated)?, &x)
+        self.add("out", &self.linear("down", down, &gated)?, &x)
     }
 }
 
