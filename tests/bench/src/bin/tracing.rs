@@ -33,6 +33,7 @@ fn main() {
         "none" => {}
         "empty" => registry().with(EmptyLayer).init(),
         "layer" => registry().with(tickscope::layer()).init(),
+        "subscriber" => tracing::subscriber::set_global_default(tickscope::subscriber()).unwrap(),
         "chrome" => {
             let (layer, flush) =
                 tracing_chrome::ChromeLayerBuilder::new().file("trace.json").build();
