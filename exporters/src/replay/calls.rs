@@ -1,6 +1,7 @@
 //! Calls that run in several stretches, perhaps on several threads: futures and `tracing` spans.
 
 mod ending;
+mod live;
 mod saved;
 
 use rustc_hash::FxHashMap;
@@ -10,183 +11,14 @@ use tickscope_core::{Kind, Nanos, SpanId};
 use super::model::AnyModel;
 use super::stack::{Key, Open, Stack, Times};
 use crate::model::{
-    Counted, Detail, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex, Shape, SiteIndex,
-    Slice, Step, TrackIndex,
+    Detail, Drawn, Ending, GroupIndex, PathId, Point, Shape, SiteIndex, Step, TrackIndex,
 };
+use live::{Enclosing, Live, Spare};
 
 /// How many closed spans can still be the start of an arrow.
 const REMEMBERED_SPANS: usize = 1021;
 /// How many durations of polls a call holds back, since a later field may change its group.
 const HELD_POLLS: usize = 16;
-
-/// What a call is inside, of its own row.
-#[derive(Clone, Copy, Debug)]
-enum Enclosing {
-    Scope,
-    Call(Key),
-}
-
-#[derive(Debug)]
-struct Live {
-    site: SiteIndex,
-    row: RowIndex,
-    group: Option<GroupIndex>,
-    /// Where it was made, or else first ran.
-    made: Point,
-    /// It stays `None` for a span whose entries are calls of their own.
-    first_run: Option<Point>,
-    latest_run: Option<Point>,
-    latest_end: Nanos,
-    /// Stretches that have begun and not ended.
-    running: u64,
-    /// Whether the recording ended during one of them.
-    is_interrupted: bool,
-    polling: Polling,
-    /// The durations of the polls that the statistics do not have yet.
-    polls: Vec<Nanos>,
-    own: Nanos,
-    intervals: u64,
-    enclosing: Option<Enclosing>,
-    /// Whether its latest stretch is inside another call of its row, and of its group.
-    is_nested: [bool; 2],
-    /// The time of such stretches, which the other call has as its own busy time.
-    nested_busy: [Nanos; 2],
-    /// What scopes of its row inside it have added to the total.
-    credited_inside: Nanos,
-    /// What nested calls add to the totals of its row and its group if this call never finishes.
-    deferred_total: Nanos,
-    deferred_group_total: Nanos,
-    fields: Vec<u8>,
-    /// A span's first stretch. It is a scope if no other follows, and a poll if one does.
-    held: Option<(Point, Nanos, Shape)>,
-    frame: Option<u64>,
-    /// Where the arrow starts if it first runs on another thread.
-    parent: Option<Point>,
-    /// Its explicit parent, and where that is in the call tree.
-    parent_span: Option<(SpanId, PathId)>,
-    /// The span that it was made in or under, which cannot close before it does.
-    keeps_open: Option<SpanId>,
-    /// Whether a span that keeps it open has run outside it since it was last entered.
-    is_outlived: bool,
-    /// Where its latest stretch is in the call tree.
-    path: Option<PathId>,
-    /// Spans that it follows from, waiting for it to run.
-    causes: Vec<SpanId>,
-    /// Its first wake since its latest stretch began.
-    woken: Option<Nanos>,
-}
-
-impl Live {
-    fn new(site: SiteIndex, row: RowIndex, made: Point) -> Self {
-        Self {
-            site,
-            row,
-            group: None,
-            made,
-            first_run: None,
-            latest_run: None,
-            latest_end: made.time,
-            running: 0,
-            is_interrupted: false,
-            polling: Polling::default(),
-            polls: Vec::new(),
-            own: Nanos::ZERO,
-            intervals: 0,
-            enclosing: None,
-            is_nested: [false; 2],
-            nested_busy: [Nanos::ZERO; 2],
-            keeps_open: None,
-            is_outlived: false,
-            credited_inside: Nanos::ZERO,
-            deferred_total: Nanos::ZERO,
-            deferred_group_total: Nanos::ZERO,
-            fields: Vec::new(),
-            held: None,
-            frame: None,
-            parent: None,
-            parent_span: None,
-            path: None,
-            causes: Vec::new(),
-            woken: None,
-        }
-    }
-
-    fn slice(&self, (start, duration, shape): (Point, Nanos, Shape), ending: Ending) -> Slice<'_> {
-        Slice { site: self.site, start, duration, shape, ending, fields: Fields(&self.fields) }
-    }
-
-    fn draw_poll(&self, (start, duration, shape): (Point, Nanos, Shape), model: &mut AnyModel<'_>) {
-        let shape = match shape {
-            Shape::Scope { depth } => Shape::Poll { depth, wake_delay: Nanos::ZERO },
-            other => other,
-        };
-        model.sink.slice(&model.catalog, &self.slice((start, duration, shape), Ending::Finished));
-    }
-
-    fn begin_stretch(&mut self, at: Point, is_poll: bool, model: &mut AnyModel<'_>) {
-        if let Some(first) = self.held.take() {
-            self.draw_poll(first, model);
-            model.catalog.note_async_spans(self.row);
-        }
-        self.polling.polls += u64::from(is_poll);
-        self.running += 1;
-        self.latest_run = Some(at);
-    }
-
-    fn pass_on_polls(&mut self, model: &mut AnyModel<'_>) {
-        let start = self.first_run.unwrap_or(self.made);
-        if model.catalog.window.contains(start.time) {
-            model.count(Counted::Polls(self.row, self.group, &self.polls));
-            let so_far = (start, self.latest_end.minus(start.time), Shape::Overhang);
-            let call = &self.slice(so_far, Ending::Unfinished);
-            model.draw(Drawn::Detail(Detail::Polls(call, self.group, &self.polls)));
-        }
-        self.polls.clear();
-    }
-
-    /// Counts a poll that is in the window, if its call began before that.
-    fn count_if_earlier(&self, start: Nanos, duration: Nanos, model: &mut AnyModel<'_>) {
-        let window = model.catalog.window;
-        if self.first_run.is_some_and(|first| first.time < window.from) && window.contains(start) {
-            let busy =
-                self.is_nested.map(|is_nested| if is_nested { Nanos::ZERO } else { duration });
-            model.count(Counted::Polls(self.row, self.group, &[duration]));
-            let polling = busy.map(|busy| Polling { busy, polls: 1, ..Polling::default() });
-            model.count(Counted::EarlierCall(self.row, self.group, polling));
-        }
-    }
-
-    /// How long a span's stretch had to wait for its turn: as its own task was woken, or else as the
-    /// poll around it was, if the span was waiting then.
-    fn span_wake_delay(&mut self, now: Nanos, stack: &Stack) -> Nanos {
-        let delay_of = |open: &Open| {
-            let delay = open.rare.as_ref()?.wake_delay;
-            (delay > Nanos::ZERO).then_some((open.start, delay))
-        };
-        let shared = || {
-            let (start, delay) = self.first_run.and_then(|_| stack.nearest().find_map(delay_of))?;
-            (self.latest_end <= start).then_some(delay)
-        };
-        let delay = self.woken.map(|woken| now.minus(woken)).or_else(shared);
-        self.woken = None;
-        delay.unwrap_or_default()
-    }
-
-    /// Lists the stretch that has just begun on `stack` in the call tree. One that runs away from its
-    /// explicit parent goes under that; one that joins another thread's stretch goes beside that.
-    fn list(&mut self, stack: &mut Stack, model: &mut AnyModel<'_>) {
-        if let Some(tree) = &mut model.tree {
-            let is_here = |span| stack.nearest().any(|open| open.key == Key::Span(span));
-            let parent = self.parent_span.filter(|(span, _)| !is_here(*span)).map(|(_, path)| path);
-            let joined = self.path.filter(|_| self.running > 0).map(|path| tree.caller_of(path));
-            parent.or(joined).inspect(|parent| stack.list_under(*parent, tree));
-        }
-        if self.group.is_some() {
-            stack.group_innermost(self.group, &mut model.tree);
-        }
-        self.path = stack.open().last().map(|open| open.path);
-    }
-}
 
 /// How a stretch began.
 pub(super) struct Run {
@@ -202,6 +34,7 @@ pub(super) struct Run {
 pub(super) struct Calls {
     live: FxHashMap<Key, Box<Live>>,
     closed_spans: Vec<Option<(SpanId, Point)>>,
+    spare: Spare,
 }
 
 impl Calls {
@@ -325,16 +158,14 @@ impl Calls {
             self.end_unclosed(Key::Span(span), at.time, Ending::Finished, model);
         }
         let is_task = model.catalog[site].is_task;
-        let live = Live {
-            parent,
-            keeps_open: parent_span.or_else(current).filter(|_| !is_task),
-            woken: is_task.then_some(at.time),
-            parent_span: parent_span.and_then(|span| Some((span, self.path_of(span, model)?))),
-            group: model.group_of(site, fields.0),
-            fields: fields.0.to_vec(),
-            ..Live::new(site, model.catalog[site].row, at)
-        };
-        self.live.insert(Key::Span(span), live.into());
+        let mut live = self.spare.take(site, model.catalog[site].row, at);
+        live.parent = parent;
+        live.keeps_open = parent_span.or_else(current).filter(|_| !is_task);
+        live.woken = is_task.then_some(at.time);
+        live.parent_span = parent_span.and_then(|span| Some((span, self.path_of(span, model)?)));
+        live.group = model.group_of(site, fields.0);
+        live.fields.extend_from_slice(fields.0);
+        self.live.insert(Key::Span(span), live);
     }
 
     /// Draws an arrow from `cause` to the stretch of `span` that is running here, or to its next.
@@ -375,7 +206,7 @@ impl Calls {
         model: &mut AnyModel<'_>,
     ) {
         let (row, is_span) = (model.catalog[site].row, matches!(key, Key::Span(_)));
-        let live = self.live.entry(key).or_insert_with(|| Live::new(site, row, at).into());
+        let live = self.live.entry(key).or_insert_with(|| self.spare.take(site, row, at));
         let is_entry = is_span && model.catalog[site].counts_entries && live.first_run.is_none();
         let enclosing = stack
             .nearest()
@@ -407,7 +238,7 @@ impl Calls {
         }
         let parent = live.parent.take().filter(|parent| parent.track != at.track);
         let (keeps_open, made) = (live.keeps_open, live.made.time);
-        if live.frame.is_none() {
+        if live.frame.is_none() && (parent.is_some() || !live.causes.is_empty()) {
             let causes = std::mem::take(&mut live.causes);
             let causes = causes.into_iter().filter_map(|cause| self.anchor(cause));
             causes.chain(parent).for_each(|from| draw_flow(from, at, model));

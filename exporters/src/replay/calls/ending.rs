@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
 
-use super::{Calls, Enclosing, Live, REMEMBERED_SPANS};
+use super::live::{Enclosing, Live};
+use super::{Calls, REMEMBERED_SPANS};
 use crate::model::{
     Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Polling, Shape,
 };
@@ -72,6 +73,19 @@ impl Calls {
         model: &mut AnyModel<'_>,
     ) {
         let Some(mut live) = self.live.remove(&key) else { return };
+        self.pass_on(key, &mut live, now, ending, model);
+        self.spare.keep(live);
+    }
+
+    /// Draws and counts a call that has ended.
+    fn pass_on(
+        &mut self,
+        key: Key,
+        live: &mut Live,
+        now: Nanos,
+        ending: Ending,
+        model: &mut AnyModel<'_>,
+    ) {
         let is_span = matches!(key, Key::Span(_));
         // Where events were dropped, a close is likelier lost than still to come, unless the row is async.
         live.is_outlived |= model.health.has_own_drops && !live.is_interrupted;
@@ -101,11 +115,11 @@ impl Calls {
         };
         let drawn = live.held.map_or(duration, |(_, duration, _)| duration);
         model.sink.slice(&model.catalog, &live.slice((start, drawn, shape), ending));
-        if let Some(outer) = self.outer_of(&live).and_then(|(_, outer)| outer.first_run) {
+        if let Some(outer) = self.outer_of(live).and_then(|(_, outer)| outer.first_run) {
             model.draw(Drawn::Detail(Detail::Inside(outer.time)));
         }
 
-        let [total, group_total] = self.totals(&live, duration, ending);
+        let [total, group_total] = self.totals(live, duration, ending);
         if !model.catalog.window.contains(start.time) {
             return;
         }

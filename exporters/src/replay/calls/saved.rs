@@ -2,7 +2,8 @@
 
 use tickscope_core::{Nanos, SpanId};
 
-use super::{Calls, Enclosing, Live};
+use super::Calls;
+use super::live::{Enclosing, Live};
 use crate::checkpoint::schema::{self, Checkpoint};
 use crate::model::{Polling, Restoring, Saving, Shape, checked_count, saved_group};
 use crate::replay::stack::Key;
