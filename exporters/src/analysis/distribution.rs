@@ -93,6 +93,25 @@ fn bucket_of(value: u64, bits: u32) -> u64 {
     (u64::from(dropped) << (bits - 1)) + (value >> dropped)
 }
 
+/// The place of a duration in a dense distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct DenseBucket(u64);
+
+impl DenseBucket {
+    /// The same as [`bucket_of`] with [`DENSE_BITS`]; or one that no distribution has, if a float cannot hold
+    /// `value`. A float's exponent and first bits are the bucket, and converting is faster than counting
+    /// zeros without `lzcnt`.
+    #[inline(always)]
+    pub(super) fn of(Nanos(value): Nanos) -> Self {
+        const KEPT: u32 = DENSE_BITS - 1;
+        const FIRST: u64 = (f64::MAX_EXP as u64 + KEPT as u64 - 2) << KEPT;
+        let leading = (value as i64 as f64).to_bits() >> (f64::MANTISSA_DIGITS - DENSE_BITS);
+        // A small value is its own bucket, and a huge one is past the last.
+        let is_rounded = value.wrapping_sub(1 << KEPT) < (1 << f64::MANTISSA_DIGITS) - (1 << KEPT);
+        Self(std::hint::select_unpredictable(is_rounded, leading.wrapping_sub(FIRST), value))
+    }
+}
+
 fn middle_of(bucket: u64, bits: u32) -> Nanos {
     let dropped = (bucket >> (bits - 1)).saturating_sub(1);
     Nanos((bucket - (dropped << (bits - 1))) << dropped | (1 << dropped) >> 1)
@@ -108,14 +127,18 @@ impl Distribution {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, Nanos(value): Nanos, budget: &mut Budget) {
-        if let Self::Dense(counts) = self
-            && let Some(count) = counts.get_mut(bucket_of(value, DENSE_BITS) as usize)
-        {
-            *count += 1;
-        } else {
-            self.add_slowly(value, budget);
+    pub(super) fn add(&mut self, duration: Nanos, budget: &mut Budget) {
+        match self.count_of(DenseBucket::of(duration)) {
+            Some(count) => *count += 1,
+            None => self.add_slowly(duration.0, budget),
         }
+    }
+
+    /// The count in `bucket`, if it is dense and reaches that far.
+    #[inline(always)]
+    pub(super) fn count_of(&mut self, DenseBucket(bucket): DenseBucket) -> Option<&mut u64> {
+        let Self::Dense(counts) = self else { return None };
+        counts.get_mut(usize::try_from(bucket).ok()?)
     }
 
     fn add_slowly(&mut self, value: u64, budget: &mut Budget) {
@@ -271,6 +294,15 @@ mod tests {
             for (percent, found) in [50, 90, 99].into_iter().zip(distribution.percentiles([50, 90, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];
                 prop_assert!(found.0.abs_diff(exact) <= exact / 100, "p{percent}: {found:?} for {exact}");
+            }
+        }
+
+        #[test]
+        fn a_float_finds_the_same_dense_bucket(bits: u64, shift in 0..64) {
+            // A value of all ones is the likeliest to be rounded up into the next bucket.
+            for value in [bits >> shift, u64::MAX >> shift, 1u64 << shift, 0] {
+                let expected = if value < 1 << 53 { bucket_of(value, DENSE_BITS) } else { value };
+                prop_assert_eq!(DenseBucket::of(Nanos(value)), DenseBucket(expected));
             }
         }
 

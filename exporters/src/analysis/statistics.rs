@@ -15,9 +15,8 @@ use super::totals::{Context, RowTotals, Shared};
 use super::{RowSummary, Summary};
 use crate::checkpoint::schema;
 use crate::model::{
-    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, Health, Limits,
-    ProcessIndex, Restoring, RowIndex, Saving, SiteIndex, Slice, Wants, checked_count, pairs,
-    saved_group,
+    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Health, Limits,
+    PlainScope, ProcessIndex, Restoring, RowIndex, Saving, checked_count, pairs, saved_group,
 };
 use crate::sort::OrderBy;
 
@@ -40,21 +39,7 @@ pub struct Statistics {
     since: Nanos,
 }
 
-/// It draws nothing, but one of a row's slowest calls cannot be counted in a streak, which has no starts.
-impl DrawSink for Statistics {
-    fn wants(&self) -> Wants {
-        Wants::default()
-    }
-
-    #[inline]
-    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
-        self.calls.get(catalog[site].row.position())?.streak_limit()
-    }
-
-    #[inline]
-    fn slice(&mut self, _: &Catalog, _: &Slice<'_>) {}
-    fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}
-}
+impl DrawsNothing for Statistics {}
 impl CopiesNothing for Statistics {}
 
 impl CountSink for Statistics {
@@ -64,9 +49,16 @@ impl CountSink for Statistics {
         self.calls[call.row.position()].add(call, &mut self.shared);
     }
 
-    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
-        self.make_room(row);
-        self.calls[row.position()].add_streak(durations, &mut self.shared);
+    fn count_batch(&mut self, batch: &[PlainScope]) {
+        let mut rest = batch;
+        loop {
+            // Only an unusual call can spend memory, so the budget needs no check between the others.
+            if !self.shared.budget.is_overspent() {
+                rest = RowTotals::add_usual(&mut self.calls, rest);
+            }
+            let Some(unusual) = rest.split_off_first() else { return };
+            self.call(&unusual.call());
+        }
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {

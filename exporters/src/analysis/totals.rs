@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use tickscope_core::Nanos;
 
-use super::distribution::{Budget, Distribution};
+use super::distribution::{Budget, DenseBucket, Distribution};
 use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
 use crate::model::{
-    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling, ProcessIndex,
+    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, PlainScope, Polling, ProcessIndex,
 };
 
 const SLOWEST_FRAMES: usize = 3;
@@ -126,12 +126,6 @@ impl RowTotals {
 
     pub(super) fn has_open_calls(&self) -> bool {
         self.unfinished > 0
-    }
-
-    /// The longest scope that needs no more than its duration to be counted.
-    #[inline]
-    pub(super) fn streak_limit(&self) -> Option<Nanos> {
-        self.of_group(None).unwrap_or(self).slowest.threshold.0.checked_sub(1).map(Nanos)
     }
 
     #[inline]
@@ -287,27 +281,38 @@ impl RowTotals {
         }
     }
 
-    /// Adds finished calls that have nothing inside, and are within [`Self::streak_limit`].
-    pub(super) fn add_streak(&mut self, durations: &[Nanos], shared: &mut Shared) {
-        let Some(first) = durations.first() else { return };
-        if self.has_breakdown {
-            self.group(None, shared)
-                .into_iter()
-                .for_each(|totals| totals.add_streak(durations, shared));
-            self.extras()
-                .polls
-                .iter_mut()
-                .for_each(|polls| polls.add(durations, &mut shared.budget));
+    /// Adds `scopes` to their `rows` for as long as that changes only sums and a bucket, and gives the rest.
+    pub(super) fn add_usual<'a>(rows: &mut [Self], scopes: &'a [PlainScope]) -> &'a [PlainScope] {
+        let place_of = |scope: &PlainScope| (scope.row.position(), DenseBucket::of(scope.duration));
+        let Some(mut next) = scopes.first().map(place_of) else { return scopes };
+        let mut rest = scopes;
+        // Each bucket is found a scope ahead, so that adding to it need not wait for the conversion.
+        while let [scope, later @ ..] = rest {
+            let (row, bucket) =
+                std::mem::replace(&mut next, place_of(later.first().unwrap_or(scope)));
+            if rows.get_mut(row).and_then(|row| row.add_if_usual(scope, bucket)).is_none() {
+                break;
+            }
+            rest = later;
         }
-        let (mut min, mut max, mut sum) =
-            (if self.count == 0 { *first } else { self.min }, self.max, Nanos::ZERO);
-        for duration in durations {
-            (min, max, sum) = (min.min(*duration), max.max(*duration), sum + *duration);
-            self.durations.add(*duration, &mut shared.budget);
-        }
-        (self.min, self.max, self.count) = (min, max, self.count + durations.len() as u64);
-        self.intervals = self.intervals.saturating_add(durations.len() as u64);
-        [&mut self.total, &mut self.own, &mut self.sum].into_iter().for_each(|time| *time += sum);
+        rest
+    }
+
+    #[inline(always)]
+    fn add_if_usual(&mut self, scope: &PlainScope, bucket: DenseBucket) -> Option<()> {
+        let duration = scope.duration;
+        let is_usual = !self.has_breakdown
+            && self.min <= duration
+            && duration <= self.max
+            && duration < self.slowest.threshold;
+        let in_bucket = self.durations.count_of(bucket).filter(|_| is_usual)?;
+        self.count += 1;
+        self.total += scope.total;
+        self.sum += duration;
+        self.own += scope.own;
+        self.intervals = self.intervals.saturating_add(scope.intervals());
+        *in_bucket += 1;
+        Some(())
     }
 
     pub(super) fn add_polls(

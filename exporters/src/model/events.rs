@@ -160,6 +160,52 @@ impl Call<'_> {
     }
 }
 
+/// A finished scope that has no fields, is no frame and nests properly, as most do. It stands for both a
+/// [`Slice`] and a [`Call`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PlainScope {
+    /// Where it is in the program.
+    pub site: SiteIndex,
+    /// Where it is counted.
+    pub row: RowIndex,
+    /// How many are open around it.
+    pub depth: u32,
+    /// How many scopes are directly inside it.
+    pub children: u32,
+    /// When it began.
+    pub start: Nanos,
+    /// How long it lasted.
+    pub duration: Nanos,
+    /// Its time outside its children.
+    pub own: Nanos,
+    /// What it adds to its row's total.
+    pub total: Nanos,
+}
+
+impl PlainScope {
+    /// What is drawn of it.
+    #[inline(always)]
+    pub fn slice(&self, track: TrackIndex) -> Slice<'static> {
+        let Self { site, depth, start: time, duration, .. } = *self;
+        let (start, shape) = (Point { track, time }, Shape::Scope { depth });
+        Slice { site, start, duration, shape, ending: Ending::Finished, fields: Fields(&[]) }
+    }
+
+    /// What is counted of it.
+    #[inline(always)]
+    pub fn call(&self) -> Call<'static> {
+        let Self { row, start, duration, own, total, .. } = *self;
+        let intervals = self.intervals();
+        Call { own, total, group_total: total, intervals, ..Call::plain(row, start, duration) }
+    }
+
+    /// As [`Call::intervals`].
+    #[inline(always)]
+    pub fn intervals(&self) -> u64 {
+        u64::from(self.children) + 1
+    }
+}
+
 /// Work of the global allocator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Heap {

@@ -21,7 +21,8 @@ pub use catalog::{
     TrackIndex,
 };
 pub use events::{
-    Allocation, Call, Ending, Heap, InProgress, Marker, Point, Polling, Sample, Shape, Slice,
+    Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
+    Slice,
 };
 pub(crate) use fields::push_field;
 pub use fields::{Arguments, NamedFields, Plain};

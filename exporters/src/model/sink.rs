@@ -6,8 +6,8 @@
 use tickscope_core::{CallId, Nanos};
 
 use super::{
-    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, Point, Polling, ProcessIndex,
-    Restoring, RowIndex, Sample, SiteIndex, Slice,
+    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, PlainScope, Point, Polling,
+    ProcessIndex, Restoring, RowIndex, Sample, Slice, TrackIndex,
 };
 use crate::checkpoint::schema;
 
@@ -38,8 +38,8 @@ pub enum Counted<'a> {
 pub trait CountSink {
     /// Takes a call.
     fn call(&mut self, call: &Call);
-    /// Takes a streak: scopes with nothing inside that followed each other.
-    fn streak(&mut self, row: RowIndex, durations: &[Nanos]);
+    /// Takes the calls of a batch.
+    fn count_batch(&mut self, batch: &[PlainScope]);
     /// Takes any other event.
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>);
 }
@@ -88,11 +88,10 @@ pub struct Wants {
 pub trait DrawSink {
     /// The details that it uses at the moment.
     fn wants(&self) -> Wants;
-    /// The longest duration for which a childless scope of `site` may be counted in a streak, with no slice.
-    /// `None` if every scope needs a slice.
-    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos>;
     /// Takes a slice.
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>);
+    /// Takes the slices of a batch, whose calls come next.
+    fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]);
     /// Takes any other event.
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>);
 }
@@ -123,11 +122,9 @@ impl<S: DrawsNothing> DrawSink for S {
         Wants::default()
     }
 
-    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
-        Some(Nanos(u64::MAX))
-    }
-
     fn slice(&mut self, _: &Catalog, _: &Slice<'_>) {}
+
+    fn draw_batch(&mut self, _: &Catalog, _: TrackIndex, _: &[PlainScope]) {}
 
     fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}
 }

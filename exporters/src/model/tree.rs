@@ -16,6 +16,12 @@ impl PathId {
     /// Has no path of its own; what is directly under it has no caller.
     pub(crate) const ROOT: Self = Self(u32::MAX);
     pub(super) const LEFT_OUT: Self = Self(u32::MAX - 1);
+
+    /// One word for it and `number`, as the key of a cache.
+    #[inline(always)]
+    pub(crate) fn key_with(self, number: u32) -> u64 {
+        u64::from(self.0) << 32 | u64::from(number)
+    }
 }
 
 /// Which calls of a row a [`Path`] stands for.
@@ -67,7 +73,7 @@ pub struct CallTree {
     paths: Vec<Path>,
     children: FxHashMap<(PathId, RowIndex, Step), PathId>,
     /// A direct-mapped cache of `children`, which is several times as fast.
-    recent: Vec<Option<((PathId, RowIndex), PathId)>>,
+    recent: Box<[(u64, PathId); RECENT]>,
     corrections: FxHashMap<PathId, Corrections>,
     /// Calls that were left out for the size of the tree.
     pub left_out: u64,
@@ -80,7 +86,9 @@ pub struct CallTree {
 impl CallTree {
     /// An empty tree.
     pub fn new(limits: Limits) -> Self {
-        let (paths, children, recent, corrections) = Default::default();
+        let (paths, children, corrections) = Default::default();
+        // No row has the highest position, so this key matches nothing.
+        let recent = Box::new([(u64::MAX, PathId::ROOT); RECENT]);
         let max_paths = limits.paths;
         Self {
             max_paths,
@@ -117,25 +125,26 @@ impl CallTree {
     #[inline(always)]
     pub(crate) fn enter(&mut self, parent: PathId, row: RowIndex) -> PathId {
         let slot = (parent.0 as usize).wrapping_mul(31).wrapping_add(row.position()) % RECENT;
-        match self.recent.get(slot) {
-            Some(&Some((key, id))) if key == (parent, row) => id,
-            _ => self.enter_anew(parent, row, slot),
+        let key = parent.key_with(row.position() as u32);
+        if self.recent[slot].0 != key {
+            self.recent[slot] = (key, self.enter_anew(parent, row));
         }
+        self.recent[slot].1
     }
 
-    #[inline(never)]
-    fn enter_anew(&mut self, parent: PathId, row: RowIndex, slot: usize) -> PathId {
-        let id = self.find_or_add(parent, row, Step::Calls(None));
-        self.recent.resize(RECENT, None);
-        self.recent[slot] = Some(((parent, row), id));
-        id
+    #[cold]
+    fn enter_anew(&mut self, parent: PathId, row: RowIndex) -> PathId {
+        self.find_or_add(parent, row, Step::Calls(None))
     }
 
     pub(crate) fn find_or_add(&mut self, caller: PathId, row: RowIndex, step: Step) -> PathId {
+        if caller == PathId::LEFT_OUT {
+            return PathId::LEFT_OUT;
+        }
         if let Some(known) = self.children.get(&(caller, row, step)) {
             return *known;
         }
-        if self.paths.len() == self.max_paths || caller == PathId::LEFT_OUT {
+        if self.paths.len() == self.max_paths {
             return PathId::LEFT_OUT;
         }
         let id = PathId(self.paths.len() as u32);

@@ -12,7 +12,7 @@ use crate::files::Status;
 use crate::files::output::Sequential;
 use crate::model::{
     Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Grouping, Limits,
-    RowIndex, SiteIndex, Slice, Wants, Window,
+    PlainScope, Slice, TrackIndex, Wants, Window,
 };
 use crate::replay::Model;
 use crate::sort::OrderBy;
@@ -244,8 +244,9 @@ impl CountSink for Export {
         }
     }
 
-    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
-        self.statistics.streak(row, durations);
+    /// The traces have had these calls with their slices.
+    fn count_batch(&mut self, batch: &[PlainScope]) {
+        self.statistics.count_batch(batch);
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
@@ -283,16 +284,13 @@ impl DrawSink for Export {
         }
     }
 
-    #[inline]
-    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
-        self.timelines
-            .streak_limit(catalog, site)
-            .and_then(|_| self.statistics.streak_limit(catalog, site))
-    }
-
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         self.timelines.slice(catalog, slice);
+    }
+
+    fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        self.timelines.draw_batch(catalog, track, batch);
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {

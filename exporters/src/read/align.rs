@@ -6,8 +6,8 @@ use tickscope_core::Nanos;
 
 use super::{Input, ReadError};
 use crate::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, Ending, Point, Process,
-    RowIndex, Shape, SiteIndex, Slice, Wants,
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, Ending, PlainScope, Point,
+    Process, Shape, SiteIndex, Slice, TrackIndex, Wants,
 };
 use crate::replay::Model;
 
@@ -38,7 +38,7 @@ impl CopiesNothing for Finder<'_> {}
 impl CountSink for Finder<'_> {
     fn call(&mut self, _: &Call) {}
 
-    fn streak(&mut self, _: RowIndex, _: &[Nanos]) {}
+    fn count_batch(&mut self, _: &[PlainScope]) {}
 
     fn count(&mut self, _: &Catalog, _: Counted<'_>) {}
 }
@@ -46,10 +46,6 @@ impl CountSink for Finder<'_> {
 impl DrawSink for Finder<'_> {
     fn wants(&self) -> Wants {
         Wants::default()
-    }
-
-    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
-        None
     }
 
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
@@ -68,6 +64,10 @@ impl DrawSink for Finder<'_> {
                 Point { time: slice.start.time + slice.duration, ..slice.start },
             );
         }
+    }
+
+    fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        batch.iter().for_each(|scope| self.slice(catalog, &scope.slice(track)));
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {

@@ -118,7 +118,8 @@ impl Input {
         _ = file.unlock();
         let paths = || [Ok(self.path.clone()), self.path.canonicalize()].into_iter().flatten();
         let parts = paths().filter(|_| self.is_file()).find_map(|path| parts::find(&path));
-        let mut buffer = vec![0; READ_SIZE];
+        // Small enough to leave the statistics in the cache.
+        let mut buffer = vec![0; READ_SIZE / 4];
         for file in parts.as_deref().unwrap_or(std::slice::from_ref(file)) {
             loop {
                 match WithProgress(file, progress).read(&mut buffer) {

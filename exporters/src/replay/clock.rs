@@ -30,6 +30,28 @@ impl Rate {
     }
 }
 
+/// A part of one line, so short that its times need no wide or saturating arithmetic.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Segment {
+    len: u64,
+    rate: u64,
+    /// The time at its start: the whole nanoseconds, and the fraction in fixed point.
+    time: u64,
+    fraction: u64,
+}
+
+impl Segment {
+    /// Every segment starts before this time, and lasts less than `2^32` ns.
+    pub(super) const LATEST: Nanos = Nanos(1 << 62);
+
+    /// The same as [`ClockMap::time`], for ticks that count from its start; `None` past its end.
+    #[inline(always)]
+    pub(super) fn time(&self, Ticks(along): Ticks) -> Option<u64> {
+        (along < self.len)
+            .then(|| self.time + ((along * self.rate + self.fraction) >> FRACTION_BITS))
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct ClockMap {
     /// Added to every time, to place this process on the shared timeline.
@@ -97,6 +119,19 @@ impl ClockMap {
         }
     }
 
+    /// The segment from `ticks` on, if that is on the line used last.
+    #[inline]
+    pub(super) fn segment_from(&self, ticks: Ticks) -> Option<Segment> {
+        let (start, length, rate) = self.line;
+        let along = ticks.0.wrapping_sub(start.ticks.0);
+        let len = length.checked_sub(along)?.min((1 << 62) >> rate.0.max(1).ilog2());
+        let nanos = u128::from(along) * u128::from(rate.0);
+        let time = u128::from(start.time.0) + (nanos >> FRACTION_BITS);
+        let fraction = nanos as u64 & ((1 << FRACTION_BITS) - 1);
+        let segment = Segment { len, rate: rate.0, time: time as u64, fraction };
+        (time < Segment::LATEST.0.into()).then_some(segment)
+    }
+
     #[cold]
     fn time_on_another_line(&mut self, ticks: Ticks) -> Nanos {
         let after = self.pairs.partition_point(|pair| pair.ticks <= ticks);
@@ -130,6 +165,20 @@ mod tests {
         clock.add(pair(9000, 2000));
         let times = [2000, 3000, 6001, 13_000, 0].map(|ticks| clock.time(Ticks(ticks)).0);
         assert_eq!(times, [507, 1007, 1507, 3007, 0]);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_segment_agrees_with_its_clock(numbers: [u64; 5], shifts in proptest::array::uniform5(0..64)) {
+            let [offset, ticks, time, from, further] = std::array::from_fn(|at| numbers[at] >> shifts[at]);
+            let mut clock = ClockMap::new(Ticks(0), Nanos(offset));
+            clock.add(pair(ticks, time));
+            clock.time(Ticks(from));
+            let at = Ticks(from.wrapping_add(further));
+            if let Some(found) = clock.segment_from(Ticks(from)).and_then(|segment| segment.time(Ticks(further))) {
+                proptest::prop_assert_eq!(Nanos(found), clock.time(at));
+            }
+        }
     }
 
     #[test]

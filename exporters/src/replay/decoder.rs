@@ -1,58 +1,18 @@
 //! The loop over a thread's entries.
 
-use tickscope_core::capture::run::{Entries, Item};
-use tickscope_core::capture::{Keys, SiteDefinition};
+use tickscope_core::capture::run::{Entries, Item, Lengths};
 use tickscope_core::record::Record;
-use tickscope_core::{Kind, Nanos, SiteId, SpanId, Ticks};
+use tickscope_core::{Kind, SpanId, Ticks};
 
 use super::clock::ClockMap;
 use super::gpu::Gpus;
 use super::model::{AnyModel, Model};
 use super::pairing::{Pairing, ThreadIndex};
-use crate::model::{Catalog, Point, Sink, SiteIndex};
+use super::sites::Sites;
+use crate::model::{Point, Sink};
 
-/// A site that the reader makes up.
-pub(crate) fn made_up_site(id: SiteId, kind: Kind) -> SiteDefinition<'static> {
-    let (keys, budget) = (Keys::default(), Nanos::ZERO);
-    SiteDefinition { id, kind, domain: "", name: "", origin: "", file: "", line: 0, keys, budget }
-}
-
-/// The catalog's site for each id.
-#[derive(Debug, Default)]
-pub(crate) struct Sites(Vec<Option<SiteIndex>>);
-
-impl Sites {
-    pub(crate) fn define(
-        &mut self,
-        definition: &SiteDefinition<'_>,
-        catalog: &mut Catalog,
-    ) -> SiteIndex {
-        let position = definition.id.0.min(SiteId::MAX.0) as usize;
-        if self.0.len() <= position {
-            self.0.resize(position + 1, None);
-        }
-        *self.0[position].get_or_insert_with(|| catalog.define_site(definition))
-    }
-
-    #[inline]
-    pub(crate) fn get(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
-        match self.0.get(id.0 as usize) {
-            Some(Some(site)) => *site,
-            _ => self.stand_in(id, catalog),
-        }
-    }
-
-    /// For a site whose definition was in a damaged block.
-    #[cold]
-    fn stand_in(&mut self, id: SiteId, catalog: &mut Catalog) -> SiteIndex {
-        let definition = SiteDefinition {
-            domain: "(unknown)",
-            name: &format!("site {}", id.0),
-            ..made_up_site(id, Kind::Scope)
-        };
-        self.define(&definition, catalog)
-    }
-}
+/// A record ends a batch, so where records are closer together than this a batch would not pay for its start.
+const ENTRIES_BEFORE_BATCH: usize = 6;
 
 /// What it takes to turn one process's entries into events.
 #[derive(Debug)]
@@ -172,8 +132,7 @@ impl<S: Sink> Replay for Model<S> {
     ) -> Option<Ticks> {
         let model = self;
         let must_wait = |ticks| limit.is_none_or(|limit| ticks > limit);
-        // The site of the entries just before, if they were a scope with nothing inside.
-        let (mut ahead, mut leaf) = (*entries, None);
+        let (mut ahead, mut since_record) = (*entries, ENTRIES_BEFORE_BATCH);
         loop {
             let Decoder { clock, sites, pairing, .. } = &mut *decoder;
             let before = ahead;
@@ -181,10 +140,18 @@ impl<S: Sink> Replay for Model<S> {
                 model.health.unreadable_bytes += ahead.rest.0.len() as u64;
                 return None;
             };
-            let latest_leaf = leaf.take();
+            since_record = if matches!(item, Item::Record(..)) { 0 } else { since_record + 1 };
             match item {
                 Item::End => pairing.end(thread, clock.time(ticks), model),
                 Item::Begin(id) => {
+                    if since_record > ENTRIES_BEFORE_BATCH && model.catalog.window.is_whole() {
+                        let after = pairing.batch(thread, before, clock, sites, model);
+                        if after.rest.0.len() < before.rest.0.len() {
+                            ahead = after;
+                            continue;
+                        }
+                        since_record = 0;
+                    }
                     let site = sites.get(id, &mut model.catalog);
                     let is_frame = model.catalog[site].kind == Kind::Frame;
                     if is_frame && must_wait(ticks) {
@@ -192,23 +159,13 @@ impl<S: Sink> Replay for Model<S> {
                         return Some(ticks);
                     }
                     let start = clock.time(ticks);
-                    let Some(end) = (if is_frame { None } else { ahead.next_if_end() }) else {
+                    let Some(end) =
+                        (if is_frame { None } else { ahead.next_if_end(Lengths::Regular) })
+                    else {
                         pairing.begin(thread, site, start, model);
                         continue;
                     };
                     pairing.leaf(thread, site, start, clock.time(end), model);
-                    leaf = Some(id);
-                    if leaf == latest_leaf
-                        && model.catalog.window.is_whole()
-                        && model.sink.streak_limit(&model.catalog, site).is_some()
-                    {
-                        let next = |entries: &mut Entries<'_>| {
-                            let (start, _) =
-                                entries.next().filter(|(_, item)| *item == Item::Begin(id))?;
-                            Some([clock.time(start), clock.time(entries.next_if_end()?)])
-                        };
-                        ahead = pairing.streak(thread, site, ahead, next, model);
-                    }
                 }
                 Item::Record(code, payload) => match Record::decode(code, payload) {
                     Some(record) if Pairing::is_shared(&record) && must_wait(ticks) => {

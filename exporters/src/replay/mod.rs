@@ -14,13 +14,14 @@ mod operators;
 mod pairing;
 mod parents;
 mod piece;
+mod sites;
 mod stack;
 pub(crate) mod stated;
 mod tasks;
 
 pub(crate) use clock::ClockMap;
-pub(crate) use decoder::made_up_site;
 pub use decoder::{Decoder, Replay};
 pub(crate) use merge::Merge;
 pub use model::{AnyModel, Model};
 pub use pairing::ThreadIndex;
+pub(crate) use sites::made_up_site;

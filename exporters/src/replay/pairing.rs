@@ -3,11 +3,11 @@
 //! Each thread's entries must come in order. Records that threads share must come in order of time
 //! as well; see [`Pairing::is_shared`].
 
+mod batch;
 mod limit;
 mod open;
 mod saved;
 mod span_pairs;
-mod streak;
 mod stretches;
 
 use rustc_hash::FxHashMap;
@@ -23,6 +23,7 @@ use super::frames::Frames;
 use super::model::{AnyModel, Model};
 use super::moments::{self, Moments};
 use super::parents::Parents;
+use super::stack::batch::Batch;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
 use crate::model::{
@@ -122,8 +123,8 @@ pub(crate) struct Pairing {
     parents: Parents,
     /// Bytes of entries since the memory of open calls was last checked.
     unchecked_bytes: usize,
-    /// The buffer for streaks, which is reused.
-    durations: Vec<Nanos>,
+    /// The buffers of a batch, which are reused.
+    batch: Option<Box<Batch>>,
 }
 
 impl Pairing {

@@ -4,6 +4,8 @@
 //! their own times, give no part of theirs to it, and are no longer its callees.
 
 mod adoption;
+pub(super) mod batch;
+mod places;
 mod saved;
 
 use std::cell::RefCell;
@@ -220,7 +222,7 @@ impl Credit {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn add(&mut self, row: RowIndex) -> &mut Nanos {
         if row.position() >= 256 {
             return self.other_rows.entry(row).or_default();
@@ -332,24 +334,6 @@ impl Stack {
         };
         let times = open.settle(&mut self.open, &mut self.credit, end);
         (open, times)
-    }
-
-    /// The same for `count` scopes, which took `sum` and the last of which ended at `end`.
-    pub(super) fn leaves(
-        &mut self,
-        row: RowIndex,
-        count: u64,
-        sum: Nanos,
-        end: Nanos,
-        tree: &mut Option<CallTree>,
-    ) {
-        let path = self.path_of(row, tree);
-        tree.iter_mut().for_each(|tree| tree.add_finished(path, count, sum));
-        *self.credit.of(row) += sum;
-        if let Some(parent) = self.open.last_mut() {
-            (parent.children, parent.children_end) = (parent.children + sum, end);
-            parent.inner_entries += count;
-        }
     }
 
     /// Opens again what a poll suspended.

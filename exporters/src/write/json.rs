@@ -19,17 +19,25 @@ const THREE_DIGITS: &[u32; 1000] = &{
     table
 };
 
-/// A short text that is put together on the stack. Its copies have fixed sizes and need no check for room,
-/// which those to a vector do.
-pub(super) struct Digits {
-    bytes: [u8; 80],
+/// Room for a short text at the end of a vector. Its copies have fixed sizes and need no check for room,
+/// which those to the vector do.
+pub(super) struct Digits<'a> {
+    bytes: &'a mut [u8; 80],
     len: usize,
 }
 
-impl Digits {
+impl Digits<'_> {
+    /// Appends to `out` what `write` gives. It is written in place, because a copy of bytes that were
+    /// just stored in small pieces stalls the processor.
     #[inline(always)]
-    pub(super) fn new() -> Self {
-        Self { bytes: [0; 80], len: 0 }
+    pub(super) fn append(out: &mut Vec<u8>, write: impl FnOnce(&mut Digits<'_>)) {
+        let start = out.len();
+        out.extend_from_slice(&[0; 80]);
+        let Some(bytes) = out.last_chunk_mut() else { return };
+        let mut digits = Digits { bytes, len: 0 };
+        write(&mut digits);
+        let end = start + digits.len;
+        out.truncate(end);
     }
 
     /// Appends the first `len` bytes of `text`. There is room for two times and a few bytes more.
@@ -69,11 +77,6 @@ impl Digits {
                 .for_each(|digit| _ = self.push([digit], 1)),
         }
         self.push((fraction << 8 | u32::from(b'.')).to_le_bytes(), 4)
-    }
-
-    #[inline(always)]
-    pub(super) fn text(&self) -> &[u8] {
-        &self.bytes[..self.len]
     }
 }
 
@@ -116,6 +119,10 @@ impl Json for Vec<u8> {
 
     fn string(&mut self, text: &str) -> &mut Self {
         self.push(b'"');
+        let is_plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+        if text.bytes().all(is_plain) {
+            return self.raw(text).raw("\"");
+        }
         for character in text.chars() {
             match character {
                 '"' | '\\' => self.extend([b'\\', character as u8]),
@@ -137,7 +144,7 @@ impl Json for Vec<u8> {
     }
 
     fn micros(&mut self, time: Nanos) -> &mut Self {
-        self.extend_from_slice(Digits::new().micros(time).text());
+        Digits::append(self, |digits| _ = digits.micros(time));
         self
     }
 

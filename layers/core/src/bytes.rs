@@ -244,6 +244,39 @@ impl<'a> Reader<'a> {
         Some(value)
     }
 
+    /// The same with no branch between one byte and two, for where those come in no pattern.
+    #[inline(always)]
+    pub fn short_varint(&mut self) -> Option<u64> {
+        match *self.0 {
+            [low, high, ..] if low & high < 0x80 => {
+                let (value, len) = Self::one_or_two(low, high);
+                self.0 = &self.0[len..];
+                Some(value)
+            }
+            _ => self.varint(),
+        }
+    }
+
+    /// The same with no branch between two bytes and three.
+    #[inline(always)]
+    pub fn medium_varint(&mut self) -> Option<u64> {
+        match *self.0 {
+            [first @ 0x80..=0xff, low, high, ..] if low & high < 0x80 => {
+                let (value, len) = Self::one_or_two(low, high);
+                self.0 = &self.0[1 + len..];
+                Some(u64::from(first & 0x7f) | value << 7)
+            }
+            _ => self.varint(),
+        }
+    }
+
+    /// A varint that ends at one of these two bytes, and its length.
+    #[inline(always)]
+    fn one_or_two(low: u8, high: u8) -> (u64, usize) {
+        let (low, high) = (u64::from(low), u64::from(high));
+        (low & 0x7f | (high * (low & 0x80)), 1 + (low >> 7) as usize)
+    }
+
     /// A varint and its length. It takes no cursor, so that the caller's can stay in registers.
     #[inline]
     fn long_varint(bytes: &[u8]) -> Option<(u64, usize)> {

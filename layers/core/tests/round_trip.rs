@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use tickscope_core::bytes::{self, Reader, Writer};
 use tickscope_core::capture::block::{self, BlockKind, Parsed};
-use tickscope_core::capture::run::{self, Item, RunHeader};
+use tickscope_core::capture::run::{self, Item, Lengths, RunHeader};
 use tickscope_core::capture::{Definition, Keys, Process, SiteDefinition, SpanIds};
 use tickscope_core::pool::{Entry, Window};
 use tickscope_core::record::Record;
@@ -247,5 +247,28 @@ proptest! {
         if let Some(Definition::Site(site)) = Definition::decode(&bytes) {
             prop_assert!(site.id.0 <= SiteId::MAX.0);
         }
+    }
+}
+
+proptest! {
+    #[test]
+    fn the_quick_ways_to_an_entry_agree_with_the_general_one(
+        bytes in vec(prop_oneof![any::<u8>(), Just(0x80), Just(1)], 0..12),
+        site_bits in 0..=SiteId::BITS,
+        latest: u64,
+        lengths in prop_oneof![Just(Lengths::Regular), Just(Lengths::Mixed)],
+    ) {
+        let (mut general, mut short, mut medium) = (Reader(&bytes), Reader(&bytes), Reader(&bytes));
+        let expected = (general.varint(), general);
+        prop_assert_eq!((short.short_varint(), short), expected);
+        prop_assert_eq!((medium.medium_varint(), medium), expected);
+
+        let mut general = run::Entries { rest: Reader(&bytes), latest: Ticks(latest), site_bits };
+        let (start, mut quick) = (general, general);
+        let end = quick.next_if_end(lengths).map(|time| (time, Item::End));
+        let found = end.or_else(|| quick.next_if_begin(lengths).map(|(time, site)| (time, Item::Begin(site))));
+        let expected = general.next().filter(|(_, item)| !matches!(item, Item::Record(..)));
+        let after = if expected.is_some() { general } else { start };
+        prop_assert_eq!((found, quick.rest, quick.latest), (expected, after.rest, after.latest));
     }
 }

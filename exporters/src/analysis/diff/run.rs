@@ -10,8 +10,8 @@ use super::Key;
 use crate::analysis::distribution::{Budget, Distribution};
 use crate::analysis::{RowSummary, Statistics};
 use crate::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, GroupIndex, Process,
-    Profile, RowIndex,
+    Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, GroupIndex, PlainScope,
+    Process, Profile, RowIndex,
 };
 use crate::sort::OrderBy;
 
@@ -91,10 +91,12 @@ impl CountSink for SelfTimes {
         }
     }
 
-    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
-        self.statistics.streak(row, durations);
-        let (details, budget) = self.details(row);
-        durations.iter().for_each(|duration| details.self_times.add(*duration, budget));
+    fn count_batch(&mut self, batch: &[PlainScope]) {
+        self.statistics.count_batch(batch);
+        for scope in batch {
+            let (details, budget) = self.details(scope.row);
+            details.self_times.add(scope.own, budget);
+        }
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {

@@ -173,8 +173,8 @@ mod tests {
 
     use super::*;
     use crate::model::{
-        Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, RowIndex, SiteIndex,
-        Slice, Wants,
+        Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, PlainScope, Slice,
+        TrackIndex, Wants,
     };
     use crate::replay::Model;
 
@@ -187,7 +187,7 @@ mod tests {
     impl CountSink for Described {
         fn call(&mut self, _: &Call) {}
 
-        fn streak(&mut self, _: RowIndex, _: &[Nanos]) {}
+        fn count_batch(&mut self, _: &[PlainScope]) {}
 
         fn count(&mut self, _: &Catalog, _: Counted<'_>) {}
     }
@@ -195,10 +195,6 @@ mod tests {
     impl DrawSink for Described {
         fn wants(&self) -> Wants {
             Wants::default()
-        }
-
-        fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
-            None
         }
 
         fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
@@ -209,6 +205,10 @@ mod tests {
                 Stored::Text(text) => format!(" {}='{text}'", site.keys[key]),
             });
             self.0.push(format!("{}{}", catalog[site.row].name, String::from_iter(fields)));
+        }
+
+        fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+            batch.iter().for_each(|scope| self.slice(catalog, &scope.slice(track)));
         }
 
         fn draw(&mut self, _: &Catalog, _: Drawn<'_>) {}

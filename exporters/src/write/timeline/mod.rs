@@ -9,11 +9,11 @@ mod trace;
 
 use std::io;
 
-use tickscope_core::Nanos;
-
 use crate::analysis::Summary;
 use crate::files::Status;
-use crate::model::{Call, CallTree, Catalog, Detail, DrawSink, Drawn, SiteIndex, Slice, Wants};
+use crate::model::{
+    Call, CallTree, Catalog, Detail, DrawSink, Drawn, PlainScope, Slice, TrackIndex, Wants,
+};
 use crate::text::quantity::Count;
 pub(crate) use chrome::ChromeWriter;
 pub use cut::Cut;
@@ -97,11 +97,6 @@ impl DrawSink for Timelines {
         Wants { arguments: is_open, edges: is_open }
     }
 
-    #[inline]
-    fn streak_limit(&mut self, _: &Catalog, _: SiteIndex) -> Option<Nanos> {
-        self.is_empty().then_some(Nanos(u64::MAX))
-    }
-
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         if self.cutter.as_mut().is_none_or(|cutter| cutter.keeps_slice(catalog, *slice)) {
@@ -109,6 +104,17 @@ impl DrawSink for Timelines {
         } else {
             let start = slice.start;
             self.each(|trace| trace.leave_out(start));
+        }
+    }
+
+    /// It takes their calls too, since a trace needs each call right after its slice.
+    fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        if self.cutter.is_none() {
+            return self.each(|trace| trace.batch(catalog, track, batch));
+        }
+        for scope in batch {
+            self.slice(catalog, &scope.slice(track));
+            self.call(&scope.call());
         }
     }
 

@@ -8,7 +8,8 @@ use super::cut::Cut;
 use crate::analysis::Summary;
 use crate::files::Status;
 use crate::model::{
-    Call, CallTree, Catalog, Detail, Marker, Point, Process, ProcessIndex, Sample, Slice,
+    Call, CallTree, Catalog, Detail, Marker, PlainScope, Point, Process, ProcessIndex, Sample,
+    Slice, TrackIndex,
 };
 
 /// What is known only when all has been read.
@@ -52,7 +53,14 @@ pub(crate) trait Trace {
     fn flow(&mut self, catalog: &Catalog, from: Point, to: Point);
     /// Takes a call, for a format that is read back.
     fn call(&mut self, call: &Call<'_>);
-    /// The same for a detail.
+    /// Takes the slice and then the call of each scope.
+    fn batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        for scope in batch {
+            self.slice(catalog, &scope.slice(track));
+            self.call(&scope.call());
+        }
+    }
+    /// Takes a detail, for a format that is read back.
     fn detail(&mut self, catalog: &Catalog, detail: Detail<'_>);
     /// Says that the slice at `start` was cut, so that nothing waits for it.
     fn leave_out(&mut self, start: Point);

@@ -97,13 +97,41 @@ pub struct Entries<'a> {
     pub site_bits: u32,
 }
 
+/// What to expect of the lengths of begins and ends. It changes only how fast they are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lengths {
+    /// The processor can predict them, and so start on an entry before it has loaded the one before.
+    Regular,
+    /// It would often guess wrong, so they are worked out with few branches.
+    Mixed,
+}
+
 impl Entries<'_> {
     /// Takes the next entry if it is an end, and gives its time.
     #[inline(always)]
-    pub fn next_if_end(&mut self) -> Option<Ticks> {
+    pub fn next_if_end(&mut self, lengths: Lengths) -> Option<Ticks> {
         self.rest.0.first().filter(|first| **first & 1 == 0)?;
-        self.latest = Ticks(self.latest.0.wrapping_add(self.rest.varint()? >> 1));
+        let head = match lengths {
+            Lengths::Regular => self.rest.varint()?,
+            Lengths::Mixed => self.rest.short_varint()?,
+        };
+        self.latest = Ticks(self.latest.0.wrapping_add(head >> 1));
         Some(self.latest)
+    }
+
+    /// Takes the next entry if it is a begin, and gives its time and its site.
+    #[inline(always)]
+    pub fn next_if_begin(&mut self, lengths: Lengths) -> Option<(Ticks, SiteId)> {
+        let mut input = self.rest;
+        input.0.first().filter(|first| **first & 1 == 1)?;
+        let head = match lengths {
+            Lengths::Regular => input.varint()?,
+            Lengths::Mixed => input.medium_varint()?,
+        } >> 1;
+        let site = Some(head as u32 & ((1 << self.site_bits) - 1)).filter(|site| *site != 0)?;
+        self.rest = input;
+        self.latest = Ticks(self.latest.0.wrapping_add(head >> self.site_bits));
+        Some((self.latest, SiteId(site)))
     }
 }
 

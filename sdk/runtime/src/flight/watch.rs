@@ -4,7 +4,7 @@ use tickscope_core::Nanos;
 use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::model::{
     Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, InProgress, Limits,
-    NamedFields, RowIndex, Shape, SiteIndex, Slice, Wants,
+    NamedFields, PlainScope, Shape, SiteIndex, Slice, TrackIndex, Wants,
 };
 use tickscope_exporters::text::escape::printable;
 use tickscope_exporters::text::quantity::Time;
@@ -33,6 +33,8 @@ pub(super) struct Watch {
     pub(super) budgets: Budgets,
     /// The budgets of each site's calls and polls, as far as they have been worked out.
     by_site: Vec<[SiteBudget; 2]>,
+    /// The least of those for calls, if any has one.
+    least_of_all: Option<Nanos>,
     pub(super) overruns: u64,
     /// Overruns before this time are counted, but not reported.
     pub(super) quiet_until: Nanos,
@@ -46,7 +48,7 @@ impl Watch {
     }
 
     pub(super) fn set_budgets(&mut self, budgets: Budgets) {
-        (self.budgets, self.by_site) = (budgets, Vec::new());
+        (self.budgets, self.by_site, self.least_of_all) = (budgets, Vec::new(), None);
     }
 
     /// Nothing of `site` that is this short is over its budget.
@@ -60,10 +62,13 @@ impl Watch {
 
     #[cold]
     fn work_out_budgets(&mut self, catalog: &Catalog) {
-        let new = catalog.sites().iter().skip(self.by_site.len());
-        self.by_site.extend(
-            new.map(|site| [false, true].map(|polls| self.budgets.of_site(site, polls, catalog))),
-        );
+        for site in catalog.sites().iter().skip(self.by_site.len()) {
+            let budgets = [false, true].map(|polls| self.budgets.of_site(site, polls, catalog));
+            if budgets[0].least < self.least_of_all.unwrap_or(Nanos(u64::MAX)) {
+                self.least_of_all = Some(budgets[0].least);
+            }
+            self.by_site.push(budgets);
+        }
     }
 
     /// The budget that `call` has outlasted at `time`, if it has.
@@ -146,8 +151,8 @@ impl CountSink for Watch {
         self.statistics.call(call);
     }
 
-    fn streak(&mut self, row: RowIndex, durations: &[Nanos]) {
-        self.statistics.streak(row, durations);
+    fn count_batch(&mut self, batch: &[PlainScope]) {
+        self.statistics.count_batch(batch);
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
@@ -160,18 +165,19 @@ impl DrawSink for Watch {
         Wants::default()
     }
 
-    #[inline]
-    fn streak_limit(&mut self, catalog: &Catalog, site: SiteIndex) -> Option<Nanos> {
-        Some(
-            self.statistics
-                .streak_limit(catalog, site)?
-                .min(self.least_budget(site, false, catalog)),
-        )
-    }
-
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         self.overruns += u64::from(self.check(slice, catalog));
+    }
+
+    fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        if self.by_site.len() < catalog.sites().len() {
+            self.work_out_budgets(catalog);
+        }
+        let Some(least) = self.least_of_all else { return };
+        for scope in batch.iter().filter(|scope| scope.duration > least) {
+            self.slice(catalog, &scope.slice(track));
+        }
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {

@@ -125,7 +125,12 @@ impl Builder {
 
     /// Adds a block with the next steps of a track, each at its time.
     pub fn run(&mut self, track: u32, steps: &[(u64, Step)]) -> &mut Self {
-        let (mut words, mut window) = (Vec::new(), Window(0));
+        self.run_from(Ticks(0), track, steps)
+    }
+
+    /// The same for a chunk that was started at `base`.
+    pub fn run_from(&mut self, base: Ticks, track: u32, steps: &[(u64, Step)]) -> &mut Self {
+        let (mut words, mut window) = (Vec::new(), Window::of(base));
         for (time, step) in steps {
             let mut word = |entry| window.words_for(entry, Ticks(*time));
             match step {
@@ -147,11 +152,11 @@ impl Builder {
             track: TrackId(track),
             position: *position,
             words: words.len() as u32,
-            base: Ticks(0),
+            base,
             site_bits: self.site_bits.into(),
         };
         *position += words.len() as u64;
-        self.block(BlockKind::EVENTS, |out| _ = run::encode(&header, Window(0), &words, out))
+        self.block(BlockKind::EVENTS, |out| _ = run::encode(&header, Window::of(base), &words, out))
     }
 
     pub fn settled(&mut self, time: u64) -> &mut Self {

@@ -15,7 +15,6 @@ use crate::random::step;
 
 const SECOND: u64 = 1_000_000_000;
 
-/// With a trace among the outputs, the reader takes every scope by itself.
 fn aggregates(capture: &[u8]) -> Vec<String> {
     outputs(capture, "table-json,memory-csv,folded,chrome", ExportOptions::default()).1[..3].into()
 }

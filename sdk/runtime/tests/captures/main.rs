@@ -1,5 +1,6 @@
 //! Captures that are put together by hand, so that every time in them is known exactly.
 
+mod batches;
 mod builder;
 mod checkpoints;
 mod damage;

@@ -8,8 +8,8 @@ use super::sites::{Sites, Subject};
 use super::text::Text;
 use crate::model::stated::{Fact, Guess, Nesting};
 use crate::model::{
-    Call, Catalog, Ending, GroupIndex, Heap, Point, Polling, RowIndex, Shape, SiteIndex, Slice,
-    TrackIndex,
+    Call, Catalog, Ending, GroupIndex, Heap, PlainScope, Point, Polling, RowIndex, Shape,
+    SiteIndex, Slice, TrackIndex,
 };
 use crate::sort::by_key;
 use crate::write::json::Json;
@@ -72,7 +72,7 @@ impl Calls {
         self.latest_fields.clear();
     }
 
-    /// The same for any slice. Polls and the pieces of operators are never calls.
+    /// Waits for the call of any slice. Polls and the pieces of operators are never calls.
     pub(super) fn expect(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         let Slice { site, start, duration, ending, shape, fields } = *slice;
         let (row, mut guess, mut frame, mut polling) =
@@ -124,6 +124,21 @@ impl Calls {
             return true;
         }
         self.complete_unusual(call, text)
+    }
+
+    /// States what the slice of `scope`, which has just been written, does not show.
+    #[inline(always)]
+    pub(super) fn complete_plain(
+        &mut self,
+        track: TrackIndex,
+        scope: &PlainScope,
+        text: &mut Text,
+    ) {
+        let PlainScope { row, start, duration, own, total, .. } = *scope;
+        let guess = self.nesting.add(track.position(), row.position(), start, duration);
+        if (guess.own, guess.total, guess.intervals) != (own, total, scope.intervals()) {
+            self.state_figures(&scope.call(), guess, text);
+        }
     }
 
     #[inline(never)]

@@ -24,7 +24,8 @@ use super::trace::{Closing, Trace};
 use crate::files::Status;
 use crate::model::stated::Fact;
 use crate::model::{
-    Call, Catalog, Detail, Ending, Marker, Point, ProcessIndex, RowIndex, Sample, Shape, Slice,
+    Call, Catalog, Detail, Ending, Marker, PlainScope, Point, ProcessIndex, RowIndex, Sample,
+    Shape, Slice, TrackIndex,
 };
 use crate::write::Appender;
 use crate::write::json::{Digits, Json};
@@ -98,15 +99,24 @@ impl ChromeWriter {
     /// Writes a finished scope with no fields, if its row's last one was on the same lane. Most
     /// scopes are like that, and then only their times are new.
     #[inline(always)]
-    fn write_like_last(&mut self, row: RowIndex, lane: Lane, slice: &Slice<'_>) -> bool {
+    fn write_like_last(
+        &mut self,
+        row: RowIndex,
+        lane: Lane,
+        start: Nanos,
+        duration: Nanos,
+    ) -> bool {
         match self.starts.get(row.position()) {
             Some(Some((last, bytes))) if *last == lane => {
-                let mut times = Digits::new();
-                times.micros(slice.start.time).push(*br#","dur":"#, 7);
-                times.micros(slice.duration).push(*b"}", 1);
                 self.text.pending.extend_from_slice(bytes);
-                self.text.pending.extend_from_slice(times.text());
-                self.calls.expect_plain(row, slice);
+                Digits::append(
+                    &mut self.text.pending,
+                    #[inline(always)]
+                    |times| {
+                        times.micros(start).push(*br#","dur":"#, 7);
+                        times.micros(duration).push(*b"}", 1);
+                    },
+                );
                 true
             }
             _ => false,
@@ -259,8 +269,8 @@ impl Trace for ChromeWriter {
                 return;
             }
             loop {
-                if self.write_like_last(row, lane, slice) {
-                    return;
+                if self.write_like_last(row, lane, slice.start.time, slice.duration) {
+                    return self.calls.expect_plain(row, slice);
                 } else if !self.remember_start(catalog, slice, lane) {
                     break;
                 }
@@ -272,6 +282,24 @@ impl Trace for ChromeWriter {
     fn call(&mut self, call: &Call<'_>) {
         if !self.calls.complete(call, &mut self.text) {
             self.write_call(call);
+        }
+    }
+
+    fn batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
+        for scope in batch {
+            if !self.has_ties && self.calls.are_plain() {
+                self.calls.settle(&mut self.text);
+                if !self.text.next_run() {
+                    return;
+                }
+                let lane = Lane::at_depth(track, scope.depth);
+                if self.write_like_last(scope.row, lane, scope.start, scope.duration) {
+                    self.calls.complete_plain(track, scope, &mut self.text);
+                    continue;
+                }
+            }
+            self.slice(catalog, &scope.slice(track));
+            self.call(&scope.call());
         }
     }
 
