@@ -32,10 +32,10 @@ macro_rules! facts {
 
             #[cfg(feature = "inputs")]
             pub(crate) fn of_key(key: &[u8]) -> Option<Self> {
-                match std::str::from_utf8(key).ok()? {
-                    $($key => Some(Self::$name),)*
-                    _ => None,
-                }
+                $(if key == $key.as_bytes() {
+                    return Some(Self::$name);
+                })*
+                None
             }
         }
     };

@@ -41,6 +41,7 @@ impl Group {
 
 impl Catalog {
     /// The group of a call. New groups are made while they take under `max_bytes`.
+    #[inline]
     pub(crate) fn group_of(
         &mut self,
         site: SiteIndex,
@@ -48,6 +49,16 @@ impl Catalog {
         max_bytes: usize,
     ) -> Option<GroupIndex> {
         self[site].group_keys.as_ref()?;
+        self.find_group(site, fields, max_bytes)
+    }
+
+    #[inline(never)]
+    fn find_group(
+        &mut self,
+        site: SiteIndex,
+        fields: Fields<'_>,
+        max_bytes: usize,
+    ) -> Option<GroupIndex> {
         let mut values = std::mem::take(&mut self.group_finder.scratch);
         let Site { row, keys: names, group_keys, .. } = &self[site];
         let (row, group_keys) = (*row, group_keys.as_ref()?);

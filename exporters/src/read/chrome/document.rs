@@ -2,33 +2,11 @@
 
 use std::io::Read;
 
+use super::event::Event;
 use super::hardware;
 use super::recover::{self, Next};
 use super::scan::{Cursor, MAX_EVENT, Refusal, Source, Stop, Value};
 use crate::read::ReadError;
-
-/// The members of an event that mean something here.
-#[derive(Default)]
-pub(super) struct Event<'a> {
-    pub(super) phase: Value<'a>,
-    pub(super) name: Value<'a>,
-    pub(super) category: Value<'a>,
-    pub(super) pid: Value<'a>,
-    pub(super) tid: Value<'a>,
-    pub(super) time: Value<'a>,
-    pub(super) duration: Value<'a>,
-    pub(super) arguments: Value<'a>,
-    pub(super) id: Value<'a>,
-    pub(super) id2: Value<'a>,
-    /// `s` of an instant, or `scope` of an id.
-    pub(super) scope: Value<'a>,
-    pub(super) binding: Value<'a>,
-    pub(super) bind_id: Value<'a>,
-    /// What tickscope adds for its own reader.
-    pub(super) stated: Value<'a>,
-    pub(super) flow_in: bool,
-    pub(super) flow_out: bool,
-}
 
 /// What a file has beside its events.
 #[derive(Default)]
@@ -56,35 +34,15 @@ pub(super) struct Malformed {
     was_last: bool,
 }
 
-#[inline(always)]
-pub(super) fn event<'a>(cursor: &mut Cursor<'a>) -> Result<Event<'a>, Stop> {
-    let mut event = Event::default();
-    while let Some((key, value)) = cursor.member()? {
-        match key {
-            b"ph" => event.phase = value,
-            b"name" => event.name = value,
-            b"cat" => event.category = value,
-            b"pid" => event.pid = value,
-            b"tid" => event.tid = value,
-            b"ts" => event.time = value,
-            b"dur" => event.duration = value,
-            b"args" => event.arguments = value,
-            b"id" => event.id = value,
-            b"id2" => event.id2 = value,
-            b"s" | b"scope" => event.scope = value,
-            b"bp" => event.binding = value,
-            b"bind_id" => event.bind_id = value,
-            b"tickscope" => event.stated = value,
-            b"flow_in" => event.flow_in = value.0 == b"true",
-            b"flow_out" => event.flow_out = value.0 == b"true",
-            _ => {}
-        }
-    }
-    Ok(event)
-}
+/// Reads an event whose `{` has been passed. If it fails it must keep nothing, since it may be run again
+/// with more bytes.
+pub(super) trait TakeEvent: FnMut(&mut Cursor<'_>) -> Result<(), Stop> {}
+
+impl<F: FnMut(&mut Cursor<'_>) -> Result<(), Stop>> TakeEvent for F {}
 
 fn starts_event(members: &[u8]) -> bool {
-    event(&mut Cursor::new(members)).is_ok_and(|event| matches!(event.phase.0, [b'"', _, b'"']))
+    Event::read(&mut Cursor::new(members))
+        .is_ok_and(|event| matches!(event.phase.0, [b'"', _, b'"']))
 }
 
 /// Steps over bytes that are no event, and counts them; false if the file ends in them.
@@ -132,7 +90,7 @@ fn skip_damage(
 fn events(
     source: &mut Source<impl Read>,
     malformed: &mut Option<Malformed>,
-    visit: &mut impl FnMut(&Event<'_>),
+    take: &mut impl TakeEvent,
 ) -> Result<bool, ReadError> {
     loop {
         let next = source.try_take(|cursor| {
@@ -143,7 +101,7 @@ fn events(
             }
             cursor.advance();
             if first == b'{' {
-                visit(&event(cursor)?);
+                take(cursor)?;
             }
             Ok(first)
         })?;
@@ -173,7 +131,7 @@ fn look_at<T>(
 fn object(
     source: &mut Source<impl Read>,
     document: &mut Document,
-    visit: &mut impl FnMut(&Event<'_>),
+    take: &mut impl TakeEvent,
 ) -> Result<bool, ReadError> {
     let mut has_events = false;
     let is_whole = loop {
@@ -185,7 +143,7 @@ fn object(
             Some(b"traceEvents") => {
                 has_events = true;
                 match byte(source)? {
-                    Some(b'[') => events(source, &mut document.malformed, visit)?,
+                    Some(b'[') => events(source, &mut document.malformed, take)?,
                     Some(_) => return Err(source.error(0, "traceEvents must be an array")),
                     None => false,
                 }
@@ -230,15 +188,12 @@ fn object(
     }
 }
 
-/// Shows `visit` every whole event.
-pub(super) fn read(
-    bytes: impl Read,
-    mut visit: impl FnMut(&Event<'_>),
-) -> Result<Document, ReadError> {
+/// Has `take` read every event.
+pub(super) fn read(bytes: impl Read, mut take: impl TakeEvent) -> Result<Document, ReadError> {
     let (mut source, mut document) = (Source::new(bytes), Document::default());
     let is_whole = match byte(&mut source)? {
-        Some(b'[') => events(&mut source, &mut document.malformed, &mut visit)?,
-        _ => object(&mut source, &mut document, &mut visit)?,
+        Some(b'[') => events(&mut source, &mut document.malformed, &mut take)?,
+        _ => object(&mut source, &mut document, &mut take)?,
     };
     document.is_cut_off = !is_whole;
     if is_whole && byte(&mut source)?.is_some() {

@@ -8,8 +8,8 @@ use tickscope_core::Kind;
 use tickscope_core::value::Number;
 
 use super::arguments::{Arguments, number};
-use super::document::Event;
 use super::escapes::{may_be_spoilt_path, unescaped};
+use super::event::Event;
 use super::scan::Value;
 
 /// The argument with which Bevy and the `profiling` crate mark an event as the end of a frame.
@@ -274,7 +274,7 @@ impl Gathered {
             label.given_kind = Some(Kind::Echo);
         }
         self.lanes[lane].entries.push(entry);
-        let role = match (event.flow_in, event.flow_out) {
+        let role = match (event.flow_in.0 == b"true", event.flow_out.0 == b"true") {
             (false, false) => return,
             (false, true) => Role::Start,
             (true, true) => Role::Step,

@@ -5,12 +5,14 @@ mod arrange;
 mod conventions;
 mod document;
 mod escapes;
+mod event;
 mod flows;
 mod gather;
 mod hardware;
 pub(super) mod own;
 mod owners;
 mod pair;
+mod pipeline;
 mod recover;
 mod replay;
 mod scan;
@@ -40,7 +42,7 @@ pub(super) fn is_start(text: &str) -> bool {
 
 /// The events, and what the file has beside them.
 fn gather(bytes: impl Read, mut gathered: Gathered) -> Result<(Gathered, Document), ReadError> {
-    let mut document = document::read(text::decoded(bytes), |event| gathered.add(event))?;
+    let mut document = pipeline::read(text::decoded(bytes), |event| gathered.add(event))?;
     if let Some(malformed) = document.malformed.take_if(|_| gathered.events == 0) {
         return Err(malformed.error);
     }

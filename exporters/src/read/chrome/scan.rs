@@ -42,6 +42,12 @@ impl<'a> Cursor<'a> {
         Self { bytes, at: 0 }
     }
 
+    /// The bytes that it has not passed.
+    #[inline(always)]
+    pub(super) fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.at..).unwrap_or_default()
+    }
+
     /// The next byte that is no white space, which it stops before.
     #[inline(always)]
     pub(super) fn peek(&mut self) -> Result<u8, Stop> {
@@ -82,7 +88,22 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over an array or an object. Inside, only strings and brackets are checked.
+    #[inline(always)]
     fn nested(&mut self) -> Result<(), Stop> {
+        /// The cursor goes by value, so that it can stay in registers both here and in the caller.
+        #[inline(never)]
+        fn apart(bytes: &[u8], at: usize) -> (usize, Result<(), Stop>) {
+            let mut cursor = Cursor { bytes, at };
+            let result = cursor.pass_brackets();
+            (cursor.at, result)
+        }
+        let result;
+        (self.at, result) = apart(self.bytes, self.at);
+        result
+    }
+
+    #[inline(always)]
+    fn pass_brackets(&mut self) -> Result<(), Stop> {
         // A bit for each of the innermost levels, which is set in an object.
         let (mut depth, mut objects) = (0, 0u64);
         loop {
@@ -210,7 +231,12 @@ impl<'a> Value<'a> {
         })
     }
 
+    #[inline]
     pub(super) fn get(self, wanted: &str) -> Self {
+        if self.is_object() { self.search(wanted) } else { Self::default() }
+    }
+
+    fn search(self, wanted: &str) -> Self {
         self.members().find(|(key, _)| *key == wanted.as_bytes()).unwrap_or_default().1
     }
 
@@ -218,21 +244,21 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub(super) fn scaled(self, scale: i32) -> Option<i64> {
         // Most are short, and whole or with just that many decimals.
-        let append = |number: i64, digits: &[u8]| {
+        let append = |number: u64, digits: &[u8]| {
             digits.iter().try_fold(number, |number, byte| {
-                byte.is_ascii_digit().then(|| 10 * number + i64::from(byte - b'0'))
+                byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0'))
             })
         };
         let usual = match self.0 {
-            [whole @ .., b'.', a, b, c] if scale == 3 && (1..16).contains(&whole.len()) => {
+            [whole @ .., b'.', a, b, c] if scale == 3 && (1..=16).contains(&whole.len()) => {
                 append(0, whole).and_then(|whole| append(whole, &[*a, *b, *c]))
             }
-            whole if scale == 3 && (1..16).contains(&whole.len()) => {
+            whole if scale == 3 && (1..=16).contains(&whole.len()) => {
                 append(0, whole).map(|whole| 1000 * whole)
             }
             _ => None,
         };
-        usual.or_else(|| self.scaled_in_any_notation(scale))
+        usual.map_or_else(|| self.scaled_in_any_notation(scale), |usual| usual.try_into().ok())
     }
 
     fn scaled_in_any_notation(self, scale: i32) -> Option<i64> {

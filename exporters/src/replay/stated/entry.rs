@@ -116,6 +116,12 @@ impl Facts {
         self.values[fact as usize] = value;
     }
 
+    #[cfg(feature = "inputs")]
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.present = 0;
+    }
+
     /// Appends an entry with these facts.
     #[cfg(feature = "inputs")]
     pub(crate) fn encode(&self, sort: Sort, fields: &[u8], extra: &[u8], out: &mut Vec<u8>) {
@@ -125,11 +131,14 @@ impl Facts {
         bits(self.present).for_each(|place| push_varint(out, self.values[place]));
         for bytes in [fields, extra] {
             push_varint(out, bytes.len() as u64);
-            out.extend_from_slice(bytes);
+            if !bytes.is_empty() {
+                out.extend_from_slice(bytes);
+            }
         }
     }
 }
 
+#[derive(Default)]
 pub(super) struct Entry<'a> {
     /// `None` if it is from a later version.
     pub(super) sort: Option<Sort>,
@@ -139,16 +148,18 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// Takes the next entry; `None` if there is no whole one.
+    /// Becomes the next entry, since a new one would be large to clear and to move; `None` if there is no
+    /// whole one.
     #[inline]
-    pub(super) fn decode(input: &mut Reader<'a>) -> Option<Self> {
-        let sort = Sort::ALL.get(usize::try_from(input.varint()?).ok()?).copied();
-        let mut facts = Facts { present: input.varint()?, ..Facts::default() };
-        for place in bits(facts.present) {
+    pub(super) fn read(&mut self, input: &mut Reader<'a>) -> Option<()> {
+        self.sort = Sort::ALL.get(usize::try_from(input.varint()?).ok()?).copied();
+        self.facts.present = input.varint()?;
+        for place in bits(self.facts.present) {
             let value = input.varint()?;
-            facts.values.get_mut(place).map(|known| *known = value).unwrap_or_default();
+            self.facts.values.get_mut(place).map(|known| *known = value).unwrap_or_default();
         }
-        Some(Self { sort, facts, fields: Fields(input.sized()?), extra: input.sized()? })
+        (self.fields, self.extra) = (Fields(input.sized()?), input.sized()?);
+        Some(())
     }
 
     pub(super) fn text(&self) -> &'a str {

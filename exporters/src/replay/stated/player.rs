@@ -49,7 +49,10 @@ pub(super) struct Player<'a> {
 
 fn entries(bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     let mut input = Reader(bytes);
-    std::iter::from_fn(move || Entry::decode(&mut input))
+    std::iter::from_fn(move || {
+        let mut entry = Entry::default();
+        entry.read(&mut input).map(|()| entry)
+    })
 }
 
 fn ending_of(facts: &Facts) -> Ending {
@@ -112,13 +115,13 @@ impl<'a> Player<'a> {
             model.health.unmet.insert(note.to_owned());
         }
 
-        let mut input = Reader(bytes);
+        let (mut input, mut entry) = (Reader(bytes), Entry::default());
         while !input.is_empty() {
             let before = input.0.len();
-            let Some(entry) = Entry::decode(&mut input) else {
+            if entry.read(&mut input).is_none() {
                 model.health.unreadable_bytes += before as u64;
                 break;
-            };
+            }
             if player.take(&entry, model).is_none() {
                 model.health.unreadable_bytes += (before - input.0.len()) as u64;
             }

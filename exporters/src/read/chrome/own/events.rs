@@ -7,8 +7,8 @@ use super::parts::{Process, Site, exact, unsigned, with_stored};
 use crate::checkpoint::wire::push_varint;
 use crate::model::stated::{Fact, Nesting};
 use crate::model::{NamedFields, push_field};
-use crate::read::chrome::document::Event;
 use crate::read::chrome::escapes;
+use crate::read::chrome::event::Event;
 use crate::read::chrome::gather::Counts;
 use crate::read::chrome::scan::Value;
 use crate::replay::stated::{Facts, Sort};
@@ -88,7 +88,7 @@ impl Reading {
     #[inline]
     fn read_facts(&mut self, stated: Value<'_>) {
         let Parsed { facts, fields, extra, .. } = &mut self.parsed;
-        *facts = Facts::default();
+        facts.clear();
         fields.clear();
         extra.clear();
         for (key, value) in stated.members() {
@@ -120,9 +120,15 @@ impl Reading {
         let Parsed { facts, fields, site, .. } = &mut self.parsed;
         let (keys, mut next) = (&self.sites[*site].keys, 0);
         for (raw, value) in arguments.members() {
-            let key = escapes::exact(raw);
-            // Fields mostly come in the order of their keys.
-            let place = (next..keys.len()).chain(0..next).find(|place| keys[*place] == key);
+            // Fields mostly come in the order of their keys, and few keys have escapes.
+            let is_next = keys.get(next).is_some_and(|key| {
+                let is_same = |(own, raw): (u8, &u8)| own == *raw && own != b'\\';
+                key.len() == raw.len() && key.bytes().zip(raw).all(is_same)
+            });
+            let place = is_next.then_some(next).or_else(|| {
+                let key = escapes::exact(raw);
+                (next..keys.len()).chain(0..next).find(|place| keys[*place] == key)
+            });
             if let Some(place) = place {
                 with_stored(value, |value| push_field(place, value, fields));
                 next = place + 1;

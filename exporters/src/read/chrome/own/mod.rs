@@ -9,7 +9,8 @@ use std::io::Read;
 use tickscope_core::capture::{Context, Remark, Timebase};
 use tickscope_core::{Nanos, Ticks};
 
-use super::document::{self, Document, Malformed};
+use super::document::{Document, Malformed};
+use super::pipeline;
 use super::scan::Value;
 use crate::model::stated::{FORMAT, Fact};
 use crate::read::transcode::{Source, Transcoder};
@@ -131,7 +132,7 @@ fn begin<'m>(
 
 pub(in crate::read) fn read(bytes: impl Read, model: &mut dyn Replay) -> Result<(), ReadError> {
     let mut reading = Reading::default();
-    let mut document = document::read(text::decoded(bytes), |event| reading.add(event))?;
+    let mut document = pipeline::read(text::decoded(bytes), |event| reading.add(event))?;
     reading.finish();
     if reading.processes.is_empty() {
         let cut = || ReadError::Invalid("the trace is cut off before its first event".to_owned());
