@@ -1,5 +1,6 @@
 //! The running totals of a row or a group.
 
+mod batch;
 mod saved;
 mod summarise;
 
@@ -7,11 +8,11 @@ use std::collections::BTreeMap;
 
 use tickscope_core::Nanos;
 
-use super::distribution::{Budget, DenseBucket, Distribution};
+use super::distribution::{Budget, Distribution};
 use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
 use crate::model::{
-    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, PlainScope, Polling, ProcessIndex,
+    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling, ProcessIndex,
 };
 
 const SLOWEST_FRAMES: usize = 3;
@@ -279,40 +280,6 @@ impl RowTotals {
             self.total += call.total;
             self.unfinished += 1;
         }
-    }
-
-    /// Adds `scopes` to their `rows` for as long as that changes only sums and a bucket, and gives the rest.
-    pub(super) fn add_usual<'a>(rows: &mut [Self], scopes: &'a [PlainScope]) -> &'a [PlainScope] {
-        let place_of = |scope: &PlainScope| (scope.row.position(), DenseBucket::of(scope.duration));
-        let Some(mut next) = scopes.first().map(place_of) else { return scopes };
-        let mut rest = scopes;
-        // Each bucket is found a scope ahead, so that adding to it need not wait for the conversion.
-        while let [scope, later @ ..] = rest {
-            let (row, bucket) =
-                std::mem::replace(&mut next, place_of(later.first().unwrap_or(scope)));
-            if rows.get_mut(row).and_then(|row| row.add_if_usual(scope, bucket)).is_none() {
-                break;
-            }
-            rest = later;
-        }
-        rest
-    }
-
-    #[inline(always)]
-    fn add_if_usual(&mut self, scope: &PlainScope, bucket: DenseBucket) -> Option<()> {
-        let duration = scope.duration;
-        let is_usual = !self.has_breakdown
-            && self.min <= duration
-            && duration <= self.max
-            && duration < self.slowest.threshold;
-        let in_bucket = self.durations.count_of(bucket).filter(|_| is_usual)?;
-        self.count += 1;
-        self.total += scope.total;
-        self.sum += duration;
-        self.own += scope.own;
-        self.intervals = self.intervals.saturating_add(scope.intervals());
-        *in_bucket += 1;
-        Some(())
     }
 
     pub(super) fn add_polls(
