@@ -44,13 +44,17 @@ macro_rules! seed {
 
 const ELF: &[u8] = data!("format-1/firmware.elf");
 const STREAM: &[u8] = data!("format-1/firmware.stream");
-const POOL: &[u8] = data!("format-1/killed.ticks.pool");
+/// A capture and its pool, of each version.
+const KILLED: [(&[u8], &[u8]); 2] = [
+    (data!("format-1/killed.ticks"), data!("format-1/killed.ticks.pool")),
+    (data!("format-2/killed.ticks"), data!("format-2/.killed.ticks.pool")),
+];
 
 /// All of them.
 pub static TARGETS: [Target; 11] = [
     Target {
         name: "capture",
-        seeds: &[data!("format-1/timeline.ticks"), data!("format-1/gpu.ticks")],
+        seeds: &[data!("format-1/timeline.ticks"), data!("format-1/gpu.ticks"), data!("format-2/timeline.ticks")],
         parse: |bytes| any_file(&with_good_checksums(bytes)),
     },
     Target {
@@ -58,11 +62,12 @@ pub static TARGETS: [Target; 11] = [
         seeds: &[
             data!("format-1/summary.ticks"),
             data!("format-1/snapshot.ticks"),
+            data!("format-2/snapshot.ticks"),
             seed!("path-left-out.ticks"),
         ],
         parse: |bytes| any_file(&with_good_checksums(bytes)),
     },
-    Target { name: "pool", seeds: &[POOL.split_at(POOL_FRONT).0], parse: pool },
+    Target { name: "pool", seeds: &[KILLED[0].1.split_at(POOL_FRONT).0, KILLED[1].1.split_at(POOL_FRONT).0], parse: pool },
     Target { name: "chrome", seeds: &[seed!("chrome.json")], parse: any_file },
     Target {
         name: "profinfer",
@@ -144,13 +149,15 @@ const POOL_FRONT: usize = 2048;
 
 /// `bytes` are the start of a pool, and then what is laid over its chunks.
 fn pool(bytes: &[u8]) -> bool {
-    let (mut pool, mut rest, folder) = (POOL.to_vec(), bytes, Folder::new());
+    // The eighth byte is the pool's version.
+    let (capture, pool) = KILLED[usize::from(bytes.get(7) != Some(&1))];
+    let (mut pool, mut rest, folder) = (pool.to_vec(), bytes, Folder::new());
     _ = rest.read(&mut pool[..POOL_FRONT]);
     for chunk in pool[8 * HEADER_AND_RING_WORDS..].chunks_mut(8 * CHUNK_WORDS) {
         _ = rest.read(&mut chunk[..256]);
     }
     folder.write("input.pool", &pool);
-    export(&folder.write("input", data!("format-1/killed.ticks")), &ReadOptions::default())
+    export(&folder.write("input", capture), &ReadOptions::default())
 }
 
 fn settings(bytes: &[u8]) -> bool {
