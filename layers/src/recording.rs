@@ -18,7 +18,7 @@ use crate::bridge::GpuTiming;
 use crate::bridge::cuda;
 use crate::buffer::Pool;
 use crate::buffer::PoolHeader;
-use crate::collect::{CaptureSink, Collector, push_block, spawn_own_thread};
+use crate::collect::{Blocks, CaptureSink, Collector, spawn_own_thread};
 use crate::platform::clock;
 use crate::platform::os::{self, Memory, PerProcess};
 use crate::record;
@@ -154,12 +154,15 @@ impl Recording {
             counts_gaps: false,
             context,
         };
-        let mut start = [&capture::SIGNATURE[..], &capture::VERSION.to_le_bytes()].concat();
+
         let texts =
             [process.host, process.program, context.hardware, context.by, context.per_entry];
         let max_len = 160 + texts.iter().map(|text| text.len()).sum::<usize>();
-        push_block(&mut start, BlockKind::PROCESS, max_len, |out| process.encode(out));
-        sink.append(&start);
+        let mut first = Blocks::default();
+        first.push(BlockKind::PROCESS, max_len, |out| process.encode(out));
+        sink.append(
+            &[&capture::SIGNATURE, &capture::VERSION.to_le_bytes()[..], first.as_bytes()].concat(),
+        );
 
         record::take_stray_losses();
         let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);

@@ -1,7 +1,7 @@
 //! The collector's side of the pool.
 
 use tickscope_core::bytes::Writer;
-use tickscope_core::capture::run;
+use tickscope_core::capture::run::{self, RunHeader};
 use tickscope_core::pool::{CHUNK_WORDS, Window, chunk};
 
 use super::store::Slot;
@@ -18,6 +18,21 @@ struct Watched {
     /// Index after the last word in the latest snapshot.
     published: usize,
     sealed: bool,
+}
+
+/// Packs a run, with wider vectors if the processor has them.
+#[allow(unsafe_code)]
+fn encode(header: &RunHeader, window: Window, words: &[u64], out: &mut Writer<'_>) -> Window {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") {
+        #[target_feature(enable = "avx2,bmi2")]
+        fn wide(header: &RunHeader, window: Window, words: &[u64], out: &mut Writer<'_>) -> Window {
+            run::encode_inlined(header, window, words, out)
+        }
+        // SAFETY: the processor has these features.
+        return unsafe { wide(header, window, words, out) };
+    }
+    run::encode(header, window, words, out)
 }
 
 /// Reads every chunk that has been issued. A round is `snapshot`, then `pack` and `free` until done.
@@ -87,7 +102,7 @@ impl Drain {
                 let words = &mut self.words[start..end];
                 chunk.copy(start, words);
                 let window = watched.window.unwrap_or(Window::of(header.base));
-                watched.window = Some(run::encode(&header, window, words, out));
+                watched.window = Some(encode(&header, window, words, out));
                 watched.packed = end;
             }
             self.next_to_pack += 1;

@@ -27,17 +27,29 @@ pub trait CaptureSink: Send {
     fn append(&mut self, bytes: &[u8]) -> bool;
 }
 
-/// Appends a block whose payload `encode` writes in at most `max_len` bytes.
-pub(crate) fn push_block(
-    blocks: &mut Vec<u8>,
-    kind: BlockKind,
-    max_len: usize,
-    encode: impl FnOnce(&mut Writer<'_>),
-) {
-    let start = blocks.len();
-    blocks.resize(start + block::HEADER_LEN + max_len, 0);
-    let len = block::frame(&mut blocks[start..], kind, encode);
-    blocks.truncate(start + len);
+/// Blocks that will go out together. Each is made in its place, in bytes that are reused.
+#[derive(Default)]
+pub(crate) struct Blocks {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Blocks {
+    /// Appends a block whose payload `encode` writes in at most `max_len` bytes.
+    pub(crate) fn push(
+        &mut self,
+        kind: BlockKind,
+        max_len: usize,
+        encode: impl FnOnce(&mut Writer<'_>),
+    ) {
+        let end = self.len + block::HEADER_LEN + max_len;
+        self.bytes.resize(end.max(self.bytes.len()), 0);
+        self.len += block::frame(&mut self.bytes[self.len..end], kind, encode);
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
 }
 
 pub(crate) struct Collector {
@@ -46,9 +58,7 @@ pub(crate) struct Collector {
     /// When the recording began, on [`clock::monotonic`].
     origin: Nanos,
     drain: Drain,
-    /// Blocks that will go out together.
-    pending: Vec<u8>,
-    events: Vec<u8>,
+    pending: Blocks,
     reported: Losses,
     last_pair: Nanos,
     /// The latest round had events, so the next must write a `SETTLED` block that covers them.
@@ -63,8 +73,7 @@ impl Collector {
             sink,
             origin,
             drain: Drain::default(),
-            pending: Vec::new(),
-            events: vec![0; block::HEADER_LEN + EVENTS_BLOCK_LEN],
+            pending: Blocks::default(),
             reported: Losses::default(),
             last_pair: Nanos::ZERO,
             unsettled: false,
@@ -103,10 +112,10 @@ impl Collector {
         header.add(record::take_stray_losses());
 
         let is_due = pair.time.minus(self.last_pair) >= IDLE_CLOCK_PERIOD;
-        let is_news = !self.pending.is_empty() || header.losses() != self.reported;
+        let is_news = self.pending.len > 0 || header.losses() != self.reported;
         let is_written = has_events || self.unsettled || is_due || is_news || last;
         if is_written {
-            push_block(&mut self.pending, BlockKind::CLOCK, 2 * MAX_VARINT, |out| pair.encode(out));
+            self.pending.push(BlockKind::CLOCK, 2 * MAX_VARINT, |out| pair.encode(out));
             self.last_pair = pair.time;
         }
         while self.push_events(run::site_bits(highest_site)) {
@@ -116,15 +125,11 @@ impl Collector {
         if is_written {
             let losses = header.losses();
             if std::mem::replace(&mut self.reported, losses) != losses {
-                push_block(&mut self.pending, BlockKind::LOSSES, 3 * MAX_VARINT, |out| {
-                    losses.encode(out)
-                });
+                self.pending.push(BlockKind::LOSSES, 3 * MAX_VARINT, |out| losses.encode(out));
             }
-            push_block(&mut self.pending, BlockKind::SETTLED, MAX_VARINT, |out| {
-                out.varint(settled.0)
-            });
+            self.pending.push(BlockKind::SETTLED, MAX_VARINT, |out| out.varint(settled.0));
             if last {
-                push_block(&mut self.pending, BlockKind::END, 0, |_| ());
+                self.pending.push(BlockKind::END, 0, |_| ());
             }
             self.flush();
         }
@@ -145,31 +150,29 @@ impl Collector {
             payload.extend_from_slice(definition);
         });
         if !payload.is_empty() {
-            push_block(&mut self.pending, BlockKind::DEFINITIONS, payload.len(), |out| {
-                out.bytes(&payload)
-            });
+            self.pending.push(BlockKind::DEFINITIONS, payload.len(), |out| out.bytes(&payload));
         }
         mark
     }
 
     /// Packs one block of the snapshot. True if more is left.
     fn push_events(&mut self, site_bits: u32) -> bool {
-        let mut done = false;
-        let len = block::frame(&mut self.events, BlockKind::EVENTS, |out| {
+        let (mut done, start) = (false, self.pending.len);
+        self.pending.push(BlockKind::EVENTS, EVENTS_BLOCK_LEN, |out| {
             done = self.drain.pack(site_bits, out)
         });
-        if len > block::HEADER_LEN {
-            self.pending.extend_from_slice(&self.events[..len]);
+        if self.pending.len == start + block::HEADER_LEN {
+            self.pending.len = start;
         }
         !done
     }
 
     fn flush(&mut self) {
-        if !self.sink.append(&self.pending) {
-            let dropped = count_starts(&self.pending);
+        if !self.sink.append(self.pending.as_bytes()) {
+            let dropped = count_starts(self.pending.as_bytes());
             self.recorder.header.add(Losses { dropped, ..Losses::default() });
         }
-        self.pending.clear();
+        self.pending.len = 0;
     }
 }
 

@@ -4,5 +4,5 @@ mod collector;
 mod own_thread;
 
 pub use collector::CaptureSink;
-pub(crate) use collector::{Collector, push_block};
+pub(crate) use collector::{Blocks, Collector};
 pub use own_thread::spawn_own_thread;

@@ -54,7 +54,11 @@ const KILLED: [(&[u8], &[u8]); 2] = [
 pub static TARGETS: [Target; 11] = [
     Target {
         name: "capture",
-        seeds: &[data!("format-1/timeline.ticks"), data!("format-1/gpu.ticks"), data!("format-2/timeline.ticks")],
+        seeds: &[
+            data!("format-1/timeline.ticks"),
+            data!("format-1/gpu.ticks"),
+            data!("format-2/timeline.ticks"),
+        ],
         parse: |bytes| any_file(&with_good_checksums(bytes)),
     },
     Target {
@@ -67,7 +71,11 @@ pub static TARGETS: [Target; 11] = [
         ],
         parse: |bytes| any_file(&with_good_checksums(bytes)),
     },
-    Target { name: "pool", seeds: &[KILLED[0].1.split_at(POOL_FRONT).0, KILLED[1].1.split_at(POOL_FRONT).0], parse: pool },
+    Target {
+        name: "pool",
+        seeds: &[KILLED[0].1.split_at(POOL_FRONT).0, KILLED[1].1.split_at(POOL_FRONT).0],
+        parse: pool,
+    },
     Target { name: "chrome", seeds: &[seed!("chrome.json")], parse: any_file },
     Target {
         name: "profinfer",

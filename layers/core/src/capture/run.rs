@@ -15,7 +15,7 @@
 
 mod pack;
 
-pub use pack::encode;
+pub use pack::{encode, encode_inlined};
 
 use crate::bytes::{MAX_VARINT, Reader, ShortRoom};
 use crate::pool::CHUNK_WORDS;

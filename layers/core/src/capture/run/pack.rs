@@ -25,6 +25,17 @@ const SHORT_FORMS: [u8; 64] = {
 
 /// Packs `words`, which start in `window`, and appends the run. Gives the window that they end in.
 pub fn encode(header: &RunHeader, window: Window, words: &[u64], out: &mut Writer<'_>) -> Window {
+    encode_inlined(header, window, words, out)
+}
+
+/// The same, compiled for whatever instructions its caller may use.
+#[inline(always)]
+pub fn encode_inlined(
+    header: &RunHeader,
+    window: Window,
+    words: &[u64],
+    out: &mut Writer<'_>,
+) -> Window {
     out.varint(header.track.0.into());
     out.varint(header.position);
     out.varint(header.words.into());
@@ -35,7 +46,10 @@ pub fn encode(header: &RunHeader, window: Window, words: &[u64], out: &mut Write
 
     let site_bits = header.site_bits.min(SiteId::BITS);
     let mut packer = Packer { site_bits, window, latest: header.base.0 };
-    out.locally(|out| _ = packer.pack(words, out));
+    out.locally(
+        #[inline(always)]
+        |out| _ = packer.pack(words, out),
+    );
     let length = (out.position() - length_at).saturating_sub(2) as u16;
     out.patch(length_at, &length.to_le_bytes());
     packer.window
@@ -123,7 +137,10 @@ impl Packer {
     fn batches<'a>(&mut self, mut words: &'a [u64], out: &mut Writer<'_>) -> &'a [u64] {
         while let Some(batch) = words.first_chunk()
             && Word(batch[0]).time(self.window).0 == self.latest
-            && out.short(|out| pack_batch(batch, self.site_bits, out)) == Some(true)
+            && out.short(
+                #[inline(always)]
+                |out| pack_batch(batch, self.site_bits, out),
+            ) == Some(true)
         {
             (self.latest, words) = (Word(batch[BATCH]).time(self.window).0, &words[BATCH..]);
         }
@@ -241,7 +258,7 @@ fn pack_batch(words: &[u64; 1 + BATCH], site_bits: u32, out: &mut ShortWriter<'_
 }
 
 /// Gives the varint of each word of such a batch, and its length. The loops become vector instructions.
-#[inline(never)]
+#[inline(always)]
 fn varints_of(
     words: &[u64; 1 + BATCH],
     site_bits: u32,
