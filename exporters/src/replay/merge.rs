@@ -44,7 +44,8 @@ impl HeldRun {
         let rest = Reader(&self.bytes[self.consumed..]);
         let mut entries = Entries { rest, latest: self.latest, site_bits: self.site_bits };
         let waits_at = target.replay(decoder, thread, &mut entries, Some(limit));
-        let consumed = self.bytes.len() - entries.rest.0.len();
+        // `entries` moves on only if the thread has to wait.
+        let consumed = self.bytes.len() - waits_at.map_or(0, |_| entries.rest.0.len());
         decoder.pairing.keep_within_limit(consumed - self.consumed, target.model());
         (self.consumed, self.latest) = (consumed, entries.latest);
         waits_at

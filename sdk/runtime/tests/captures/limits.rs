@@ -4,7 +4,7 @@ use tickscope_core::bytes::Writer;
 use tickscope_core::capture::block::BlockKind;
 use tickscope_core::capture::{Definition, Keys, SiteDefinition};
 use tickscope_core::record::Record;
-use tickscope_core::{Kind, Nanos, SiteId};
+use tickscope_core::{CallId, Kind, Nanos, SiteId};
 use tickscope_exporters::ExportOptions;
 use tickscope_exporters::analysis::Summary;
 use tickscope_exporters::model::Limits;
@@ -83,4 +83,18 @@ fn forgotten_guards_are_given_up_and_every_call_is_still_counted() {
     assert!((4000..5000).contains(&summary.health.abandoned), "{:?}", summary.health);
     assert_eq!(figures(&summary, "A")[..2], [0, 5000]);
     assert_eq!(figures(&summary, "B")[..3], [1, 0, 60_000], "the scope around them still ends");
+}
+
+#[test]
+fn the_limit_holds_for_calls_that_waited_for_other_threads() {
+    let mut builder = Builder::new();
+    for run in 0..50 {
+        let start = |time| (time, Step::Other(Record::TaskStart { site: A, call: CallId(time) }));
+        builder.run(1, &(100 * run + 1..=100 * run + 100).map(start).collect::<Vec<_>>());
+    }
+    // All of them are let through at once, and no later block prompts a check.
+    builder.settled(5001);
+    let summary = read(&builder, Limits { open_bytes: 100_000, ..Limits::default() });
+    assert!((4000..5000).contains(&summary.health.abandoned), "{:?}", summary.health);
+    assert_eq!(figures(&summary, "A")[..2], [0, 5000]);
 }
