@@ -15,8 +15,12 @@ use tracing_subscriber::{EnvFilter, fmt, registry};
 use crate::futures::{pause, runtime};
 use crate::leaves;
 
+/// CI repeats the tests of spans with `WITH_SUBSCRIBER` set.
 pub(crate) fn install() {
-    registry().with(tickscope::layer()).init();
+    match std::env::var_os("WITH_SUBSCRIBER") {
+        Some(_) => tickscope::subscriber().init(),
+        None => registry().with(tickscope::layer()).init(),
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ const BOTH: [&str; 2] = ["layer", "subscriber"];
 
 fn install() {
     match case().as_str() {
-        "layer" => crate::layer::install(),
+        "layer" => tracing_subscriber::registry().with(tickscope::layer()).init(),
         _ => tickscope::subscriber().init(),
     }
 }

@@ -8,6 +8,10 @@ mod tokio_tasks;
 
 use tracing_subscriber::prelude::*;
 
+/// `run` has each test done once with the layer and once with the subscriber.
 fn install() {
-    tracing_subscriber::registry().with(tickscope::layer()).init();
+    match std::env::var_os("WITH_SUBSCRIBER") {
+        Some(_) => tickscope::subscriber().init(),
+        None => tracing_subscriber::registry().with(tickscope::layer()).init(),
+    }
 }
