@@ -97,6 +97,8 @@ thread_local! {
             }
         }; REMEMBERED]
     };
+    /// The key of the latest span whose `SpanNew` was dropped.
+    static LATEST_UNANNOUNCED: Cell<u64> = const { Cell::new(0) };
     static ENTERED: RefCell<Vec<(SpanId, Opened)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -189,8 +191,15 @@ pub(super) fn make(store: &impl SpanStore, attributes: &Attributes<'_>, id: &Id)
     };
     // Formatting a field may have made other spans.
     if !is_recorded && !record::is_ignoring() && own.key.get() == key {
-        own.is_unannounced.set(true);
+        note_unannounced(own);
     }
+}
+
+#[cold]
+#[inline(never)]
+fn note_unannounced(own: &Own) {
+    own.is_unannounced.set(true);
+    LATEST_UNANNOUNCED.set(own.key.get());
 }
 
 /// The making of a span with no explicit parent and no fields.
@@ -267,8 +276,15 @@ pub(super) fn enter(store: &impl SpanStore, id: &Id) {
 #[cold]
 #[inline(never)]
 fn announce_and_enter(own: &Own, site: &'static Site, span: SpanId) -> Opened {
-    let make = |site| bare(site, span);
-    let opened = record::open_after(site, make, |site| Record::SpanEnter { site, span });
+    let (make, enter) = (|site| bare(site, span), |site| Record::SpanEnter { site, span });
+    // An older span may have run on another thread meanwhile. Announcing it now would split its call in two.
+    let may_have_run =
+        site.has_shared_spans.load(Ordering::Relaxed) && LATEST_UNANNOUNCED.get() != own.key.get();
+    let opened = if may_have_run {
+        record::open(site, enter)
+    } else {
+        record::open_after(site, make, enter)
+    };
     own.is_unannounced.set(opened != Opened::Recorded);
     opened
 }

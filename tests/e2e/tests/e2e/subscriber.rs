@@ -5,7 +5,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 use tickscope::Config;
-use tickscope_e2e::{MODES, Run, case, profiled, subject};
+use tickscope_e2e::{MODES, Run, case, profiled, sleep_ms, subject};
 use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
 use tracing::{Instrument, Span, debug_span, info, info_span, trace};
@@ -259,5 +259,28 @@ fn a_span_that_another_thread_used_last_closes_after_that() {
         let children: Vec<_> =
             run.stacks().into_iter().filter(|stack| stack.contains("child")).collect();
         assert!(children.len() == 1 && children[0].contains("parent"), "{case}: {children:?}");
+    }
+}
+
+#[test]
+fn spans_that_are_made_during_drops_and_run_on_two_threads_count_once() {
+    let subject = profiled!(|| {
+        install();
+        for _ in 0..10 {
+            crate::leaves(20_000);
+            let spans = [(); 10].map(|()| info_span!("lent"));
+            let enter = || spans.iter().for_each(|span| span.in_scope(|| ()));
+            sleep_ms(60);
+            thread::scope(|threads| drop(threads.spawn(enter)));
+            enter();
+        }
+    })
+    .env("TICKSCOPE_BUFFER", "1")
+    .env("TICKSCOPE_WHEN_FULL", "drop");
+    for case in BOTH {
+        let table = subject.case(case).run().table();
+        let calls: u64 = ["count", "unfinished"].map(|key| table.row("lent").get(key)).iter().sum();
+        // The last span of each round is announced again, and so may count twice.
+        assert!(calls <= 110, "{case}: {calls}");
     }
 }
