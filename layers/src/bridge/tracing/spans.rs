@@ -69,8 +69,8 @@ enum Progress {
     Made,
     Entered,
     Left,
-    /// Its first entry was not recorded. Its close is left out too, or the reader would take it for a span that
-    /// was never entered.
+    /// Its first entry on this thread was not recorded. Its close is left out too, or the reader would take it for
+    /// a span that was never entered.
     Unrecorded,
 }
 
@@ -339,11 +339,23 @@ pub(super) fn close(store: &impl SpanStore, id: &Id) {
     // closes the span when its id is used again, or at the end.
     let (close, admission) = (Record::SpanClose { span: store.span(id) }, Admission::Opening);
     match own.map(|own| own.progress.get()) {
-        Some(Progress::Unrecorded) => {}
+        Some(Progress::Unrecorded) => end_if_it_ran_elsewhere(site, store.span(id)),
         // The call ended at its last exit. The time of its close only puts it after other threads' records of it.
         Some(Progress::Left) if !site.has_shared_spans.load(Ordering::Relaxed) => {
             record::amend_untimed(close, admission);
         }
         _ => _ = record::amend(close, admission),
+    }
+}
+
+/// Another thread may have recorded an entry of the span. A new span with its id ends it in that case, and
+/// otherwise replaces it. The new one never runs, so it is no call.
+#[cold]
+#[inline(never)]
+fn end_if_it_ran_elsewhere(site: &Site, span: SpanId) {
+    if site.has_shared_spans.load(Ordering::Relaxed)
+        && let Some(site) = registry::running().and_then(|session| site.defined_in(session))
+    {
+        record::amend(bare(site, span), Admission::Opening);
     }
 }

@@ -263,6 +263,23 @@ fn a_span_that_another_thread_used_last_closes_after_that() {
 }
 
 #[test]
+fn a_span_that_its_maker_enters_only_in_a_pause_is_a_call_if_it_ran_elsewhere() {
+    let subject = profiled!(|| {
+        install();
+        let spans = [(); 10].map(|()| info_span!("lent"));
+        let enter = |spans: &[Span]| spans.iter().for_each(|span| span.in_scope(|| ()));
+        thread::scope(|threads| drop(threads.spawn(|| enter(&spans[..4]))));
+        tickscope::pause();
+        enter(&spans);
+        tickscope::resume();
+    });
+    for case in BOTH {
+        let table = subject.case(case).run().table();
+        assert_eq!(["count", "unfinished"].map(|key| table.row("lent").get(key)), [4, 0], "{case}");
+    }
+}
+
+#[test]
 fn spans_that_are_made_during_drops_and_run_on_two_threads_count_once() {
     let subject = profiled!(|| {
         install();
