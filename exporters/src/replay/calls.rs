@@ -102,6 +102,12 @@ impl Calls {
         Some(self.live.get(&Key::Span(span))?.latest_end)
     }
 
+    /// The time from the creation of `span` to its first entry.
+    pub(super) fn time_to_enter(&self, span: SpanId) -> Nanos {
+        let live = self.live.get(&Key::Span(span));
+        live.and_then(|live| Some(live.first_run?.time.minus(live.made.time))).unwrap_or_default()
+    }
+
     /// The group of what `open` is a stretch of.
     pub(super) fn group_of(&self, open: &Open) -> Option<GroupIndex> {
         if open.is_call() { open.rare.as_ref()?.group } else { self.live.get(&open.key)?.group }

@@ -342,8 +342,12 @@ impl Pairing {
             if let Record::SpanEnter { span, .. } | Record::SpanClose { span } = record
                 && self.calls.idle_since(span) == Some(previous)
             {
-                open.inner_entries +=
-                    entries_worth(at.time.minus(previous), model.health.scope_cost);
+                let gap = match record {
+                    // A close with no time of its own. It takes `tracing` at least as long as an entry does.
+                    Record::SpanClose { .. } if time <= previous => self.calls.time_to_enter(span),
+                    _ => at.time.minus(previous),
+                };
+                open.inner_entries += entries_worth(gap, model.health.scope_cost);
             }
         }
         match record {

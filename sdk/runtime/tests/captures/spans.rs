@@ -112,12 +112,12 @@ fn a_window_has_the_polls_of_a_task_that_began_earlier() {
 
 #[test]
 fn the_time_that_tracing_takes_around_a_span_is_overhead() {
-    let overhead = |gap: u64| {
+    let overhead = |gap: u64, to_close: u64| {
         let span = [
             (20, new(B, 1, Fields(&[]))),
             (20 + gap, enter(B, 1)),
             (30 + gap, exit(1)),
-            (30 + 2 * gap, close(1)),
+            (30 + gap + to_close, close(1)),
         ];
         let summary = Builder::new()
             .run(1, &[(10, Begin(C))])
@@ -127,7 +127,12 @@ fn the_time_that_tracing_takes_around_a_span_is_overhead() {
         row(&summary, "C").overhead.unwrap().0
     };
     // Four intervals, of which two are measured unless they are long enough to hold the program's work.
-    assert_eq!([overhead(300), overhead(30_000)], [20 + 600, 40]);
+    assert_eq!([overhead(300, 300), overhead(30_000, 30_000)], [20 + 600, 40]);
+    assert_eq!(
+        overhead(300, 0),
+        20 + 600,
+        "a close with no time of its own counts as the entry does"
+    );
 }
 
 #[test]
