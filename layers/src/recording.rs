@@ -131,6 +131,8 @@ impl Recording {
             place = PoolPlace::Memory(Some(error));
         }
 
+        // Before the cost of a scope is measured, which runs profiled code.
+        registry::cancel_fork_notice();
         let host = os::host_name();
         let hardware = &os::hardware();
         let context = capture::Context {

@@ -9,7 +9,7 @@ use crate::platform::sync::{AtomicU64, Ordering};
 
 /// Words at the end of a chunk that no check for room counts on. A begin or an end checks for room before it
 /// shuts out signal handlers, so each interrupted one can add a word to a chunk that a handler has filled.
-/// Handlers nest at most once for each signal.
+/// That allows for a handler of every signal at once, each interrupted between those two instructions.
 const SPARE_WORDS: usize = if cfg!(tickscope_loom) { 0 } else { 66 };
 /// The index that entries may not pass.
 pub(crate) const CAPACITY: usize = CHUNK_WORDS - SPARE_WORDS;

@@ -125,7 +125,6 @@ pub(crate) fn install(recorder: &Arc<Recorder>, selection: Selection, name_quota
         + u64::from(recorder.wake_delay) * WAKE_DELAY
         + u64::from(recorder.domain_field) * DOMAIN_FIELD
         + u64::from(is_paused) * PAUSED;
-    OWES_FORK_NOTICE.store(false, Ordering::Relaxed);
     RUNNING.store(recorder.session.0.get() << SESSION_SHIFT | flags, Ordering::SeqCst);
     site::set_all(State::Undecided);
     true
@@ -160,6 +159,11 @@ pub(crate) fn on_fork() {
         // Undecided rather than off, so that the first site to be reached prints the warning.
         site::set_all(State::Undecided);
     }
+}
+
+/// A forked child is starting a session of its own, and so needs no warning.
+pub(crate) fn cancel_fork_notice() {
+    OWES_FORK_NOTICE.store(false, Ordering::Relaxed);
 }
 
 /// Notes that profiled code ran with no session. A forked child then prints a warning, once. It does
