@@ -84,7 +84,7 @@ impl Config {
     }
 
     /// How many bytes of the recent past [`Mode::Flight`] keeps. `TICKSCOPE_HISTORY`; by default,
-    /// 8 MiB, which is one or two million scopes.
+    /// 8 MiB, which is half a million scopes.
     pub fn history(mut self, bytes: u64) -> Self {
         self.settings.history = bytes;
         self
