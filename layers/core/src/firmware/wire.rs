@@ -84,6 +84,7 @@ fn add_to_check(check: u16, byte: u8) -> u16 {
     check << 8 ^ top << 12 ^ top << 5 ^ top
 }
 
+#[inline(always)]
 fn check(bytes: &[u8]) -> u16 {
     bytes.iter().inspect(|_| keep_rolled()).fold(u16::MAX, |check, byte| add_to_check(check, *byte))
 }
