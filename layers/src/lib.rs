@@ -3,7 +3,7 @@
 //! 1. `bridge` and `instrument` take it from `tracing`, CUDA, a macro or a handle.
 //! 2. `record` decides whether its site is on, and encodes it on its thread.
 //! 3. `buffer` holds it in the pool, which survives a crash.
-//! 4. `collect` writes it to the capture.
+//! 4. `collect` writes it to the capture, with what `observe` has seen of the threads.
 //!
 //! This crate is an internal part of `tickscope`, which is the crate to depend on.
 
@@ -17,6 +17,20 @@ mod buffer;
 mod collect;
 #[cfg(not(tickscope_loom))]
 pub mod instrument;
+#[cfg(not(tickscope_loom))]
+#[cfg_attr(
+    any(
+        tickscope_portable,
+        not(all(
+            target_os = "linux",
+            target_endian = "little",
+            target_pointer_width = "64",
+            any(target_arch = "x86_64", target_arch = "aarch64")
+        ))
+    ),
+    path = "no_observe.rs"
+)]
+mod observe;
 mod platform;
 #[cfg(not(tickscope_loom))]
 mod record;

@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use tickscope_core::Nanos;
 use tickscope_core::capture::block::BlockKind;
 use tickscope_core::capture::{self, Losses, Process};
+use tickscope_core::choices::Observing;
 use tickscope_core::pool::{CHUNK_WORDS, WhenFull};
 
 use crate::bridge::GpuTiming;
@@ -19,6 +20,7 @@ use crate::bridge::cuda;
 use crate::buffer::Pool;
 use crate::buffer::PoolHeader;
 use crate::collect::{Blocks, CaptureSink, Collector, spawn_own_thread};
+use crate::observe::Observer;
 use crate::platform::clock;
 use crate::platform::os::{self, Memory, PerProcess};
 use crate::record;
@@ -42,6 +44,8 @@ pub struct Options {
     pub emit_spans: bool,
     /// Whether polls record how long after their wake they came.
     pub wake_delay: bool,
+    /// What is observed of threads.
+    pub observing: Observing,
     /// Whether a `tracing` field called `domain` gives the domain.
     pub domain_field: bool,
     /// Bytes that this process may spend on keeping names made at run time.
@@ -88,6 +92,7 @@ pub struct Recording {
     recorder: Arc<Recorder>,
     collector: JoinHandle<Option<bool>>,
     gpus: cuda::Watch,
+    remark: String,
 }
 
 impl Recording {
@@ -111,6 +116,9 @@ impl Recording {
         let header = PoolHeader::new(&mut memory, nonce).ok_or(io::ErrorKind::OutOfMemory)?;
         let budget =
             usize::try_from(options.buffer / (8 * CHUNK_WORDS as u64)).unwrap_or(usize::MAX);
+        let observer =
+            options.observing.is_on().then(|| Observer::start(options.observing, origin.time));
+        let remark = observer.as_ref().map_or("", Observer::remark).to_owned();
         let recorder = Arc::new(Recorder {
             session: SessionId(
                 NonZero::<u64>::MIN.saturating_add(SESSIONS.fetch_add(1, Ordering::Relaxed)),
@@ -122,6 +130,7 @@ impl Recording {
             wake_delay: options.wake_delay,
             domain_field: options.domain_field,
             is_mirrored: vtune::attach(),
+            gauge_threshold: observer.as_ref().and_then(Observer::gauge_threshold),
             on_thread_exit: record::on_thread_exit,
             round: AtomicU64::new(0),
         });
@@ -167,7 +176,7 @@ impl Recording {
         );
 
         record::take_stray_losses();
-        let collector = Collector::new(Arc::clone(&recorder), sink, origin.time);
+        let collector = Collector::new(Arc::clone(&recorder), sink, observer, origin.time);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
         if !record::own_work(|| {
             if options.selection.is_paused {
@@ -185,7 +194,12 @@ impl Recording {
         }
         let (gpus, timing) =
             record::own_work(|| cuda::Watch::start(options.selection, options.cupti));
-        Ok((Self { recorder, collector, gpus }, place, timing))
+        Ok((Self { recorder, collector, gpus, remark }, place, timing))
+    }
+
+    /// Why waits or samples do not come from the best source; or nothing.
+    pub fn remark_on_observing(&self) -> &str {
+        &self.remark
     }
 
     /// Whether this thread can stop a recording now. It cannot from a signal handler or an allocator

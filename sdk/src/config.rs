@@ -169,9 +169,18 @@ impl Config {
     }
 
     /// Whether profiled futures record the delay from each wake to its poll. They then see a waker
-    /// that forwards to their executor's. `TICKSCOPE_WAKE_DELAY`; by default, they do not.
+    /// that forwards to their executor's. `TICKSCOPE_WAKE_DELAY`; by default, only if waits are
+    /// [observed](Self::causes).
     pub fn wake_delay(mut self, measure: bool) -> Self {
-        self.settings.wake_delay = measure;
+        self.settings.wake_delay = Some(measure);
+        self
+    }
+
+    /// What to observe of threads, to say why they were slow: `off`, `on`, `waits` or `samples`. Add `,fallback`
+    /// where a call of `perf_event_open` would kill the process. `TICKSCOPE_CAUSES`; by default, `on` with the
+    /// output `why`, and otherwise `off`.
+    pub fn causes(mut self, causes: impl Into<String>) -> Self {
+        self.settings.causes = causes.into();
         self
     }
 

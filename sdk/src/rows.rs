@@ -44,6 +44,13 @@ pub struct RowStats {
     pub oldest_open: Option<Duration>,
     /// About how much of the self time is the cost of recording.
     pub overhead: Option<Duration>,
+    /// If waits are [observed](crate::Config::causes), the part of `total`, or in an async row of `busy`, in which
+    /// the thread ran.
+    pub cpu: Option<Duration>,
+    /// The part in which it could not run.
+    pub blocked: Option<Duration>,
+    /// The part in which it could, and had no core.
+    pub preempted: Option<Duration>,
     /// Its five slowest calls, slowest first.
     pub slowest: Vec<SlowCall>,
     /// Its calls by the fields of [`Config::by`](crate::Config::by). A group's name is its values, such as

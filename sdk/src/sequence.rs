@@ -104,7 +104,24 @@ impl<S: Stream> StreamExt for S {}
 #[must_use = "iterators do nothing unless they are consumed"]
 pub struct ProfiledIterator<I> {
     iterator: I,
+    call: Steps,
+}
+
+/// The call of an iterator.
+#[derive(Debug)]
+struct Steps {
     call: Unexhausted,
+    has_begun: bool,
+}
+
+impl Steps {
+    #[inline]
+    fn step<R>(&mut self, step: impl FnOnce() -> R, is_last: fn(&R) -> bool) -> R {
+        if !core::mem::replace(&mut self.has_begun, true) {
+            self.call.0.iter().for_each(Call::note_iterator);
+        }
+        self.call.step(step, is_last)
+    }
 }
 
 // The methods that skip items are passed on, since many iterators do them in constant time.
@@ -151,7 +168,7 @@ impl<I: FusedIterator> FusedIterator for ProfiledIterator<I> {}
 /// Wraps the iterator of a call that may already have started.
 #[inline(always)]
 pub const fn profiled_iterator<I: Iterator>(iterator: I, call: Call) -> ProfiledIterator<I> {
-    ProfiledIterator { iterator, call: Unexhausted(Some(call)) }
+    ProfiledIterator { iterator, call: Steps { call: Unexhausted(Some(call)), has_begun: false } }
 }
 
 /// Adds [`profiled`](IteratorExt::profiled) to every iterator.

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 use tickscope_exporters::command::COMMAND_FORMS;
 use tickscope_exporters::command::SORT_KEYS;
 use tickscope_exporters::model::{Grouping, Window};
@@ -18,7 +18,7 @@ const OUTPUT_HELP: &str =
 
 The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .pftrace (perfetto), \
 .html (html), .flame.svg (flame), .folded (folded), .txt (table), .csv \
-(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, tree, dag-json, dag-text, mxnet, \
+(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, why, why-md, why-json, tree, dag-json, dag-text, mxnet, \
 mxnet-json, memory-csv and nvprof need their prefix. The path - is stdout.";
 
 #[derive(Args)]
@@ -67,6 +67,16 @@ pub(crate) struct Inputs {
     pub(crate) reading: Reading,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ReportFormat {
+    #[value(alias = "table")]
+    Text,
+    #[value(aliases = ["markdown", "table-md"])]
+    Md,
+    #[value(alias = "table-json")]
+    Json,
+}
+
 /// What some formats need to be told.
 #[derive(Args)]
 pub(crate) struct Reading {
@@ -79,6 +89,10 @@ pub(crate) struct Reading {
     /// The rate of a stream's clock, such as 48MHz, to show time in place of cycles
     #[arg(long, value_name = "RATE", value_parser = rate, help_heading = "Reading")]
     pub(crate) clock: Option<u64>,
+    /// A program or library with its symbols, or a folder of them, to name sampled functions; files are matched by
+    /// build id. May be repeated
+    #[arg(long, value_name = "PATH", value_parser = existing, help_heading = "Reading")]
+    pub(crate) symbols: Vec<PathBuf>,
 }
 
 /// How calls are told apart.
@@ -194,6 +208,10 @@ pub(crate) struct Record {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
+}
+
+fn existing(path: &str) -> std::io::Result<PathBuf> {
+    std::fs::metadata(path).map(|_| path.into())
 }
 
 fn duration(text: &str) -> Result<Nanos, String> {

@@ -19,6 +19,12 @@ pub(crate) enum Command {
   tickscope table pytorch.json.gz --format nvprof
   tickscope table rank-*.ticks --format csv > all.csv")]
     Table(Table),
+    /// Say what made it slow, and what to try
+    #[command(after_help = "Examples:
+  tickscope why run.ticks
+  tickscope why run.ticks --row handle
+  tickscope why run.ticks --symbols target/release/server --format md")]
+    Why(crate::why::Why),
     /// Convert recordings; several merge into one timeline
     #[command(after_help = "Examples:
   tickscope export run.ticks -o trace.json.gz -o table.md

@@ -3,28 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use tickscope_exporters::analysis::diff::{Comparison, Options, Run, SelfTimes};
 use tickscope_exporters::read::Input;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::diff;
 
-use crate::arguments::{Counting, Reading, TimeSpan};
+use crate::arguments::{Counting, Reading, ReportFormat, TimeSpan};
 use crate::console::{print, say};
 use crate::inputs::{Progress, open_each};
 
 /// The exit status when there is a regression.
 const REGRESSED: u8 = 1;
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    #[value(alias = "table")]
-    Text,
-    #[value(aliases = ["markdown", "table-md"])]
-    Md,
-    #[value(alias = "table-json")]
-    Json,
-}
 
 #[derive(Args)]
 pub(crate) struct Diff {
@@ -42,7 +32,7 @@ pub(crate) struct Diff {
     noise: Option<f64>,
     /// How to write it
     #[arg(long, ignore_case = true, default_value = "text")]
-    format: Format,
+    format: ReportFormat,
     #[command(flatten)]
     counting: Counting,
     #[command(flatten)]
@@ -101,9 +91,9 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
     let options = Options { noise: arguments.noise, limit: arguments.fail_over };
     let comparison = Comparison::new(before, after, options);
     print(&match arguments.format {
-        Format::Text => diff::text(&comparison).into_bytes(),
-        Format::Md => diff::markdown(&comparison).into_bytes(),
-        Format::Json => diff::json(&comparison),
+        ReportFormat::Text => diff::text(&comparison).into_bytes(),
+        ReportFormat::Md => diff::markdown(&comparison).into_bytes(),
+        ReportFormat::Json => diff::json(&comparison),
     })?;
     // The log of a job whose output goes to a file must show why its gate may be wrong.
     if arguments.fail_over.is_some() {

@@ -189,6 +189,7 @@ pub(crate) fn export(
     options: ExportOptions,
 ) -> Result<()> {
     let inputs = open_inputs(arguments)?;
+    let options = ExportOptions { symbols: arguments.reading.symbols.clone(), ..options };
     let sources = arguments.files.iter().map(|path| shell_word(path)).collect::<Vec<_>>().join(" ");
     Job { inputs: &inputs, outputs, options, merging, console_is_stderr: false, sources }
         .run()

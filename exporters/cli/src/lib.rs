@@ -12,6 +12,7 @@ mod inputs;
 mod record;
 mod staged;
 mod table;
+mod why;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,7 @@ use console::{BAD_INPUT, print, say};
 pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
+        Command::Why(arguments) => why::run(&arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
         Command::Dag(arguments) => dag::run(arguments).map(|()| 0),
         Command::Diff(arguments) => diff::run(&arguments),

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
-use tickscope_exporters::model::CallTree;
+use tickscope_exporters::model::{CallTree, Profile};
 use tickscope_exporters::output::{render_table, table_width};
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::text::escape::make_fit_for_terminal;
@@ -23,8 +23,11 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         sides.into_iter().filter_map(|(name, side)| Some((name.as_ref()?, side))).collect();
     model.tree = (arguments.tree || !sides.is_empty()).then(|| CallTree::new(model.limits));
     read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
+    let mut summary = model.sink.summary(&model.catalog, &model.health);
+    summary.name_functions(&model.catalog, &arguments.inputs.reading.symbols);
     if arguments.tree {
-        return crate::console::print(tree::text(model.profile()).as_bytes());
+        let profile = Profile { samples: &summary.causes.named, ..model.profile() };
+        return crate::console::print(tree::text(profile).as_bytes());
     }
     if !sides.is_empty() {
         let listings: Result<Vec<_>, _> = sides
@@ -36,7 +39,6 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
         );
     }
 
-    let mut summary = model.sink.summary(&model.catalog, &model.health);
     summary.sort(
         arguments.sort,
         if arguments.ascending { Order::Ascending } else { Order::Descending },

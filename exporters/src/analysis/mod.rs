@@ -1,5 +1,6 @@
 //! Answers computed from the model.
 
+mod causes;
 #[cfg(feature = "diff")]
 pub mod diff;
 mod distribution;
@@ -10,9 +11,14 @@ mod row;
 mod slowest;
 mod statistics;
 mod summary;
+#[cfg_attr(not(feature = "symbols"), path = "no_symbols.rs")]
+mod symbols;
 mod totals;
 pub(crate) mod tree;
+pub(crate) mod twigs;
+pub mod why;
 
+pub use causes::{BlockedIn, Causes, Function, RowCauses, Split};
 pub use moments::CounterSummary;
 pub use row::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
 pub use slowest::SlowCall;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tickscope_core::{Kind, Nanos};
 
-use super::SlowCall;
+use super::{RowCauses, SlowCall, Split};
 use crate::model::{Catalog, Group, GroupIndex, Heap, NamedFields, Polling, ProcessIndex};
 use crate::sort::OrderBy;
 
@@ -75,6 +75,8 @@ pub struct RowSummary {
     pub has_high_overhead: bool,
     /// Its calls by the values of some fields; empty if none has such a field.
     pub groups: Vec<GroupSummary>,
+    /// Present if its waits or its stacks were observed.
+    pub causes: Option<Box<RowCauses>>,
 }
 
 /// How long single polls took.
@@ -88,6 +90,13 @@ pub struct PollTimes {
     pub p99: Nanos,
     /// The longest.
     pub max: Nanos,
+    /// The number and the summed time of those that took [`PollTimes::LONG`] or more.
+    pub long: (u64, Nanos),
+}
+
+impl PollTimes {
+    /// A poll this long keeps other tasks waiting noticeably.
+    pub const LONG: Nanos = Nanos(10_000_000);
 }
 
 /// The figures of one group of a row.
@@ -114,6 +123,18 @@ impl GroupSummary {
 }
 
 impl RowSummary {
+    /// The parts of its total, or in an async row of its busy time.
+    pub fn split(&self) -> Option<Split> {
+        self.causes.as_ref()?.split
+    }
+
+    /// The parts of one of its slowest calls, or of that call's polls.
+    pub fn split_of(&self, call: &SlowCall) -> Option<Split> {
+        self.split().filter(|_| !call.lacks_fields)?;
+        let waited = call.causes.as_ref().map(|causes| causes.all);
+        Split::of(call.duration.minus(call.idle), waited.unwrap_or_default())
+    }
+
     pub(super) fn marker(domain: Arc<str>, name: Arc<str>, count: u64) -> Self {
         let zero = Nanos::ZERO;
         Self {
@@ -149,6 +170,7 @@ impl RowSummary {
             polls: None,
             has_high_overhead: false,
             groups: Vec::new(),
+            causes: None,
         }
     }
 }

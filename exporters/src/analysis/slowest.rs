@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tickscope_core::Nanos;
 
 use crate::checkpoint::schema;
-use crate::model::{Call, NamedFields, ProcessIndex};
+use crate::model::{Call, CallCauses, NamedFields, ProcessIndex};
 
 /// How many a row keeps.
 const KEPT: usize = 5;
@@ -23,6 +23,10 @@ pub struct SlowCall {
     pub fields: NamedFields,
     /// Whether it had fields that there was no memory for.
     pub lacks_fields: bool,
+    /// The part of an async call that was not in its polls.
+    pub idle: Nanos,
+    /// What was observed during it, if anything.
+    pub causes: Option<Arc<CallCauses>>,
 }
 
 impl SlowCall {
@@ -34,19 +38,42 @@ impl SlowCall {
             process: process.unwrap_or_default(),
             fields: arguments.into(),
             lacks_fields: false,
+            idle: call
+                .polling
+                .map_or(Nanos::ZERO, |polling| duration.minus(polling.busy.max(call.own))),
+            causes: call.causes.cloned().map(Arc::new),
         }
     }
 
+    /// About how much memory its fields and its causes take.
+    fn bytes(&self) -> usize {
+        let causes = self
+            .causes
+            .as_ref()
+            .map(|causes| 2 * size_of::<CallCauses>() + 8 * causes.samples.len());
+        self.fields.bytes().len() + causes.unwrap_or(0)
+    }
+
     pub(super) fn saved(&self) -> schema::SlowCall {
-        let Self { start, duration, lacks_fields, .. } = *self;
-        schema::SlowCall { start, duration, fields: self.fields.bytes().to_vec(), lacks_fields }
+        let Self { start, duration, lacks_fields, idle, .. } = *self;
+        let causes = self.causes.as_deref().map(CallCauses::saved);
+        schema::SlowCall {
+            start,
+            duration,
+            fields: self.fields.bytes().to_vec(),
+            lacks_fields,
+            idle,
+            causes,
+        }
     }
 
     /// `offset` is when its recording began.
     pub(super) fn restored(saved: &schema::SlowCall, process: ProcessIndex, offset: Nanos) -> Self {
-        let schema::SlowCall { start, duration, lacks_fields, .. } = *saved;
+        let schema::SlowCall { start, duration, lacks_fields, idle, .. } = *saved;
+        let causes =
+            saved.causes.as_ref().map(|causes| CallCauses::restored(causes, offset).into());
         let fields = NamedFields::from_bytes(&saved.fields);
-        Self { start: start + offset, duration, process, fields, lacks_fields }
+        Self { start: start + offset, duration, process, fields, lacks_fields, idle, causes }
     }
 }
 
@@ -66,10 +93,12 @@ impl Slowest {
             return;
         }
         let (kept, last) = self.calls.split_at(self.calls.len().min(KEPT - 1));
-        *room = room.saturating_add(last.first().map_or(0, |last| last.fields.bytes().len()));
-        match room.checked_sub(call.fields.bytes().len()) {
+        *room = room.saturating_add(last.first().map_or(0, SlowCall::bytes));
+        match room.checked_sub(call.bytes()) {
             Some(left) => *room = left,
-            None => (call.fields, call.lacks_fields) = (NamedFields::default(), true),
+            None => {
+                (call.fields, call.causes, call.lacks_fields) = (NamedFields::default(), None, true)
+            }
         }
         let (slower, faster) =
             kept.split_at(kept.partition_point(|slower| slower.duration >= call.duration));

@@ -5,20 +5,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tickscope_core::capture::observation::Source;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
 use tickscope_core::{CallId, Nanos};
 
+use super::causes::{self, Causes, DrawnCalls, Waits};
 use super::lengths::Lengths;
 use super::moments::{Markers, Samples};
 use super::totals::{Context, RowTotals, Shared};
 use super::{RowSummary, Summary};
 use crate::checkpoint::schema;
 use crate::model::{
-    Allocation, Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Health, Limits,
-    PlainScope, ProcessIndex, Restoring, RowIndex, Saving, checked_count, pairs, saved_group,
+    Allocation, Call, Catalog, Cause, CopiesNothing, CountSink, Counted, DrawsNothing, Health,
+    Limits, PlainScope, ProcessIndex, Restoring, RowIndex, Saving, StillBlocked, checked_count,
+    pairs, saved_group,
 };
-use crate::sort::OrderBy;
+use crate::sort::{OrderBy, by_key};
 
 /// This many of the rows with the most time keep their precision when memory is short.
 const PRECISE_ROWS: usize = 256;
@@ -37,6 +40,11 @@ pub struct Statistics {
     unlisted: u64,
     /// When they were last reset.
     since: Nanos,
+    waits: Waits,
+    stacks: causes::Samples,
+    still_blocked: Vec<StillBlocked>,
+    /// Summaries share them.
+    drawn: Arc<DrawnCalls>,
 }
 
 impl DrawsNothing for Statistics {}
@@ -47,6 +55,9 @@ impl CountSink for Statistics {
     fn call(&mut self, call: &Call) {
         self.make_room(call.row);
         self.calls[call.row.position()].add(call, &mut self.shared);
+        if !call.arguments.fields.0.is_empty() {
+            self.offer(call);
+        }
     }
 
     fn count_batch(&mut self, batch: &[PlainScope]) {
@@ -96,6 +107,7 @@ impl CountSink for Statistics {
             }
             Counted::Sample(sample) => self.add_samples(sample.row, Samples::of(sample)),
             Counted::Operator(_) => {}
+            Counted::Cause(cause) => self.add_cause(cause),
         }
     }
 }
@@ -104,6 +116,57 @@ impl Statistics {
     /// Statistics that stay within `limits`.
     pub fn new(limits: Limits) -> Self {
         Self { limits, shared: Shared::new(limits), ..Self::default() }
+    }
+
+    /// The most that calls drawn at random may take.
+    fn drawn_bytes(&self) -> usize {
+        self.limits.field_bytes / 16
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, call: &Call<'_>) {
+        if self.drawn.would_keep(call) {
+            let max_bytes = self.drawn_bytes();
+            Arc::make_mut(&mut self.drawn).keep(call, max_bytes);
+        }
+    }
+
+    fn add_cause(&mut self, cause: Cause<'_>) {
+        let process = self.shared.process.unwrap_or_default();
+        match cause {
+            Cause::Wait(place, wait, look_period) => {
+                self.waits.add(process, place, wait, look_period)
+            }
+            Cause::Suspect(address, row, weight) => {
+                self.waits.suspect((process, address, row), weight)
+            }
+            Cause::Sample(sample) => self.stacks.add(sample, self.limits.sample_bytes),
+            Cause::Poll(row, [_, duration], causes) => {
+                self.make_room(row);
+                self.calls[row.position()].add_poll_waits(duration, causes.all);
+            }
+            Cause::StillBlocked(blocked) => self.still_blocked.push(blocked),
+        }
+    }
+
+    /// Also gives each of `rows` what it was blocked in.
+    fn causes(&self, open: &Self, rows: &mut [RowSummary]) -> Causes {
+        let mut causes = Causes {
+            waits: self.waits.sums(),
+            suspects: by_key(self.waits.suspects.clone()),
+            still_blocked: [&self.still_blocked[..], &open.still_blocked].concat(),
+            drawn: self.drawn.clone(),
+            unnamed: self.stacks.all().cloned().collect(),
+            ..Causes::default()
+        };
+        causes.still_blocked.order_by_key(|blocked| (Reverse(blocked.time), blocked.row));
+        let mut blocked_in = causes.blocked_in();
+        for row in rows {
+            if let Some(reasons) = row.position.and_then(|position| blocked_in.remove(&position)) {
+                row.causes.get_or_insert_default().blocked_in = reasons;
+            }
+        }
+        causes
     }
 
     fn add_samples(&mut self, row: RowIndex, samples: Samples) {
@@ -132,6 +195,9 @@ impl Statistics {
         for (position, calls) in self.calls.iter().enumerate() {
             out.rows.push(calls.saved(saving.row_at(position)));
         }
+        self.waits.save(saving, &mut out);
+        self.stacks.save(saving, &mut out);
+        self.drawn.save(saving, &mut out);
         for (row, Markers { count, message, groups }) in &self.markers {
             out.markers.push(schema::Markers {
                 row: saving.row(*row),
@@ -165,6 +231,10 @@ impl Statistics {
         self.since =
             self.since.max(saved.since.map_or(Nanos::ZERO, |since| restoring.moment(since)));
         self.unlisted = self.unlisted.saturating_add(checked_count(saved.unlisted));
+        self.waits.restore(saved, restoring);
+        self.stacks.restore(saved, restoring, self.limits.sample_bytes);
+        let max_bytes = self.drawn_bytes();
+        Arc::make_mut(&mut self.drawn).restore(saved, restoring, max_bytes);
         for calls in saved.rows.items().flatten() {
             let Some(row) = restoring.row(calls.row) else { continue };
             self.make_room(row);
@@ -207,6 +277,10 @@ impl Statistics {
             self.grow_or_coarsen(position);
             self.calls[position].absorb(added, &mut self.shared);
         }
+        self.waits.absorb(&other.waits);
+        self.stacks.absorb(&other.stacks, self.limits.sample_bytes);
+        let max_bytes = self.drawn_bytes();
+        Arc::make_mut(&mut self.drawn).absorb(&other.drawn, max_bytes);
         for (row, added) in &other.markers {
             let markers = self.add_markers(*row, added.count, added.message.as_deref());
             added.groups.iter().for_each(|(group, count)| markers.add_to_group(*group, *count));
@@ -270,7 +344,9 @@ impl Statistics {
         }
         let lengths = &Lengths::of(&processes);
         let (process, scope_cost) = (self.shared.process, health.scope_cost);
-        let context = Context { catalog, process, scope_cost, lengths };
+        let has_waits =
+            processes.iter().all(|process| process.observed.sources.waits != Source::None);
+        let context = Context { catalog, process, scope_cost, has_waits, lengths };
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
         for (position, row) in catalog.rows().iter().enumerate() {
             let [ended, open] = [self, open].map(|statistics| statistics.calls.get(position));
@@ -325,6 +401,7 @@ impl Statistics {
             .flat_map(|row| row.slowest.iter());
         let undescribed = slowest.filter(|call| call.lacks_fields).count() as u64;
         let mut summary = Summary {
+            causes: self.causes(open, &mut rows),
             processes,
             threads: catalog.tracks().len().saturating_add(catalog.gone_threads),
             counters,
@@ -338,6 +415,7 @@ impl Statistics {
                 folded,
                 coarsened,
                 unlisted: self.unlisted,
+                lost_samples: health.lost_samples.saturating_add(self.stacks.left_out),
                 ..health.clone()
             },
             rows,

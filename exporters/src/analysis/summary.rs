@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::{Kind, Nanos};
 
-use super::{CounterSummary, RowSummary};
+use super::{Causes, CounterSummary, RowSummary};
 use crate::model::{Allocation, Health, Process};
 use crate::sort::OrderBy;
 
@@ -40,6 +40,8 @@ pub struct Summary {
     pub order: (SortKey, Order),
     /// How much is shown.
     pub detail: Detail,
+    /// What was observed of its threads.
+    pub causes: Causes,
 }
 
 impl Summary {

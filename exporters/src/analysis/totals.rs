@@ -3,6 +3,7 @@
 mod batch;
 mod saved;
 mod summarise;
+mod waits;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,11 @@ use super::distribution::{Budget, Distribution};
 use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
 use crate::model::{
-    Call, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling, ProcessIndex,
+    Call, CallCauses, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling,
+    ProcessIndex, Waited,
 };
+
+use waits::RowWaits;
 
 const SLOWEST_FRAMES: usize = 3;
 
@@ -46,6 +50,8 @@ pub(super) struct Context<'a> {
     /// The one being read.
     pub(super) process: Option<ProcessIndex>,
     pub(super) scope_cost: Nanos,
+    /// Whether the waits of every process were observed.
+    pub(super) has_waits: bool,
     pub(super) lengths: &'a Lengths,
 }
 
@@ -80,6 +86,7 @@ struct Extras {
     frames: Option<Interval>,
     slowest_frames: Vec<(u64, Nanos)>,
     heap: Heap,
+    waits: Option<Box<RowWaits>>,
     /// Empty until a call has a group. From then on every call is in one of them.
     groups: BTreeMap<Option<GroupIndex>, Box<RowTotals>>,
     /// The total of each process that has been read to its end.
@@ -223,6 +230,7 @@ impl RowTotals {
         let is_plain = call.polling.is_none()
             && call.frame.is_none()
             && call.group.is_none()
+            && call.causes.is_none()
             && call.group_total == call.total;
         if self.has_breakdown || !is_plain || call.ending == Ending::Unfinished {
             self.add_unusual(*call, shared);
@@ -260,8 +268,12 @@ impl RowTotals {
         }
         if let Some(totals) = self.group(call.group, shared) {
             let polling = call.polling.map(|polling| Polling { busy: call.group_busy, ..polling });
+            // Calls of other groups inside it do not count its waits for this one.
+            let is_whole = call.group_total != call.total && call.group_total == call.duration;
+            let whole = call.causes.filter(|_| is_whole).map(CallCauses::credited_in_full);
+            let causes = whole.as_ref().or(call.causes);
             totals.add_unusual(
-                Call { group: None, total: call.group_total, polling, ..call },
+                Call { group: None, total: call.group_total, polling, causes, ..call },
                 shared,
             );
         }
@@ -273,6 +285,9 @@ impl RowTotals {
         }
         if call.polling.is_some() || call.frame.is_some() || !is_finished {
             self.extras().add(&call);
+        }
+        if let Some(causes) = call.causes {
+            self.extras().add_waits(&RowWaits::of(&call, causes));
         }
         if is_finished {
             self.add_finished(&call, shared);
@@ -306,6 +321,10 @@ impl RowTotals {
             .into_iter()
             .for_each(|totals| totals.extras().add_polled(in_group));
         self.extras().add_polled(in_row);
+    }
+
+    pub(super) fn add_poll_waits(&mut self, duration: Nanos, waited: Waited) {
+        self.extras().add_waits(&RowWaits { poll: (duration, waited), ..RowWaits::default() });
     }
 
     pub(super) fn add_heap(&mut self, group: Option<GroupIndex>, heap: Heap, shared: &mut Shared) {
@@ -366,6 +385,7 @@ impl Extras {
     /// Leaves out the polls and the groups.
     fn absorb(&mut self, other: &Self) {
         self.add_heap(other.heap);
+        other.waits.iter().for_each(|waits| self.add_waits(waits));
         self.cancelled = self.cancelled.saturating_add(other.cancelled);
         if other.oldest_open.0 > self.oldest_open.0 {
             self.oldest_open = other.oldest_open.clone();
@@ -378,6 +398,10 @@ impl Extras {
             .slowest_frames
             .iter()
             .for_each(|(number, duration)| self.rank_frame(*number, *duration));
+    }
+
+    fn add_waits(&mut self, added: &RowWaits) {
+        self.waits.get_or_insert_default().absorb(added);
     }
 
     fn add_heap(&mut self, added: Heap) {

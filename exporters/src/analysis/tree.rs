@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use tickscope_core::{Kind, Nanos};
 
+use super::twigs::{Twig, twigs};
 use crate::model::{CallTree, Catalog, GroupIndex, Profile, RowIndex, Step};
 use crate::sort::OrderBy;
 use crate::text::quantity::Count;
@@ -25,6 +26,8 @@ pub(crate) struct Branch {
     pub(crate) own: Nanos,
     /// Its self time and that of all below it. It exceeds the total where callees ran side by side.
     pub(crate) width: Nanos,
+    /// Its place among the merged paths.
+    place: usize,
     /// Its own row is among its callers.
     is_recursive: bool,
 }
@@ -63,8 +66,11 @@ fn times_of(tree: &CallTree, catalog: &Catalog) -> Vec<[Nanos; 2]> {
 }
 
 /// The branches, each after the place of its caller. Paths that stand for no call give their place to
-/// what is under them.
-fn merged(tree: &CallTree, catalog: &Catalog) -> Vec<(Option<usize>, Branch)> {
+/// what is under them. With them comes the branch that each path has become.
+fn merged(
+    tree: &CallTree,
+    catalog: &Catalog,
+) -> (Vec<(Option<usize>, Branch)>, Vec<Option<usize>>) {
     let (mut branches, mut places) = (Vec::<(Option<usize>, Branch)>::new(), FxHashMap::default());
     // For each path, the branch that its callees go under; `None` if they are left out.
     let mut targets = Vec::<Option<Option<usize>>>::new();
@@ -96,6 +102,7 @@ fn merged(tree: &CallTree, catalog: &Catalog) -> Vec<(Option<usize>, Branch)> {
                 total: zero,
                 own: zero,
                 width: zero,
+                place: branches.len(),
                 is_recursive: false,
             };
             branches.push((caller, branch));
@@ -106,12 +113,14 @@ fn merged(tree: &CallTree, catalog: &Catalog) -> Vec<(Option<usize>, Branch)> {
         (branch.total, branch.own) = (branch.total + total, branch.own + own);
         targets.push(Some(Some(place)));
     }
-    branches
+    (branches, targets.into_iter().map(Option::flatten).collect())
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
     branches: Vec<Branch>,
+    /// By the place of their branch, or with none for those outside scopes.
+    twigs: FxHashMap<Option<usize>, Vec<Twig>>,
     left_out: u64,
     orphans: u64,
     is_from_nesting: bool,
@@ -120,7 +129,20 @@ pub(crate) struct Tree {
 impl Tree {
     pub(crate) fn of(profile: Profile<'_>) -> Self {
         let Some(tree) = profile.tree else { return Self::default() };
-        let mut all = merged(tree, profile.catalog);
+        let (mut all, targets) = merged(tree, profile.catalog);
+        let mut sampled = FxHashMap::<_, Vec<_>>::default();
+        for named in profile.samples {
+            let branch = targets.get(named.sample.path.0 as usize).copied().flatten();
+            if branch.is_some() || named.sample.row.is_none() {
+                sampled.entry(branch).or_default().push(named);
+            }
+        }
+        let twigs = sampled
+            .into_iter()
+            .map(|(branch, samples)| {
+                (branch, twigs(&samples, branch.map(|place| all[place].1.own)))
+            })
+            .collect();
         // The last list is that of the roots.
         let (roots, mut callees) = (all.len(), vec![Vec::<usize>::new(); all.len() + 1]);
         for place in (0..all.len()).rev() {
@@ -157,6 +179,7 @@ impl Tree {
         }
         Self {
             branches,
+            twigs,
             left_out: tree.left_out,
             orphans: tree.orphans,
             is_from_nesting: tree.is_from_nesting,
@@ -166,6 +189,11 @@ impl Tree {
     /// Each before its callees, which come by their time, largest first.
     pub(crate) fn branches(&self) -> &[Branch] {
         &self.branches
+    }
+
+    /// The functions that samples found in the self time of `branch`, or outside all scopes.
+    pub(crate) fn twigs(&self, branch: Option<&Branch>) -> &[Twig] {
+        self.twigs.get(&branch.map(|branch| branch.place)).map_or(&[], Vec::as_slice)
     }
 
     /// The sum of a time over those with no caller.

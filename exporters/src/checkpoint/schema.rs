@@ -52,6 +52,56 @@ messages! {
         /// How often work named a parent that had been forgotten.
         24 orphans: u64,
         25 rows_with_async_spans: Vec<u64>,
+        /// The payload of a capture's block of observations: the sources, the modules, and all that its threads'
+        /// entries have yet to reach.
+        26 observations: Vec<u8>,
+        /// For each recent wait for a lock: when to see what other threads were in, the wake, the address, and
+        /// the wait's length.
+        27 lock_probes: Vec<u64>,
+        /// The rows that no executor polls.
+        28 iterator_rows: Vec<u64>,
+    }
+
+    Waited { 1 blocked: Nanos, 2 preempted: Nanos, 3 unknown: Nanos, }
+
+    /// As `model::CallCauses`.
+    CallCauses {
+        1 all: Waited,
+        2 credited: Waited,
+        3 own: Waited,
+        /// Triples of a blocker, its detail and the time.
+        4 reasons: Vec<u64>,
+        5 samples: Vec<u64>,
+        6 sample_count: u64,
+    }
+
+    /// The waits in a row's calls, and those of the longest poll that had any.
+    RowWaits { 1 all: Waited, 2 credited: Waited, 3 own: Waited, 4 poll: Nanos, 5 in_poll: Waited, }
+
+    /// The time that threads were blocked for one reason in one place, and preempted there.
+    WaitSum {
+        1 row: u64,
+        2 caller: Option<u64>,
+        3 poll: Option<u64>,
+        4 span: Option<u64>,
+        5 blocker: u64,
+        6 detail: u64,
+        7 blocked: Nanos,
+        8 preempted: Nanos,
+        9 count: u64,
+        10 short_count: u64,
+        11 missed: Nanos,
+    }
+
+    StackSample { 1 row: Option<u64>, 2 path: u64, 3 time: Nanos, 4 weight: Nanos, 5 stack: Vec<u8>, }
+
+    /// One of a row's calls that were drawn at random.
+    DrawnCall {
+        1 row: u64,
+        2 lot: u64,
+        3 duration: Nanos,
+        /// As in [`Group::fields`].
+        4 fields: Vec<u8>,
     }
 
     Group {
@@ -83,6 +133,10 @@ messages! {
         10 unread_counters: u64,
         11 abandoned: u64,
         12 misnested_rows: List<Name>,
+        13 lost_waits: u64,
+        14 lost_samples: u64,
+        15 unobserved: u64,
+        16 unplaced: u64,
     }
 
     Name {
@@ -107,6 +161,13 @@ messages! {
         5 allocations: List<Allocation>,
         /// Named allocations that there was no memory to list.
         6 unlisted: u64,
+        7 waits: List<WaitSum>,
+        /// Triples of a lock's address, a row, and how much speaks for its holding the lock.
+        8 suspects: Vec<u64>,
+        9 samples: List<StackSample>,
+        10 drawn_calls: List<DrawnCall>,
+        /// Samples that there was no memory for.
+        11 samples_left_out: u64,
     }
 
     /// The totals of a row's calls.
@@ -148,6 +209,7 @@ messages! {
         25 group: u64,
         /// As in [`Group::fields`].
         26 oldest_open_fields: Vec<u8>,
+        27 waits: Option<RowWaits>,
     }
 
     SlowCall {
@@ -156,6 +218,9 @@ messages! {
         /// As in [`Group::fields`].
         3 fields: Vec<u8>,
         4 lacks_fields: bool,
+        /// The part of its duration that was not in polls.
+        5 idle: Nanos,
+        6 causes: Option<CallCauses>,
     }
 
     /// Sums over the async calls of a row.
@@ -288,6 +353,7 @@ messages! {
         23 inner_entries: u64,
         /// When it began, if it has been suspended since.
         24 first_start: Option<Nanos>,
+        25 causes: Option<CallCauses>,
     }
 
     Times { 1 duration: Nanos, 2 self_time: Nanos,
@@ -350,6 +416,7 @@ messages! {
         33 keeps_open: u64,
         /// Whether a span that keeps it open has run outside it since its only entry.
         34 is_outlived: bool,
+        35 observed: Option<CallCauses>,
     }
 
     /// A span's only entry so far, which is not drawn yet.

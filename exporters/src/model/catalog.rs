@@ -12,7 +12,7 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
 
 use super::grouping::GroupKeys;
-use super::{Arguments, Grouping, NamedFields, Window, conventions};
+use super::{Arguments, Grouping, NamedFields, Observed, Window, conventions};
 
 /// The arguments of an operator's slice.
 const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", "events"];
@@ -43,6 +43,8 @@ pub struct Process {
     pub start: Nanos,
     /// When its recording ended, or the latest time read so far.
     pub end: Nanos,
+    /// Its waits and samples, if it has any.
+    pub observed: Arc<Observed>,
 }
 
 impl Process {
@@ -83,7 +85,18 @@ pub struct Row {
     pub overlaps_itself: bool,
     /// Whether its spans are known to be around futures, so that even a first entry is a poll.
     pub has_async_spans: bool,
+    /// False where several stretches are known to be no polls: those of an iterator, or of a blocking task.
+    pub is_polled_by_executor: bool,
+    /// The file of its first site, as a place among the catalog's, and the line.
+    source: (u32, u32),
     function: Option<Box<Function>>,
+}
+
+impl Row {
+    /// The path of the function that it is named after, or else its name.
+    pub fn function_path(&self) -> &str {
+        self.function.as_ref().map_or(&self.name, |function| &function.path)
+    }
 }
 
 /// The function that a row is named after.
@@ -164,6 +177,10 @@ pub struct Catalog {
     pub(crate) nonces: HashSet<u64>,
     /// Domains and units, which many rows share.
     shared: HashSet<Arc<str>>,
+    /// The source files of rows, and the place of each.
+    files: (Vec<Arc<str>>, HashMap<Arc<str>, u32>),
+    /// When a snapshot was taken, and why.
+    pub snapshot: Option<(Nanos, String)>,
     /// Time zero, since the Unix epoch: the start of the first recording that was read.
     pub epoch: Option<Nanos>,
     /// Threads that had exited before a checkpoint, and have no track.
@@ -217,6 +234,13 @@ indices! {
     GroupIndex: groups of Group, add_group;
 }
 
+impl RowIndex {
+    /// The inverse of [`Self::position`].
+    pub(crate) fn at(position: usize) -> Self {
+        Self(position as u32)
+    }
+}
+
 impl IndexMut<ProcessIndex> for Catalog {
     fn index_mut(&mut self, index: ProcessIndex) -> &mut Process {
         &mut self.processes[index.position()]
@@ -258,6 +282,8 @@ impl Catalog {
             unit,
             overlaps_itself: false,
             has_async_spans: is_task,
+            is_polled_by_executor: !conventions::is_blocking_task(definition.domain),
+            source: (self.file_number(file), line),
             function,
         };
         // If another function already has this name, use the full path; if that is taken too, add the file
@@ -304,6 +330,10 @@ impl Catalog {
         self.rows[row.position()].has_async_spans = true;
     }
 
+    pub(crate) fn note_iterator(&mut self, row: RowIndex) {
+        self.rows[row.position()].is_polled_by_executor = false;
+    }
+
     pub(crate) fn note_overlap(&mut self, row: RowIndex) {
         self.rows[row.position()].overlaps_itself = true;
     }
@@ -311,6 +341,22 @@ impl Catalog {
     /// `fields`, with the names that `site` gives them.
     pub fn arguments<'a>(&'a self, site: SiteIndex, fields: Fields<'a>) -> Arguments<'a> {
         Arguments { keys: &self[site].keys, fields }
+    }
+
+    /// The file and the line of a row, if they are known.
+    pub fn source(&self, row: &Row) -> Option<(&str, u32)> {
+        let (file, line) = row.source;
+        Some((&**self.files.0.get(file as usize)?, line)).filter(|(file, _)| !file.is_empty())
+    }
+
+    fn file_number(&mut self, file: &str) -> u32 {
+        let (files, numbers) = &mut self.files;
+        numbers.get(file).copied().unwrap_or_else(|| {
+            let (file, number) = (Arc::<str>::from(file), files.len() as u32);
+            files.push(file.clone());
+            numbers.insert(file, number);
+            number
+        })
     }
 
     fn share(&mut self, text: &str) -> Arc<str> {

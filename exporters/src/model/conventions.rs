@@ -8,6 +8,11 @@ pub(super) fn is_task(name: &str) -> bool {
     name == TOKIO_TASK
 }
 
+/// Whether the tasks of this domain have a thread to themselves, and may block it.
+pub(super) fn is_blocking_task(domain: &str) -> bool {
+    domain == "tokio::task::blocking"
+}
+
 /// The fields that name a call of this site, in order of preference. The values of one choice are
 /// joined by colons.
 pub(super) fn title_fields(domain: &str, name: &str) -> Vec<&'static [&'static str]> {

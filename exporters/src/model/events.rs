@@ -7,7 +7,7 @@ use tickscope_core::Nanos;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number};
 
-use super::{Arguments, GroupIndex, RowIndex, SiteIndex, TrackIndex};
+use super::{Arguments, CallCauses, GroupIndex, RowIndex, SiteIndex, TrackIndex};
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +129,8 @@ pub struct Call<'a> {
     pub was_never_entered: bool,
     /// Its fields.
     pub arguments: Arguments<'a>,
+    /// What was observed during it, if anything.
+    pub causes: Option<&'a CallCauses>,
 }
 
 impl Call<'_> {
@@ -150,6 +152,7 @@ impl Call<'_> {
             intervals: 1,
             was_never_entered: false,
             arguments: Arguments::default(),
+            causes: None,
         }
     }
 

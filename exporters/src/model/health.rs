@@ -78,6 +78,14 @@ pub struct Health {
     pub undescribed: u64,
     /// What the reader was asked for and could not do in full.
     pub unmet: BTreeSet<String>,
+    /// Records of waits that did not fit in their buffer.
+    pub lost_waits: u64,
+    /// Samples of stacks that did not.
+    pub lost_samples: u64,
+    /// Nanoseconds in scopes whose threads were not observed: records were lost, or the process died.
+    pub unobserved: u64,
+    /// Nanoseconds in waits that were too short to tell which scope they were in.
+    pub unplaced: u64,
 }
 
 /// A note that lists `counts`, if there are any.
@@ -96,7 +104,7 @@ impl Health {
     }
 
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 25] {
+    pub fn figures(&self) -> [(&'static str, u64); 29] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -123,6 +131,10 @@ impl Health {
             ("high_overhead", self.high_overhead),
             ("ungrouped", self.ungrouped),
             ("undescribed", self.undescribed),
+            ("lost_waits", self.lost_waits),
+            ("lost_samples", self.lost_samples),
+            ("unobserved_ns", self.unobserved),
+            ("unplaced_ns", self.unplaced),
         ]
     }
 
@@ -242,6 +254,8 @@ impl Health {
                 Count(self.unread_counters, "counter reading was", "counter readings were"),
                 "left out of operators: the counter failed, or its thread moved to another core",
             ),
+            (Count(self.lost_waits, "record of a wait was", "records of waits were"), "lost"),
+            (Count(self.lost_samples, "sample of a stack was", "samples of stacks were"), "lost"),
             (Count(self.gaps, "gap", "gaps"), "in the capture lost an unknown number of events"),
             (
                 Count(self.misplaced, "recording is", "recordings are"),
@@ -261,6 +275,13 @@ impl Health {
             let size = Bytes(self.unreadable_bytes);
             notes.push(format!(
                 "{size} of the capture could not be read: torn, damaged or from a newer version"
+            ));
+        }
+        if self.unobserved > 0 {
+            notes.push(format!(
+                "waits are not known for {} in scopes, as records were lost or the process died; a row with \
+                 over a tenth of such time is not split",
+                Time(Nanos(self.unobserved)),
             ));
         }
         if self.waited > Nanos::ZERO {

@@ -4,7 +4,7 @@
 pub const MAX_GROUPS: usize = 1000;
 
 /// What a profiled program may spend on reading its own recording. By default there is no bound but
-/// those on fields and call paths.
+/// those on fields, call paths and samples.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Bytes for the durations that percentiles come from. Past it, percentiles get coarser.
@@ -18,6 +18,8 @@ pub struct Limits {
     pub allocations: usize,
     /// Paths in the call tree. Further ones count as their callers' own time.
     pub paths: usize,
+    /// Bytes for samples of stacks. Past it, fewer are kept, and each stands for more time.
+    pub sample_bytes: usize,
 }
 
 impl Default for Limits {
@@ -28,6 +30,7 @@ impl Default for Limits {
             field_bytes: 64 << 20,
             allocations: usize::MAX,
             paths: 200_000,
+            sample_bytes: 64 << 20,
         }
     }
 }

@@ -2,12 +2,14 @@
 //! and `write` consume.
 
 mod catalog;
+mod causes;
 mod conventions;
 mod events;
 mod fields;
 mod grouping;
 mod health;
 mod limits;
+mod observed;
 mod operator;
 mod profile;
 mod saved;
@@ -20,6 +22,8 @@ pub use catalog::{
     Catalog, Group, GroupIndex, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track,
     TrackIndex,
 };
+pub(crate) use causes::restored_reason;
+pub use causes::{CallCauses, Cause, Frame, NamedSample, Place, StackSample, StillBlocked, Waited};
 pub use events::{
     Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
     Slice,
@@ -29,6 +33,7 @@ pub use fields::{Arguments, NamedFields, Plain};
 pub use grouping::Grouping;
 pub use health::Health;
 pub use limits::{Limits, MAX_GROUPS};
+pub use observed::{Module, Observed};
 pub use operator::{EventCount, FrameId, Input, NestId, Nesting, Operator, OperatorId};
 pub use profile::Profile;
 pub use saved::{Restoring, Saving};

@@ -1,6 +1,6 @@
 //! What has been read, apart from its events.
 
-use super::{CallTree, Catalog, Health};
+use super::{CallTree, Catalog, Health, NamedSample};
 
 /// The names, the call tree and the health of the recordings so far.
 #[derive(Clone, Copy, Debug)]
@@ -11,4 +11,6 @@ pub struct Profile<'a> {
     pub tree: Option<&'a CallTree>,
     /// What is amiss.
     pub health: &'a Health,
+    /// The samples, once their functions have been named.
+    pub samples: &'a [NamedSample],
 }

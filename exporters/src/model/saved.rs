@@ -127,6 +127,9 @@ impl Restoring {
         for row in &saved.overlapping_rows {
             catalog.note_overlap(self.row(*row)?);
         }
+        for row in &saved.iterator_rows {
+            catalog.note_iterator(self.row(*row)?);
+        }
         for row in &saved.rows_with_async_spans {
             catalog.note_async_spans(self.row(*row)?);
         }
@@ -193,6 +196,7 @@ impl Catalog {
         }
         for (position, row) in self.rows().iter().enumerate() {
             let number = saving.row_at(position);
+            out.iterator_rows.extend((!row.is_polled_by_executor).then_some(number));
             out.overlapping_rows.extend(row.overlaps_itself.then_some(number));
             out.rows_with_async_spans.extend(row.has_async_spans.then_some(number));
         }
@@ -246,7 +250,7 @@ impl Health {
     pub(crate) fn beside<'a>(
         &'a mut self,
         saved: &'a mut schema::Health,
-    ) -> [(&'a mut u64, &'a mut u64); 8] {
+    ) -> [(&'a mut u64, &'a mut u64); 12] {
         [
             (&mut self.unfinished, &mut saved.unfinished),
             (&mut self.misnested, &mut saved.misnested),
@@ -256,6 +260,10 @@ impl Health {
             (&mut self.untimed, &mut saved.untimed),
             (&mut self.unread_counters, &mut saved.unread_counters),
             (&mut self.abandoned, &mut saved.abandoned),
+            (&mut self.lost_waits, &mut saved.lost_waits),
+            (&mut self.lost_samples, &mut saved.lost_samples),
+            (&mut self.unobserved, &mut saved.unobserved),
+            (&mut self.unplaced, &mut saved.unplaced),
         ]
     }
 }

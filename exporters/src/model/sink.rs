@@ -6,8 +6,8 @@
 use tickscope_core::{CallId, Nanos};
 
 use super::{
-    Allocation, Call, Catalog, GroupIndex, Heap, Marker, Operator, PlainScope, Point, Polling,
-    ProcessIndex, Restoring, RowIndex, Sample, Slice, TrackIndex,
+    Allocation, Call, Catalog, Cause, GroupIndex, Heap, Marker, Operator, PlainScope, Point,
+    Polling, ProcessIndex, Restoring, RowIndex, Sample, Slice, TrackIndex,
 };
 use crate::checkpoint::schema;
 
@@ -32,6 +32,8 @@ pub enum Counted<'a> {
     Sample(Sample),
     /// An operator whose call has just been counted. It comes after those of other frames with lower ids.
     Operator(Operator),
+    /// Something that was observed of a thread of the current process.
+    Cause(Cause<'a>),
 }
 
 /// Takes what tables and graphs are made from. Calls come as they end, in no promised order.
@@ -82,6 +84,8 @@ pub struct Wants {
     pub arguments: bool,
     /// The sources of operators' inputs, and the arrows from them.
     pub edges: bool,
+    /// Slices for the waits of threads.
+    pub states: bool,
 }
 
 /// Takes what timelines are made from. Slices come as they end, in no promised order.

@@ -10,7 +10,7 @@ const RECENT: usize = 1024;
 
 /// The place of a [`Path`] in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct PathId(pub(super) u32);
+pub(crate) struct PathId(pub(crate) u32);
 
 impl PathId {
     /// Has no path of its own; what is directly under it has no caller.

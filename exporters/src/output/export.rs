@@ -1,6 +1,7 @@
 //! One pass over the recordings that makes every output. The SDK and the CLI both use it.
 
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 
 use tickscope_core::Nanos;
 
@@ -12,7 +13,7 @@ use crate::files::Status;
 use crate::files::output::Sequential;
 use crate::model::{
     Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Grouping, Limits,
-    PlainScope, Slice, TrackIndex, Wants, Window,
+    PlainScope, Profile, Slice, TrackIndex, Wants, Window,
 };
 use crate::replay::Model;
 use crate::sort::OrderBy;
@@ -40,6 +41,10 @@ pub struct ExportOptions {
     pub window: Window,
     /// Bounds on memory.
     pub limits: Limits,
+    /// Files and folders in which to look for symbols.
+    pub symbols: Vec<PathBuf>,
+    /// Leaves samples unnamed, for tables that are written too often to afford it.
+    pub skips_symbols: bool,
 }
 
 /// The result of an export.
@@ -132,6 +137,15 @@ impl Export {
         summary
     }
 
+    /// The same with the names of sampled functions, if any output shows them.
+    fn named_summary(model: &mut Model<Self>, open: &Statistics) -> Summary {
+        let (mut summary, export) = (Self::summary(model, open, false), &model.sink);
+        if !export.options.skips_symbols && !export.documents.is_empty() {
+            summary.name_functions(&model.catalog, &export.options.symbols);
+        }
+        summary
+    }
+
     /// Whether any output is a table that can be rewritten.
     pub fn has_table_files(&self) -> bool {
         self.documents.iter().any(|(_, to)| to.is_table_file())
@@ -151,7 +165,7 @@ impl Export {
 
     /// Brings every output up to date, and gives the place of each that fails.
     pub fn dump(model: &mut Model<Self>, open: &Statistics) -> Vec<(usize, io::Error)> {
-        let summary = Self::summary(model, open, false);
+        let summary = Self::named_summary(model, open);
         model.sink.flush();
         let mut failures: Vec<_> = model
             .sink
@@ -169,7 +183,7 @@ impl Export {
 
     /// Completes every output.
     pub fn finish(mut model: Model<Self>) -> Exported {
-        let summary = Self::summary(&mut model, &Statistics::default(), false);
+        let summary = Self::named_summary(&mut model, &Statistics::default());
         // Only a trace needs the magnitudes, so skip that work for tables, which may be written every period.
         let magnitudes = match model.sink.timelines.is_empty() {
             true => Magnitudes::default(),
@@ -205,18 +219,24 @@ fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
 }
 
 fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
-    let (export, profile) = (&model.sink, model.profile());
+    let (export, profile) =
+        (&model.sink, Profile { samples: &summary.causes.named, ..model.profile() });
     let draw = |gathering| Drawing::new(gathering, &export.options.query, profile, summary);
-    let sources = Sources {
+    let mut sources = Sources {
         profile,
+        summary,
+        width: None,
         drawing: export.gathering.as_ref().map_or(Err(String::new()), draw),
         style: &export.options.style,
         #[cfg(feature = "html")]
         for_report: (summary, &export.statistics, &export.trends),
     };
-    let write = |to: &Destination| match to.format.writer {
+    let mut write = |to: &Destination| match to.format.writer {
         Writer::Summarised(render) => replace(to, render(summary, to.width.unwrap_or(usize::MAX))),
-        Writer::Document(render) => replace(to, render(&sources).map_err(io::Error::other)?),
+        Writer::Document(render) => {
+            sources.width = to.width;
+            replace(to, render(&sources).map_err(io::Error::other)?)
+        }
         Writer::Copied | Writer::Streamed(_) => Ok(()),
     };
     export.documents.iter().map(|(place, to)| (*place, write(to))).collect()
@@ -269,6 +289,7 @@ impl CountSink for Export {
             | Counted::EarlierCall(..)
             | Counted::Heap(..)
             | Counted::Allocation(..)
+            | Counted::Cause(_)
             | Counted::Marker(_) => {}
         }
         self.statistics.count(catalog, event);
@@ -277,10 +298,11 @@ impl CountSink for Export {
 
 impl DrawSink for Export {
     fn wants(&self) -> Wants {
-        let Wants { arguments, edges } = self.timelines.wants();
+        let Wants { arguments, edges, states } = self.timelines.wants();
         Wants {
             arguments: arguments || !self.captures.is_empty(),
             edges: edges || self.gathering.is_some(),
+            states,
         }
     }
 

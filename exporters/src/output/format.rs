@@ -9,6 +9,7 @@ use {
     super::render::Writer,
     crate::write::graph::GraphFormat,
     crate::write::timeline::{ChromeWriter, PerfettoWriter},
+    crate::write::why::Style,
     crate::write::{table, tree},
 };
 
@@ -74,6 +75,9 @@ formats! {
     "mxnet-json", Table(MxnetJson), [], Some("profile.mxnet.json"), Summarised(|summary, _| table::mxnet::json(summary));
     "memory-csv", Table(MemoryCsv), [], Some("profile.memory.csv"), Summarised(|summary, _| table::mxnet::memory_csv(summary));
     "nvprof", Table(Nvprof), [], Some("profile.nvprof.txt"), Summarised(|summary, _| table::nvprof::render(summary).into());
+    "why", Tree, [], None, Document(|from| Ok(from.why(Style::Text(from.width))));
+    "why-md", Tree, [], Some("profile.why.md"), Document(|from| Ok(from.why(Style::Markdown)));
+    "why-json", Tree, [], Some("profile.why.json"), Document(|from| Ok(from.why(Style::Json)));
     "tree", Tree, [], None, Document(|from| Ok(tree::text(from.profile).into()));
     "folded", Tree, [".folded"], Some("profile.folded"), Document(|from| Ok(tree::folded(from.profile).into()));
     // Before `.svg`, which it also ends in.
@@ -92,6 +96,11 @@ impl Format {
     /// The format of this name, in any case.
     pub fn named(name: &str) -> Option<Self> {
         FORMATS.iter().find(|format| format.name.eq_ignore_ascii_case(name)).copied()
+    }
+
+    /// Whether it is a list of findings.
+    pub fn is_why(self) -> bool {
+        self.name.starts_with("why")
     }
 
     /// Whether it is made from the statistics alone.

@@ -1,12 +1,13 @@
 //! The ways in which an output is written, and what its writer is given.
 
 use crate::analysis::Summary;
+use crate::analysis::why::findings;
 use crate::model::Profile;
-use crate::write::Appender;
 use crate::write::graph::{Drawing, GraphFormat, Style};
 #[cfg(feature = "html")]
 use crate::write::html;
 use crate::write::timeline::Trace;
+use crate::write::{Appender, why};
 
 /// An output's bytes, or why it cannot be made.
 type Rendered = Result<Vec<u8>, String>;
@@ -26,6 +27,9 @@ pub(super) enum Writer {
 /// All that was kept of the recordings.
 pub(super) struct Sources<'a> {
     pub(super) profile: Profile<'a>,
+    pub(super) summary: &'a Summary,
+    /// That of the terminal that it is for, if any.
+    pub(super) width: Option<usize>,
     pub(super) drawing: Result<Drawing<'a>, String>,
     pub(super) style: &'a Style,
     #[cfg(feature = "html")]
@@ -33,6 +37,12 @@ pub(super) struct Sources<'a> {
 }
 
 impl Sources<'_> {
+    pub(super) fn why(&self, style: why::Style) -> Vec<u8> {
+        let (summary, catalog) = (self.summary, self.profile.catalog);
+        why::Report { summary, catalog, findings: &findings(summary, self.profile), rows: &[] }
+            .render(style)
+    }
+
     pub(super) fn graph(&self, format: GraphFormat) -> Rendered {
         self.drawing.as_ref()?.render(format, self.style)
     }

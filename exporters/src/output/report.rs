@@ -14,6 +14,7 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
         (Class::Trace, true) => format!("the trace to {name}"),
         (Class::Capture, true) => format!("the capture to {name}"),
         (Class::Graph, true) => format!("the graph to {name}"),
+        (_, true) if format.is_why() => format!("the findings to {name}"),
         (_, true) => format!("the report to {name}"),
         (_, false) => name.clone(),
     };

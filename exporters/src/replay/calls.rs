@@ -11,7 +11,8 @@ use tickscope_core::{Kind, Nanos, SpanId};
 use super::model::AnyModel;
 use super::stack::{Key, Open, Stack, Times};
 use crate::model::{
-    Detail, Drawn, Ending, GroupIndex, PathId, Point, Shape, SiteIndex, Step, TrackIndex,
+    CallCauses, Detail, Drawn, Ending, GroupIndex, PathId, Point, Shape, SiteIndex, Step,
+    TrackIndex,
 };
 use live::{Enclosing, Live, Spare};
 
@@ -300,6 +301,11 @@ impl Calls {
                 live.is_nested,
             )));
         }
+    }
+
+    /// What has been observed during the call of `key`.
+    pub(super) fn causes_of(&mut self, key: Key) -> Option<&mut CallCauses> {
+        Some(self.get(key)?.observed.get_or_insert_default())
     }
 
     pub(super) fn has_run(&self, key: Key) -> bool {

@@ -44,6 +44,12 @@ impl Segment {
     /// Every segment starts before this time, and lasts less than `2^32` ns.
     pub(super) const LATEST: Nanos = Nanos(1 << 62);
 
+    /// The part of it whose times are less than `end`.
+    pub(super) fn before(self, end: Nanos) -> Self {
+        let Ok(nanos) = u32::try_from(end.0.saturating_sub(self.time + 1)) else { return self };
+        Self { len: self.len.min((u64::from(nanos) << FRACTION_BITS) / self.rate.max(1)), ..self }
+    }
+
     /// The same as [`ClockMap::time`], for ticks that count from its start; `None` past its end.
     #[inline(always)]
     pub(super) fn time(&self, Ticks(along): Ticks) -> Option<u64> {

@@ -121,7 +121,7 @@ fn count_rare(
         None if !model.catalog.window.contains(call.start) => {}
         None => {
             let arguments = model.catalog.arguments(open.site, Fields(&rare.fields));
-            model.sink.call(&Call { arguments, ..call });
+            model.sink.call(&Call { arguments, causes: rare.causes.as_deref(), ..call });
         }
     }
 }

@@ -80,6 +80,10 @@ impl Merge {
         }
     }
 
+    pub(crate) fn holds(&self, thread: ThreadIndex) -> bool {
+        self.held.contains_key(&thread)
+    }
+
     /// The time that each thread waits at, if it waits.
     pub(crate) fn waiting(&self) -> FxHashMap<ThreadIndex, Ticks> {
         self.waiting.iter().map(|Reverse((time, thread))| (*thread, *time)).collect()

@@ -17,6 +17,8 @@ mod piece;
 mod sites;
 mod stack;
 pub(crate) mod stated;
+mod states;
+mod suspects;
 mod tasks;
 
 pub(crate) use clock::ClockMap;

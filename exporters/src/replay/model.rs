@@ -52,7 +52,12 @@ impl<S: ?Sized> Model<S> {
 
     /// The names, the call tree and the health.
     pub fn profile(&self) -> Profile<'_> {
-        Profile { catalog: &self.catalog, tree: self.tree.as_ref(), health: &self.health }
+        Profile {
+            catalog: &self.catalog,
+            tree: self.tree.as_ref(),
+            health: &self.health,
+            samples: &[],
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod batch;
 mod limit;
+mod observed;
 mod open;
 mod saved;
 mod span_pairs;
@@ -27,9 +28,10 @@ use super::stack::batch::Batch;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
 use crate::model::{
-    Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
+    Cause, Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
 };
 
+use observed::Observations;
 use span_pairs::SpanPairs;
 
 /// A thread of the process that is being read.
@@ -50,6 +52,8 @@ struct Thread {
     /// Boxed, and dropped when the thread exits, because a program may start millions of threads.
     work: Option<Box<OpenCalls>>,
     span_pairs: Option<Box<SpanPairs>>,
+    /// An entry from this time on may come after something that was observed of the thread.
+    due: Nanos,
 }
 
 #[derive(Debug, Default)]
@@ -125,6 +129,7 @@ pub(crate) struct Pairing {
     unchecked_bytes: usize,
     /// The buffers of a batch, which are reused.
     batch: Option<Box<Batch>>,
+    observations: Option<Box<Observations>>,
 }
 
 impl Pairing {
@@ -139,6 +144,7 @@ impl Pairing {
             innermost: 0,
             work: None,
             span_pairs: None,
+            due: Nanos::ZERO,
         });
         ThreadIndex(self.threads.len() - 1)
     }
@@ -157,7 +163,7 @@ impl Pairing {
             Record::Fields { .. }
             | Record::EndOf { .. }
             | Record::ThreadExit
-            | Record::AdoptionEnd
+            | Record::AdoptionEnd | Record::Iterator { .. }
             | Record::SpanIdsReset
             | Record::Allocated { .. }
             // These two carry their own times.
@@ -203,6 +209,7 @@ impl Pairing {
         time: Nanos,
         model: &mut Model<impl Sink>,
     ) {
+        self.observe_until(thread, time, model);
         let thread = &mut self.threads[thread.0];
         let (row, kind) = (model.catalog[site].row, model.catalog[site].kind);
         thread.begun += 1;
@@ -227,6 +234,9 @@ impl Pairing {
         end: Nanos,
         model: &mut Model<impl Sink>,
     ) {
+        if end >= self.threads[thread.0].due {
+            return self.observed_leaf(thread, site, [start, end], model);
+        }
         let thread = &mut self.threads[thread.0];
         thread.begun += 1;
         let (start, end) = (thread.advance(start), thread.advance(end));
@@ -237,9 +247,29 @@ impl Pairing {
         count(&open, start.track, times, Ending::Finished, model);
     }
 
+    #[cold]
+    fn observed_leaf(
+        &mut self,
+        thread: ThreadIndex,
+        site: SiteIndex,
+        [start, end]: [Nanos; 2],
+        model: &mut Model<impl Sink>,
+    ) {
+        self.begin(thread, site, start, model);
+        self.end(thread, end, model);
+    }
+
+    #[inline(always)]
+    fn observe_until(&mut self, thread: ThreadIndex, time: Nanos, model: &mut AnyModel<'_>) {
+        if time >= self.threads[thread.0].due {
+            self.catch_up(thread, time, model);
+        }
+    }
+
     /// Ends the innermost scope.
     #[inline(always)]
     pub(crate) fn end(&mut self, index: ThreadIndex, time: Nanos, model: &mut Model<impl Sink>) {
+        self.observe_until(index, time, model);
         let thread = &mut self.threads[index.0];
         let (at, key) = (thread.advance(time), Key::Scope(thread.innermost));
         let stack = &mut thread.work().stack;
@@ -306,6 +336,12 @@ impl Pairing {
                 shape_of(open, depth),
                 model,
             );
+            if let Some(causes) =
+                open.causes().filter(|_| model.catalog.window.contains(open.start))
+            {
+                let times = [open.start + times.duration, times.duration];
+                model.count(Counted::Cause(Cause::Poll(open.row, times, causes)));
+            }
         }
     }
 
@@ -319,6 +355,7 @@ impl Pairing {
         mut site_of: impl FnMut(SiteId, &mut AnyModel<'_>) -> SiteIndex,
         model: &mut AnyModel<'_>,
     ) {
+        self.observe_until(index, time, model);
         let thread = &mut self.threads[index.0];
         if let Record::Allocated { count: allocations, bytes } = record {
             let (track, innermost) = (thread.track, thread.work().stack.innermost());
@@ -488,6 +525,10 @@ impl Pairing {
             Record::SpanFollows { span, cause } => {
                 self.calls.follow(span, cause, at, &mut thread.work().stack, model)
             }
+            Record::Iterator { site } => {
+                let site = site_of(site, model);
+                model.catalog.note_iterator(model.catalog[site].row);
+            }
             Record::SpanWoken { span } => self.calls.wake(span, at.time),
             Record::Parent { id } if model.tree.is_some() => {
                 self.parents.add(id, thread.work().stack.current_path())
@@ -536,6 +577,8 @@ impl Pairing {
 
     /// The recording is over.
     pub(crate) fn finish(mut self, end: Nanos, model: &mut AnyModel<'_>) {
+        self.settle_observations(Nanos(u64::MAX), |_| false, model);
+        self.count_blocked(end, &model.catalog, &mut model.sink);
         let threads = (0..self.threads.len()).map(ThreadIndex);
         let interrupted: Vec<_> =
             threads.flat_map(|thread| self.abandon(thread, end, model)).collect();

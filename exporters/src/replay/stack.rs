@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{CallId, Nanos, SpanId};
 
 use super::piece::Piece;
-use crate::model::{CallTree, Corrections, GroupIndex, PathId, RowIndex, SiteIndex};
+use crate::model::{CallCauses, CallTree, Corrections, GroupIndex, PathId, RowIndex, SiteIndex};
 use crate::sort::OrderBy;
 
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
@@ -78,6 +78,8 @@ pub(super) struct Rare {
     pub(super) crosses_own_row: bool,
     /// The path around it on the stack, if it is listed under another.
     pub(super) displaced: Option<PathId>,
+    /// What was observed during it.
+    pub(super) causes: Option<Box<CallCauses>>,
 }
 
 /// Work that a thread is doing for a parent from elsewhere.
@@ -177,6 +179,10 @@ impl Open {
             + self.rare.as_ref().map_or(0, |rare| size_of::<Rare>() + rare.fields.capacity())
     }
 
+    pub(super) fn causes(&self) -> Option<&CallCauses> {
+        self.rare.as_ref()?.causes.as_deref()
+    }
+
     pub(super) fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
     }
@@ -270,6 +276,13 @@ impl Stack {
     /// The innermost ones, from the inside out.
     pub(super) fn nearest(&self) -> impl Iterator<Item = &Open> {
         self.open.iter().rev().take(SEARCH_DEPTH)
+    }
+
+    /// From the inside out; of a very deep stack, only those near either end.
+    pub(super) fn both_ends(&mut self) -> impl Iterator<Item = &mut Open> {
+        let inner = self.open.len().saturating_sub(SEARCH_DEPTH);
+        let (outer, inner) = self.open.split_at_mut(inner);
+        outer.iter_mut().take(SEARCH_DEPTH).chain(inner).rev()
     }
 
     pub(super) fn innermost(&mut self) -> Option<&mut Open> {

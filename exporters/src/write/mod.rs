@@ -12,6 +12,7 @@ mod plain;
 pub mod table;
 pub mod timeline;
 pub mod tree;
+pub mod why;
 
 pub(crate) use appender::Appender;
 pub(crate) use clock::Clock;

@@ -8,15 +8,24 @@ use tickscope_core::filter::Filter;
 
 use super::{Clock, columns};
 use crate::analysis::tree::{Branch, Tree};
+use crate::analysis::twigs::Twig;
 use crate::model::{Catalog, GroupIndex, Profile, RowIndex};
 use crate::sort::{OrderBy, by_key};
 use crate::text::escape::printable;
+use crate::text::missing::no_such_row;
 use crate::text::templates;
 
 /// Deeper calls count as their callers' own time, since each line repeats its whole chain.
 const MAX_FOLDED_DEPTH: usize = 256;
 /// Deeper lines are indented no further, and give their depth instead.
 const MAX_INDENT: usize = 40;
+
+/// Stands for the caller of what ran with no scope open.
+const OUTSIDE: &str = "(outside scopes)";
+
+fn sampled(twigs: &[Twig]) -> Nanos {
+    twigs.iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own)
+}
 
 fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
     for (index, note) in tree.notes().iter().chain(notes).enumerate() {
@@ -28,25 +37,36 @@ fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
 /// `tree`: every chain of callers, with the most time first.
 pub fn text(profile: Profile<'_>) -> String {
     let (tree, clock) = (Tree::of(profile), Clock::of(profile.catalog.processes()));
-    let whole = tree.sum_of_roots(|root| root.total).0.max(1) as f64;
+    let outside = sampled(tree.twigs(None));
+    let whole = (tree.sum_of_roots(|root| root.total) + outside).0.max(1) as f64;
     let short_names = templates::short_forms(profile.catalog.rows().iter().map(|row| &*row.name));
-    let line = |branch: &Branch| {
-        let name = branch.name(profile.catalog);
-        let depth =
-            if branch.depth > MAX_INDENT { format!("({}) ", branch.depth) } else { String::new() };
-        let name = format!(
-            "{}{depth}{}",
-            "  ".repeat(branch.depth.min(MAX_INDENT)),
-            short_names.get(&*name).unwrap_or(&name)
-        );
-        let share = format!("{:.1}%", 100.0 * branch.total.0 as f64 / whole);
-        [branch.count.to_string(), clock.show(branch.total), clock.show(branch.own), share, name]
+    let line = |count: String, [total, own]: [Nanos; 2], depth: usize, name: &str| {
+        let number = if depth > MAX_INDENT { format!("({depth}) ") } else { String::new() };
+        let name = format!("{}{number}{name}", "  ".repeat(depth.min(MAX_INDENT)));
+        let share = format!("{:.1}%", 100.0 * total.0 as f64 / whole);
+        [count, clock.show(total), clock.show(own), share, name]
     };
+    // Sampled functions have no count, and the tiny ones are only chance.
+    let twig_lines = |branch: Option<&Branch>| {
+        let twigs = tree.twigs(branch).iter().filter(|twig| twig.total.0 as f64 >= whole / 200.0);
+        let depth = branch.map_or(1, |branch| branch.depth + 1);
+        twigs.map(move |twig| {
+            line("~".to_owned(), [twig.total, twig.own], depth + twig.depth, &twig.name)
+        })
+    };
+    let mut lines = Vec::new();
+    for branch in tree.branches() {
+        let name = branch.name(profile.catalog);
+        let name = short_names.get(&*name).unwrap_or(&name);
+        lines.push(line(branch.count.to_string(), [branch.total, branch.own], branch.depth, name));
+        lines.extend(twig_lines(Some(branch)));
+    }
+    if twig_lines(None).next().is_some() {
+        lines.push(line("~".to_owned(), [outside, Nanos::ZERO], 0, OUTSIDE));
+        lines.extend(twig_lines(None));
+    }
     with_notes(
-        columns(
-            ["count", "total", "self", "share", "<call tree"],
-            tree.branches().iter().map(line),
-        ),
+        columns(["count", "total", "self", "share", "<call tree"], lines),
         &tree,
         &profile.health.recording_notes(),
     )
@@ -77,18 +97,10 @@ fn subjects_named(catalog: &Catalog, tree: &Tree, wanted: &str) -> Result<Vec<Su
         });
     }
     if found.is_empty() {
-        let alike = matching(&|_, name| name.to_lowercase().contains(&wanted.to_lowercase()));
-        let alike: Vec<_> = alike
-            .iter()
-            .take(5)
-            .map(|&(row, group)| format!("{:?}", catalog.full_name(row, group)))
-            .collect();
-        let hint = if alike.is_empty() {
-            String::new()
-        } else {
-            format!("; there is {}", alike.join(", "))
-        };
-        return Err(format!("no row is called {wanted:?}{hint}"));
+        return Err(no_such_row(
+            wanted,
+            subjects.iter().map(|&(row, group)| catalog.full_name(row, group)),
+        ));
     }
     Ok(found)
 }
@@ -184,16 +196,21 @@ fn frame(name: &str) -> String {
 
 /// `folded`: each chain of callers, and its own nanoseconds.
 pub(crate) fn folded(profile: Profile<'_>) -> String {
-    let (mut out, mut chain) = (String::new(), Vec::new());
-    for branch in
-        Tree::of(profile).branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH)
-    {
-        chain.truncate(branch.depth);
-        chain.push(frame(&branch.name(profile.catalog)));
-        let time = if chain.len() == MAX_FOLDED_DEPTH { branch.width } else { branch.own };
+    let (tree, mut out, mut chain) = (Tree::of(profile), String::new(), Vec::new());
+    let mut add = |depth: usize, name: &str, time: Nanos| {
+        chain.truncate(depth);
+        chain.push(frame(name));
         if time > Nanos::ZERO {
             out += &format!("{} {}\n", chain.join(";"), time.0);
         }
+    };
+    for branch in tree.branches().iter().filter(|branch| branch.depth < MAX_FOLDED_DEPTH) {
+        let twigs = tree.twigs(Some(branch));
+        let time = if branch.depth + 1 == MAX_FOLDED_DEPTH { branch.width } else { branch.own };
+        add(branch.depth, &branch.name(profile.catalog), time.minus(sampled(twigs)));
+        twigs.iter().for_each(|twig| add(branch.depth + 1 + twig.depth, &twig.name, twig.own));
     }
+    add(0, OUTSIDE, Nanos::ZERO);
+    tree.twigs(None).iter().for_each(|twig| add(1 + twig.depth, &twig.name, twig.own));
     out
 }

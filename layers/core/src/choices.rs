@@ -133,3 +133,45 @@ impl<'a> Kinds<'a> {
             .any(|word| word.eq_ignore_ascii_case("all") || word.eq_ignore_ascii_case(kind.name()))
     }
 }
+
+/// What is observed of threads, to say why they were slow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Observing {
+    /// When and why they did not run.
+    pub waits: bool,
+    /// Their stacks while they ran.
+    pub samples: bool,
+    /// Whether to do without `perf_event_open`.
+    pub avoids_perf: bool,
+}
+
+impl Observing {
+    /// The forms that [`Self::parse`] takes.
+    pub const FORMS: &str = "off, on, waits or samples, perhaps followed by ,fallback";
+
+    /// Reads a comma-separated list.
+    pub fn parse(list: &str) -> Option<Self> {
+        let (mut all, mut is_off) = (Self::default(), false);
+        for word in list.split(',').map(str::trim) {
+            let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(word));
+            match () {
+                _ if is(&["on", "true", "1"]) => (all.waits, all.samples) = (true, true),
+                _ if is(&["off", "false", "0"]) => is_off = true,
+                _ if is(&["waits"]) => all.waits = true,
+                _ if is(&["samples"]) => all.samples = true,
+                _ if is(&["fallback"]) => all.avoids_perf = true,
+                _ => return None,
+            }
+        }
+        match (is_off, all.is_on()) {
+            (true, true) => None,
+            (false, false) => Some(Self { waits: true, samples: true, ..all }),
+            _ => Some(all),
+        }
+    }
+
+    /// Whether anything is observed.
+    pub fn is_on(self) -> bool {
+        self.waits || self.samples
+    }
+}

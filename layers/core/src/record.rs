@@ -94,6 +94,8 @@ pub enum Record<'a> {
     ArrowEnd { arrow: CallId, at: Ticks, is_head: bool },
     /// The task that a span stands for is woken.
     SpanWoken { span: SpanId },
+    /// A call of this site is an iterator, which no executor polls.
+    Iterator { site: SiteId },
     /// What is innermost on this thread gets a name.
     Parent { id: ParentId },
     /// The thread starts to work for that parent.
@@ -199,6 +201,7 @@ impl<'a> Record<'a> {
                 Parts::new(27, [arrow.0, at.0, is_head.into()], none)
             }
             Self::SpanWoken { span } => Parts::new(28, [span.0], none),
+            Self::Iterator { site } => Parts::new(35, [site.0.into()], none),
             Self::Parent { id } => Parts::new(29, [id.0], none),
             Self::Adoption { parent } => Parts::new(30, [parent.0], none),
             Self::AdoptionEnd => Parts::new(31, [], none),
@@ -273,6 +276,7 @@ impl<'a> Record<'a> {
                 is_head: input.varint()? != 0,
             },
             28 => Self::SpanWoken { span: span(input)? },
+            35 => Self::Iterator { site: site(input)? },
             29 => Self::Parent { id: ParentId(input.varint()?) },
             30 => Self::Adoption { parent: ParentId(input.varint()?) },
             31 => Self::AdoptionEnd,

@@ -209,15 +209,21 @@ impl Pool {
         self.progress_made.notify_all();
     }
 
-    /// The collector's sleep: until there is work, or `period` has passed. True once closed.
-    pub(crate) fn wait_for_work(&self, period: Duration) -> bool {
+    /// The collector's sleep: until there is work, or `period` has passed.
+    pub(crate) fn wait_for_work(&self, period: Duration) -> Waking {
         let mut shared = self.lock();
         if !shared.collector_wanted && !shared.closed {
             let woken = self.work_arrived.wait_timeout(shared, period);
             shared = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
-        shared.closed
+        Waking { is_wanted: shared.collector_wanted, is_closed: shared.closed }
     }
+}
+
+/// Why the collector's wait ended. With neither, its time ran out.
+pub(crate) struct Waking {
+    pub(crate) is_wanted: bool,
+    pub(crate) is_closed: bool,
 }
 
 impl Drop for Pool {

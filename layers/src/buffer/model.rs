@@ -31,7 +31,7 @@ fn write(writer: &mut TrackWriter, pool: &Pool, number: u64, admission: Admissio
 fn collect(pool: &Pool) -> Vec<(u32, u64)> {
     let (mut drain, mut seen, mut positions) = (Drain::default(), Vec::new(), [0; 3]);
     loop {
-        let closed = pool.wait_for_work(Duration::MAX);
+        let closed = pool.wait_for_work(Duration::MAX).is_closed;
         let mut buffer = [0; 4 * run::MAX_RUN_LEN];
         let mut out = Writer::new(&mut buffer);
         drain.snapshot(pool);

@@ -3,20 +3,25 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tickscope_core::bytes::{MAX_VARINT, Reader, Writer};
 use tickscope_core::capture::block::{self, BlockKind};
-use tickscope_core::capture::{Losses, run};
+use tickscope_core::capture::{Definition, Losses, run};
 use tickscope_core::{Nanos, SiteId};
 
 use crate::buffer::Drain;
+use crate::observe::Observer;
 use crate::platform::clock;
 use crate::record;
-use crate::record::registry::Recorder;
+use crate::record::registry::{self, Recorder};
 
 /// How long a partly filled chunk may stay unread.
 const ROUND_PERIOD: Duration = Duration::from_millis(50);
+/// The same where threads are observed, since observations do not survive a crash until they are stored.
+const OBSERVED_ROUND_PERIOD: Duration = Duration::from_millis(20);
+/// A round that is due within this time starts at once, which spares a wake-up.
+const SOON: Duration = Duration::from_millis(3);
 /// How often an idle program's capture gets a clock pair.
 const IDLE_CLOCK_PERIOD: Nanos = Nanos(1_000_000_000);
 const EVENTS_BLOCK_LEN: usize = 128 << 10;
@@ -55,6 +60,7 @@ impl Blocks {
 pub(crate) struct Collector {
     recorder: Arc<Recorder>,
     sink: Box<dyn CaptureSink>,
+    observer: Option<Observer>,
     /// When the recording began, on [`clock::monotonic`].
     origin: Nanos,
     drain: Drain,
@@ -67,10 +73,16 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn new(recorder: Arc<Recorder>, sink: Box<dyn CaptureSink>, origin: Nanos) -> Self {
+    pub(crate) fn new(
+        recorder: Arc<Recorder>,
+        sink: Box<dyn CaptureSink>,
+        observer: Option<Observer>,
+        origin: Nanos,
+    ) -> Self {
         Self {
             recorder,
             sink,
+            observer,
             origin,
             drain: Drain::default(),
             pending: Blocks::default(),
@@ -86,7 +98,7 @@ impl Collector {
     pub(crate) fn run(mut self) -> Option<bool> {
         let recorder = Arc::clone(&self.recorder);
         let collect = || loop {
-            let last = recorder.pool.wait_for_work(ROUND_PERIOD);
+            let last = self.wait_for_round();
             self.round(last);
             if last {
                 return self.events_seen;
@@ -98,6 +110,45 @@ impl Collector {
             .ok()
     }
 
+    /// True if the round is the last. The observer goes on looking meanwhile.
+    fn wait_for_round(&mut self) -> bool {
+        let pool = &self.recorder.pool;
+        let Some(observer) = &mut self.observer else {
+            return pool.wait_for_work(ROUND_PERIOD).is_closed;
+        };
+        let due = Instant::now() + OBSERVED_ROUND_PERIOD;
+        loop {
+            let left = due.saturating_duration_since(Instant::now());
+            let waking = pool.wait_for_work(left.min(observer.patience()));
+            observer.look();
+            if waking.is_closed || waking.is_wanted || Instant::now() + SOON >= due {
+                return waking.is_closed;
+            }
+        }
+    }
+
+    /// Adds what has been observed. That is after the snapshot, so it covers every event in it.
+    fn push_observations(&mut self, has_events: bool) {
+        let Some(observer) = &mut self.observer else { return };
+        let (until, report) = observer.report(registry::is_paused());
+        let mut rest = Reader(&report);
+        if rest.is_empty() && !has_events {
+            return;
+        }
+        loop {
+            let start = rest.0;
+            while start.len() - rest.0.len() < EVENTS_BLOCK_LEN && rest.sized().is_some() {}
+            let piece = &start[..start.len() - rest.0.len()];
+            self.pending.push(BlockKind::OBSERVATIONS, MAX_VARINT + piece.len(), |out| {
+                out.varint(until.0);
+                out.bytes(piece);
+            });
+            if rest.is_empty() || piece.is_empty() {
+                return;
+            }
+        }
+    }
+
     fn round(&mut self, last: bool) {
         let recorder = Arc::clone(&self.recorder);
         let Recorder { pool, header, .. } = &*recorder;
@@ -107,6 +158,7 @@ impl Collector {
         // Read the definitions after the snapshot, so that they cover every site and track in it.
         let highest_site = SiteId(recorder.highest_site.load(Ordering::Acquire));
         let definitions_mark = self.push_definitions();
+        self.push_observations(has_events);
         let pair = clock::pair(self.origin);
         header.note_alive(pair.ticks);
         header.add(record::take_stray_losses());
@@ -121,6 +173,7 @@ impl Collector {
         while self.push_events(run::site_bits(highest_site)) {
             self.flush();
             self.drain.free(pool);
+            self.observer.iter_mut().for_each(Observer::look);
         }
         if is_written {
             let losses = header.losses();
@@ -143,6 +196,11 @@ impl Collector {
     fn push_definitions(&mut self) -> u64 {
         let mut payload = Vec::new();
         let mark = self.recorder.header.read_definitions(|definition| {
+            if let Some(observer) = &mut self.observer
+                && let Some(Definition::Track(track)) = Definition::decode(definition)
+            {
+                observer.name_track(track.thread_id, track.id);
+            }
             let mut length = [0; MAX_VARINT];
             let mut out = Writer::new(&mut length);
             out.varint(definition.len() as u64);

@@ -20,6 +20,7 @@ pub fn spawn_own_thread<R: Send + 'static>(
     let handle = os::with_signals_blocked(|| {
         builder.spawn(move || {
             record::never_record();
+            crate::observe::note_own_thread();
             started.wait();
             work()
         })

@@ -113,6 +113,14 @@ impl Call {
         }
     }
 
+    /// Says, before its first poll, that its polls are the steps of an iterator.
+    #[inline]
+    pub fn note_iterator(&self) {
+        if !self.site.is_off() {
+            record::note(self.site, |site| Record::Iterator { site });
+        }
+    }
+
     /// Ends a call that has no future to poll.
     pub fn finish(mut self) {
         self.end(false);

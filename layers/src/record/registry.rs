@@ -37,6 +37,8 @@ pub(crate) struct Recorder {
     pub(crate) wake_delay: bool,
     pub(crate) domain_field: bool,
     pub(crate) is_mirrored: bool,
+    /// Present if threads measure their own waits: the ticks between two entries after which they do.
+    pub(crate) gauge_threshold: Option<u64>,
     /// What each thread that has recorded runs as it ends.
     pub(crate) on_thread_exit: fn(),
     /// Odd while the collector is in a round; goes up at each start and end of one.

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use tickscope_core::choices::{Kinds, Mode};
+use tickscope_core::choices::{Kinds, Mode, Observing};
 use tickscope_core::filter::Filter;
 use tickscope_core::pool::WhenFull;
 use tickscope_core::session::Settings;
@@ -22,7 +22,7 @@ const MIN_MEMORY: u64 = 32_000_000;
 /// The longest setting that a capture's first block stores, which must fit in what identifies a file.
 const MAX_STORED: usize = 4096;
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 25] = [
+const KEYS: [&str; 26] = [
     "FILTER",
     "KINDS",
     "PERIOD",
@@ -40,6 +40,7 @@ const KEYS: [&str; 25] = [
     "DURABLE",
     "EMIT_SPANS",
     "WAKE_DELAY",
+    "CAUSES",
     "CONTROL",
     "PERF",
     "CUPTI",
@@ -204,7 +205,11 @@ fn set(settings: &mut Settings, key: &str, text: &str) -> Result<(), String> {
         "DOMAIN_FIELD" => switch(&mut settings.domain_field),
         "DURABLE" => switch(&mut settings.durable),
         "EMIT_SPANS" => switch(&mut settings.emit_spans),
-        "WAKE_DELAY" => switch(&mut settings.wake_delay),
+        "WAKE_DELAY" => assign(&mut settings.wake_delay, parse_switch(text).map(Some), "on or off"),
+        "CAUSES" => {
+            let is_understood = text.is_empty() || Observing::parse(text).is_some();
+            assign(&mut settings.causes, is_understood.then_some(word), Observing::FORMS)
+        }
         "CONTROL" => switch(&mut settings.control),
         "CUPTI" => switch(&mut settings.cupti),
         "PERF" => assign(
@@ -226,6 +231,7 @@ pub(crate) fn apply_environment(settings: &mut Settings, problems: &mut Vec<Stri
         ("FILTER", "Config::filter", settings.filter.clone()),
         ("KINDS", "Config::kinds", settings.kinds.clone()),
         ("BUDGET", "Config::budget", settings.budget.clone()),
+        ("CAUSES", "Config::causes", std::mem::take(&mut settings.causes)),
         ("BY", "Config::by", std::mem::take(&mut settings.by)),
         ("PER_ENTRY", "Config::per_entry", std::mem::take(&mut settings.per_entry)),
     ] {

@@ -36,6 +36,8 @@ pub(crate) fn limits(settings: &Settings) -> Limits {
         open_bytes: share(settings, 4 * copies * copies),
         field_bytes: share(settings, if settings.mode == Mode::Flight { 40 } else { 16 }),
         allocations: share(settings, 1280 * copies),
+        // Each part of flight mode's history starts with all of them.
+        sample_bytes: share(settings, if settings.mode == Mode::Flight { 128 } else { 32 }),
         paths: share(settings, 640).min(Limits::default().paths),
     }
 }

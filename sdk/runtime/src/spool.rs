@@ -61,6 +61,8 @@ pub(crate) struct Ended {
     pub(crate) failure: String,
     /// Calls that never ended.
     pub(crate) unfinished: u64,
+    /// There are samples or locks that this build cannot name.
+    pub(crate) needs_symbols: bool,
     /// The `--min-duration` at which a Chrome trace would fit its limit.
     pub(crate) min_duration: String,
     /// The globs of the budget rules that matched nothing.

@@ -31,6 +31,9 @@ pub fn start(mut settings: Settings, strictness: Strictness) -> Result<Option<Ha
     environment::apply_environment(&mut settings, &mut problems);
     deliver(problems, strictness)?;
 
+    if settings.causes.is_empty() && outputs.outputs.iter().any(|output| output.format.is_why()) {
+        settings.causes = "on".to_owned();
+    }
     if settings.mode == Mode::Summary {
         plan::leave_out_traces(&mut outputs).iter().for_each(|note| say(note));
     }

@@ -123,6 +123,9 @@ pub(crate) mod hooks {
 
         #[inline(always)]
         pub const fn finish(self) {}
+
+        #[inline(always)]
+        pub const fn note_iterator(&self) {}
     }
 
     pub trait Rebox {

@@ -278,6 +278,9 @@ pub(crate) mod hooks {
         pub fn finish(mut self) {
             self.end(Step::Finish);
         }
+
+        #[inline(always)]
+        pub const fn note_iterator(&self) {}
     }
 
     impl Drop for Call {

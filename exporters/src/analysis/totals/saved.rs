@@ -2,7 +2,7 @@
 
 use tickscope_core::Nanos;
 
-use super::{Extras, Interval, Polled, Polls, RowTotals, Shared};
+use super::{Extras, Interval, Polled, Polls, RowTotals, RowWaits, Shared};
 use crate::analysis::SlowCall;
 use crate::checkpoint::schema;
 use crate::model::{Heap, NamedFields, Polling, Restoring, checked_count, pairs, saved_group};
@@ -45,6 +45,7 @@ impl RowTotals {
         (saved.cancelled, saved.oldest_open) = (extras.cancelled, extras.oldest_open.0);
         saved.oldest_open_fields = extras.oldest_open.1.bytes().to_vec();
         (saved.never_entered, saved.never_entered_time) = extras.never_entered;
+        saved.waits = extras.waits.as_deref().map(RowWaits::saved);
         for (group, totals) in self.groups() {
             saved.groups.push(schema::Row { group: saved_group(group), ..totals.saved(0) });
         }
@@ -87,6 +88,7 @@ impl RowTotals {
             totals.extras().polled = Some(Polled { polling, count, duration: *duration });
             totals.extras().polls.get_or_insert(Polls { is_partial: true, ..Polls::default() });
         }
+        saved.waits.iter().for_each(|waits| totals.extras().add_waits(&RowWaits::restored(waits)));
         let counts =
             [saved.cancelled, saved.never_entered, saved.allocations, saved.allocated_bytes];
         if counts != [0; 4] || saved.frames.is_some() || saved.oldest_open > Nanos::ZERO {

@@ -4,8 +4,8 @@ use tickscope_core::{Kind, Nanos};
 
 use super::{Context, Extras, Interval, Polled, RowTotals};
 use crate::analysis::distribution::FULL_BITS;
-use crate::analysis::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
-use crate::model::{Polling, Row};
+use crate::analysis::{FrameRate, GroupSummary, PollTimes, RowCauses, RowSummary, Split, Spread};
+use crate::model::{Polling, Row, Waited};
 
 /// A row is too short to time if its mean is under this many times a scope's cost. About half of that cost
 /// falls inside the scope, and is then over a tenth of the measured time.
@@ -27,7 +27,15 @@ impl RowTotals {
             let figures = totals.summarise_alone(row, Context { process: None, ..context })?;
             // Where a caller gets its fields late, a call inside it may wrongly be taken for recursion.
             let total = figures.total.max(figures.own).max(figures.max);
-            let figures = RowSummary { total, share: share(total), ..figures };
+            let mut figures = RowSummary { total, share: share(total), ..figures };
+            if let Some(split) = figures
+                .causes
+                .as_mut()
+                .and_then(|causes| causes.split.as_mut())
+                .filter(|_| figures.polling.is_none())
+            {
+                split.cpu += total.minus(split.whole());
+            }
             Some(GroupSummary::new(group, figures, context.catalog))
         };
         summary.groups = self.groups().filter_map(of_group).collect();
@@ -61,7 +69,18 @@ impl RowTotals {
             extras.polls.as_ref().filter(|polls| has_polls && !polls.is_partial).map(|polls| {
                 let [p50, p90, p99] =
                     polls.durations.percentiles([50, 90, 99]).map(|p| p.min(polls.max));
-                PollTimes { p50, p90, p99, max: polls.max }
+                let long = polls
+                    .durations
+                    .buckets()
+                    .into_iter()
+                    .filter(|(time, _)| *time >= PollTimes::LONG);
+                let long = long.fold((0, Nanos::ZERO), |(sum, total), (time, count)| {
+                    (
+                        count.saturating_add(sum),
+                        total + Nanos(time.min(polls.max).0.saturating_mul(count)),
+                    )
+                });
+                PollTimes { p50, p90, p99, max: polls.max, long }
             });
         let frames = extras.frames.map(|Interval { start, end }| FrameRate {
             per_second: self.count as f64 * 1e9 / end.minus(start).0.max(1) as f64,
@@ -76,7 +95,33 @@ impl RowTotals {
         // A checkpoint of the first release has no slowest calls, and later ones must not pass for them.
         let slowest = Some(&self.slowest.calls)
             .filter(|calls| calls.first().is_some_and(|slowest| slowest.duration == self.max));
+        // Other kinds are on no one thread's stack. Nor are frames that events mark, which so have no waits.
+        let is_on_stack = matches!(row.kind, Kind::Scope | Kind::Async | Kind::Api)
+            || row.kind == Kind::Frame && extras.waits.is_some();
+        let causes = (context.has_waits
+            && is_on_stack
+            && (self.count > 0 || has_polls)
+            && (has_polls || extras.never_entered.0 == 0))
+            .then(|| {
+                let waits = extras.waits.as_deref().copied().unwrap_or_default();
+                let waited = if row.overlaps_itself && polling.is_none() {
+                    waits.all
+                } else {
+                    waits.credited
+                };
+                let in_poll =
+                    |max| if max == waits.poll.0 { waits.poll.1 } else { Waited::default() };
+                RowCauses {
+                    split: Split::of(polling.map_or(total, |polling| polling.busy), waited),
+                    own: Split::of(self.own, waits.own),
+                    max_poll: polls
+                        .filter(|_| context.process.is_some())
+                        .and_then(|polls| Split::of(polls.max, in_poll(polls.max))),
+                    ..RowCauses::default()
+                }
+            });
         Some(RowSummary {
+            causes: causes.map(Box::new),
             kind: match (row.kind, polling) {
                 (Kind::Scope, Some(_)) => Kind::Async,
                 (kind, _) => kind,

@@ -84,6 +84,7 @@ impl ProcessReader {
             host,
             start: offset,
             end: offset,
+            observed: Default::default(),
         });
         model.count(Counted::Process(index));
         model.draw(Drawn::Process(index));
@@ -160,6 +161,12 @@ impl ProcessReader {
                 let settled = Ticks(input.varint()?);
                 self.settled = self.decoder.clock.time(settled);
                 self.merge.release(settled, &mut self.decoder, target);
+                let is_held = |thread| self.merge.holds(thread);
+                self.decoder.pairing.settle_observations(self.settled, is_held, target.model());
+            }
+            BlockKind::OBSERVATIONS => {
+                let thread_of = |track| self.tracks.get(&track).map(|(thread, _)| *thread);
+                self.decoder.pairing.observe(input, self.index, thread_of, model)?
             }
             BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
@@ -203,6 +210,7 @@ impl ProcessReader {
             name: "snapshot",
             ..made_up_site(SiteId(0), Kind::Marker)
         });
+        model.catalog.snapshot = Some((time + model.catalog[self.index].start, reason.to_owned()));
         self.ended = Some(Ended::Finished);
         let Some(thread) = self.tracks.values().map(|(thread, _)| *thread).min() else { return };
         let at = Point {

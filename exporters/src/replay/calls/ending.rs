@@ -144,6 +144,7 @@ impl Calls {
             intervals: live.intervals,
             was_never_entered: !has_run && model.catalog[live.site].kind == Kind::Scope,
             arguments: model.catalog.arguments(live.site, Fields(&live.fields)),
+            causes: live.observed.as_deref(),
         });
         model.health.unfinished += u64::from(ending == Ending::Unfinished);
     }
@@ -252,8 +253,12 @@ impl Calls {
             };
             let (running, arguments) =
                 (running.get(key), catalog.arguments(live.site, Fields(&live.fields)));
-            let mut call =
-                Call { group: live.group, arguments, ..Call::open(live.row, start.time, now) };
+            let mut call = Call {
+                group: live.group,
+                arguments,
+                causes: live.observed.as_deref(),
+                ..Call::open(live.row, start.time, now)
+            };
             // A span in its first entry may yet prove to be a scope.
             if self.is_async(*key, catalog) || running.is_none() {
                 let polls: Vec<_> = live.polls.iter().chain(running).copied().collect();

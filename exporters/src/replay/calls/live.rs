@@ -4,8 +4,8 @@ use tickscope_core::value::Fields;
 use tickscope_core::{Nanos, SpanId};
 
 use crate::model::{
-    Counted, Detail, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex, Shape, SiteIndex,
-    Slice,
+    CallCauses, Counted, Detail, Drawn, Ending, GroupIndex, PathId, Point, Polling, RowIndex,
+    Shape, SiteIndex, Slice,
 };
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, Open, Stack};
@@ -69,6 +69,8 @@ pub(super) struct Live {
     pub(super) causes: Vec<SpanId>,
     /// Its first wake since its latest stretch began.
     pub(super) woken: Option<Nanos>,
+    /// What was observed during its stretches.
+    pub(super) observed: Option<Box<CallCauses>>,
 }
 
 impl Live {
@@ -104,6 +106,7 @@ impl Live {
             path: None,
             causes: Vec::new(),
             woken: None,
+            observed: None,
         }
     }
 

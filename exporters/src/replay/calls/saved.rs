@@ -5,7 +5,7 @@ use tickscope_core::{Nanos, SpanId};
 use super::Calls;
 use super::live::{Enclosing, Live};
 use crate::checkpoint::schema::{self, Checkpoint};
-use crate::model::{Polling, Restoring, Saving, Shape, checked_count, saved_group};
+use crate::model::{CallCauses, Polling, Restoring, Saving, Shape, checked_count, saved_group};
 use crate::replay::stack::Key;
 
 impl Calls {
@@ -54,6 +54,7 @@ impl Calls {
                 parent_span: live.parent_span.map_or(0, |(span, _)| span.0),
                 parent_path: live.parent_span.map_or(0, |(_, path)| path.saved()),
                 woken: live.woken,
+                observed: live.observed.as_deref().map(CallCauses::saved),
                 fields: live.fields.clone(),
                 first_entry,
                 frame: live.frame,
@@ -115,6 +116,9 @@ impl Calls {
                     .zip(restoring.path(call.parent_path)),
                 woken: call.woken.map(|time| restoring.moment(time)),
                 fields: call.fields,
+                observed: call
+                    .observed
+                    .map(|causes| CallCauses::restored(&causes, restoring.offset).into()),
                 held,
                 frame: call.frame,
                 parent,

@@ -21,6 +21,7 @@ impl Pairing {
         model: &mut AnyModel<'_>,
     ) -> Entries<'a> {
         let Some(clock) = clock.segment_from(entries.latest) else { return entries };
+        let clock = clock.before(self.threads[thread.0].due);
         let (thread, batch) =
             (&mut self.threads[thread.0], self.batch.get_or_insert_with(Batch::new));
         let (latest, step, begun, innermost) =

@@ -30,6 +30,7 @@ impl Pairing {
 
     /// Counts every open call as unfinished, and leaves it open.
     pub(crate) fn count_open(&self, now: Nanos, catalog: &Catalog, sink: &mut dyn CountSink) {
+        self.count_blocked(now, catalog, sink);
         let mut running = FxHashMap::<_, Nanos>::default();
         for work in self.threads.iter().filter_map(|thread| thread.work.as_ref()) {
             for open in work.stack.open().iter().filter(|open| !open.is_call()) {

@@ -17,8 +17,17 @@ impl Pairing {
     }
 
     pub(crate) fn saved_thread(&self, thread: ThreadIndex, saving: &mut Saving) -> schema::Thread {
-        let Thread { track, latest, step, has_exited, begun, innermost, ref work, ref span_pairs } =
-            self.threads[thread.0];
+        let Thread {
+            track,
+            latest,
+            step,
+            has_exited,
+            begun,
+            innermost,
+            ref work,
+            ref span_pairs,
+            ..
+        } = self.threads[thread.0];
         let track = saving.track(track);
         let mut saved = schema::Thread {
             track,
@@ -67,6 +76,7 @@ impl Pairing {
             innermost,
             work: (!work.stack.is_empty() || !work.suspended.is_empty()).then(|| work.into()),
             span_pairs: SpanPairs::restored(saved),
+            due: Nanos::ZERO,
         });
         Some(ThreadIndex(self.threads.len() - 1))
     }

@@ -54,6 +54,7 @@ impl Pairing {
                 open.rare().earlier = open.rare().earlier + times;
             } else {
                 self.pass_on(&open, at.track, times, depth, Ending::Finished, model);
+                open.rare.iter_mut().for_each(|rare| rare.causes = None);
             }
             let thread = &mut self.threads[index.0];
             if open.key == Key::Poll(call) {

@@ -6,7 +6,7 @@ use tickscope_core::{CallId, Nanos, SpanId};
 
 use super::{Adoption, Key, Open, Rare, Stack, Times};
 use crate::checkpoint::schema;
-use crate::model::{Restoring, Saving, checked_count, pairs, saved_group};
+use crate::model::{CallCauses, Restoring, Saving, checked_count, pairs, saved_group};
 use crate::replay::piece::Piece;
 
 impl Key {
@@ -58,6 +58,7 @@ impl Open {
             displaced: rare.displaced.map(|path| path.saved()),
             inner_entries: self.inner_entries,
             first_start: rare.first_start,
+            causes: self.causes().map(CallCauses::saved),
         }
     }
 
@@ -81,12 +82,15 @@ impl Open {
             in_group: saved.in_group,
             crosses_own_row: saved.crosses_own_row,
             displaced: saved.displaced.and_then(|path| restoring.path(path)),
+            causes: saved
+                .causes
+                .map(|causes| CallCauses::restored(&causes, restoring.offset).into()),
         };
         let is_usual = rare.fields.is_empty()
             && (rare.frame, rare.reentries, rare.piece.borrow().is_none()) == (None, 0, true)
             && [rare.wake_delay, duration, rare.passed_up] == [Nanos::ZERO; 3]
             && (rare.first_start, rare.group, rare.displaced) == (None, None, None)
-            && !(rare.is_entry || saved.overhangs);
+            && !(rare.is_entry || saved.overhangs || rare.causes.is_some());
         Some(Self {
             key: Key::restored(&saved.key),
             site: restoring.site(saved.site)?,

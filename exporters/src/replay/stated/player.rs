@@ -349,6 +349,7 @@ impl<'a> Player<'a> {
             ..drawn
         };
         let mut call = Call {
+            causes: None,
             row,
             start,
             duration: facts.time(Fact::Duration).unwrap_or(length),

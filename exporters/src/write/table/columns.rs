@@ -8,7 +8,7 @@ use crate::model::Polling;
 use crate::sort::OrderBy;
 use crate::text::quantity::Bytes;
 use Figure::{Count, Share, Size, Time};
-use Part::{Async, Calls, Heap, Report};
+use Part::{Async, Calls, Heap, Report, Waits};
 
 /// The value in a cell.
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ pub(crate) enum Part {
     Calls,
     Async,
     Heap,
+    Waits,
     /// The main table of the HTML report.
     #[cfg_attr(not(feature = "html"), allow(dead_code))]
     Report,
@@ -67,6 +68,9 @@ pub(super) const COLUMNS: &[Column] = &[
     Column { key: "p90_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.p90)), shown: &[] },
     Column { key: "p99_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.p99)), shown: &[(Async, 5, "p99 poll")] },
     Column { key: "max_poll_ns", of: |row| Some(Time(row.polls.as_ref()?.max)), shown: &[(Async, 6, "max poll")] },
+    Column { key: "cpu_ns", of: |row| Some(Time(row.split()?.cpu)), shown: &[(Waits, 0, "on CPU")] },
+    Column { key: "blocked_ns", of: |row| Some(Time(row.split()?.blocked)), shown: &[(Waits, 1, "blocked")] },
+    Column { key: "preempted_ns", of: |row| Some(Time(row.split()?.preempted)), shown: &[(Waits, 2, "preempted")] },
 ];
 
 /// How many columns the first release had. In CSV the later ones come last, so that no column moves.
@@ -104,7 +108,7 @@ impl Column {
     }
     /// For people. A row with no finished call has only the times of its polls.
     pub(crate) fn show(&self, row: &RowSummary, show_time: &dyn Fn(Nanos) -> String) -> String {
-        let is_of_polls = self.shown.iter().all(|(part, ..)| *part == Async);
+        let is_of_polls = self.shown.iter().all(|(part, ..)| matches!(part, Async | Waits));
         match (self.of)(row) {
             Some(Time(_) | Share(_)) if row.count == 0 && !is_of_polls => "-".to_owned(),
             Some(figure) => figure.show(show_time),

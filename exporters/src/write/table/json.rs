@@ -1,10 +1,13 @@
 //! `table-json`.
 
+use tickscope_core::Nanos;
+use tickscope_core::capture::observation::{Blocker, Reason, Source};
 use tickscope_core::value::{Number, Stored};
 
 use super::columns::COLUMNS;
-use crate::analysis::{RowSummary, Summary};
+use crate::analysis::{Function, RowCauses, RowSummary, SlowCall, Split, Summary};
 use crate::model::{NamedFields, ProcessIndex};
+use crate::text::reason::{InWords, key};
 use crate::write::json::Json;
 
 fn fields(key: &str, fields: &NamedFields, out: &mut Vec<u8>) {
@@ -17,6 +20,97 @@ fn process(index: ProcessIndex, summary: &Summary, out: &mut Vec<u8>) {
     let process = &summary.processes[index.position()];
     out.key("pid").integer(process.pid.into());
     process.rank.iter().for_each(|rank| _ = out.key("rank").integer((*rank).into()));
+}
+
+pub(in crate::write) fn source(source: Option<(&str, u32)>, out: &mut Vec<u8>) {
+    source.inspect(|(file, line)| {
+        _ = out.key("file").string(file).key("line").integer((*line).into())
+    });
+}
+
+pub(in crate::write) fn split(split: Option<Split>, out: &mut Vec<u8>) {
+    if let Some(Split { cpu, blocked, preempted }) = split {
+        out.key("cpu_ns")
+            .integer(cpu.0)
+            .key("blocked_ns")
+            .integer(blocked.0)
+            .key("preempted_ns")
+            .integer(preempted.0);
+    }
+}
+
+fn reason(reason: Reason, time: Nanos, out: &mut Vec<u8>) {
+    out.key("reason").string(key(reason.blocker)).key("text").string(&InWords(reason).to_string());
+    if reason.blocker == Blocker::Lock && reason.detail != 0 {
+        out.key("address").string(&format!("{:#x}", reason.detail));
+    }
+    out.key("blocked_ns").integer(time.0);
+}
+
+pub(in crate::write) fn functions(key: &str, functions: &[Function], out: &mut Vec<u8>) {
+    if functions.is_empty() {
+        return;
+    }
+    out.lines(key, functions, |out, function| {
+        out.raw("{").key("name").string(&function.name);
+        function.inlined_into.iter().for_each(|host| _ = out.key("inlined_into").string(host));
+        source(function.source.as_ref().map(|(file, line)| (&**file, *line)), out);
+        out.key("cpu_ns")
+            .integer(function.time.0)
+            .key("samples")
+            .integer(function.samples)
+            .raw("}");
+    });
+}
+
+pub(in crate::write) fn slow_call(
+    call: &SlowCall,
+    row: &RowSummary,
+    summary: &Summary,
+    out: &mut Vec<u8>,
+) {
+    out.key("start_ns").integer(call.start.0);
+    fields("fields", &call.fields, out.key("duration_ns").integer(call.duration.0));
+    if summary.processes.len() > 1 {
+        process(call.process, summary, out);
+    }
+    split(row.split_of(call), out);
+    if let Some(causes) = call.causes.as_ref().filter(|causes| !causes.reasons.is_empty()) {
+        out.lines("blocked_in", &causes.reasons, |out, (why, time)| {
+            reason(*why, *time, out.raw("{"));
+            out.raw("}");
+        });
+    }
+}
+
+/// Where waits and samples came from, if any process had them.
+pub(in crate::write) fn sources(summary: &Summary, out: &mut Vec<u8>) {
+    let all = || summary.processes.iter().map(|process| process.observed.sources);
+    let weakest = [all().map(|it| it.waits).max(), all().map(|it| it.samples).max()];
+    for (key, source) in ["waits_source", "samples_source"].into_iter().zip(weakest) {
+        match source.unwrap_or_default() {
+            Source::None => {}
+            Source::Perf => _ = out.key(key).string("perf"),
+            Source::Clocks => _ = out.key(key).string("fallback"),
+        }
+    }
+}
+
+fn causes(causes: &RowCauses, out: &mut Vec<u8>) {
+    for (key, parts) in [("self_split", causes.own), ("max_poll_split", causes.max_poll)] {
+        if parts.is_some() {
+            split(parts, out.key(key).raw("{"));
+            out.raw("}");
+        }
+    }
+    if !causes.blocked_in.is_empty() {
+        out.lines("blocked_in", &causes.blocked_in, |out, blocked| {
+            reason(blocked.reason, blocked.time, out.raw("{"));
+            blocked.name.iter().for_each(|name| _ = out.key("name").string(name));
+            out.key("inferred_ns").integer(blocked.inferred.0).raw("}");
+        });
+    }
+    functions("functions", &causes.functions, out);
 }
 
 /// The members that a row and a group both have.
@@ -55,6 +149,7 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
     if !row.oldest_open_fields.is_empty() {
         fields("oldest_open_fields", &row.oldest_open_fields, out);
     }
+    row.causes.iter().for_each(|own| causes(own, out));
     out.key("too_short").value(Stored::Bool(row.too_short));
     if row.has_high_overhead {
         out.key("high_overhead").value(Stored::Bool(true));
@@ -62,11 +157,7 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
     if !row.slowest.is_empty() {
         out.key("slowest").raw("[");
         for call in row.slowest.iter() {
-            out.next_item().raw("{").key("start_ns").integer(call.start.0);
-            fields("fields", &call.fields, out.key("duration_ns").integer(call.duration.0));
-            if summary.processes.len() > 1 {
-                process(call.process, summary, out);
-            }
+            slow_call(call, row, summary, out.next_item().raw("{"));
             out.raw("}");
         }
         out.raw("]");
@@ -103,6 +194,8 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
         }
         out.raw("}");
     });
+    sources(summary, out);
+    functions("outside_scopes", &summary.causes.outside_scopes, out);
     out.lines("counters", &summary.counters, |out, counter| {
         out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);
         counter.unit.iter().for_each(|unit| _ = out.key("unit").string(unit));

@@ -10,11 +10,10 @@ pub(crate) mod nvprof;
 mod sections;
 pub(crate) mod text;
 
-#[cfg(feature = "diff")]
-pub(crate) use markdown::escaped as markdown_text;
 #[cfg(feature = "html")]
 pub(crate) use {
     columns::{Part, shown_in},
     notes::{notes, remarks},
-    sections::{Section, heading, sections, slowest},
+    sections::{Section, sections, slowest},
 };
+pub(crate) use {markdown::escaped as markdown_text, sections::heading};

@@ -2,7 +2,9 @@
 
 use tickscope_core::capture::Timebase;
 
+use crate::analysis::why::notes_on_sources;
 use crate::analysis::{RowSummary, Summary};
+use crate::text::escape::printable;
 use crate::text::quantity::Count;
 use crate::write::Clock;
 
@@ -24,7 +26,19 @@ pub(super) fn cycles_note(summary: &Summary, shows_cycles: bool) -> Option<Strin
 pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     let left_out = Count(summary.detail.rows_left_out as u64, "more row is", "more rows are");
     let left_out = (left_out.0 > 0).then(|| format!("{left_out} left out"));
-    summary.health.notes().into_iter().chain(cycles_note(summary, true)).chain(left_out).collect()
+    let unnamed = (!summary.causes.unnamed.is_empty()).then(|| {
+        "samples have no names here: `tickscope table` gives them from a capture, and so does a program with the feature `symbols` at its end".to_owned()
+    });
+    let sources = notes_on_sources(summary).into_iter().map(|note| printable(&note).into_owned());
+    summary
+        .health
+        .notes()
+        .into_iter()
+        .chain(cycles_note(summary, true))
+        .chain(sources)
+        .chain(unnamed)
+        .chain(left_out)
+        .collect()
 }
 
 /// What to know about a row, besides its kind.

@@ -6,12 +6,15 @@ use tickscope_core::{Kind, Nanos};
 
 use super::columns::{Column, Part, shown_in};
 use super::notes::{is_in_cycles, remarks};
-use crate::analysis::{RowSummary, Summary};
-use crate::text::escape::printable;
+use crate::analysis::{Function, RowSummary, Summary};
+use crate::text::escape::{abridged, printable};
 use crate::text::quantity::{Bytes, Count, Exact, Time};
+use crate::text::reason::InWords;
 
 /// How many groups of a row are listed, unless the user asks for another number.
 const GROUPS: usize = 20;
+/// The same for its functions.
+const FUNCTIONS: usize = 8;
 /// How many rows have their slowest call listed, unless the user asks for all.
 const ROWS_WITH_SLOWEST: usize = 5;
 /// How many bytes of a slow call's fields are shown.
@@ -100,6 +103,8 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     let all = [
         calls(summary),
         polling(summary),
+        waits(summary),
+        functions(summary),
         oldest_open(summary),
         slowest(summary, summary.detail.all_slowest.then_some(usize::MAX)),
         frames(summary),
@@ -191,6 +196,58 @@ fn polling(summary: &Summary) -> Section<'_> {
     let mut columns = shown_in(Part::Async);
     columns.retain(|(_, column)| has_delays || !column.is_wake_delay());
     of_columns(summary, "async", &columns, |row| row.polling.is_some(), &|_| Vec::new())
+}
+
+fn waits(summary: &Summary) -> Section<'_> {
+    let chief_reason = |row: &RowSummary| {
+        let (causes, split) = row.causes.as_ref().zip(row.split())?;
+        let blocked =
+            causes.blocked_in.first().filter(|blocked| blocked.time.0 >= split.whole().0 / 20)?;
+        let name =
+            blocked.name.as_ref().map(|name| format!(" {}", printable(name))).unwrap_or_default();
+        Some(format!("{} in {}{name}", Time(blocked.time), InWords(blocked.reason)))
+    };
+    of_columns(summary, "waits", &shown_in(Part::Waits), |row| row.split().is_some(), &|row| {
+        Vec::from_iter(chief_reason(row))
+    })
+}
+
+/// The functions in the self time of the rows that have a notable part of the samples.
+fn functions(summary: &Summary) -> Section<'_> {
+    let rows = summary.rows.iter().flat_map(|row| {
+        row.causes.iter().map(|causes| (&*row.domain, &*row.name, &causes.functions))
+    });
+    let rows: Vec<_> =
+        rows.chain([("samples", "outside scopes", &summary.causes.outside_scopes)]).collect();
+    let whole = |functions: &[Function]| {
+        functions.iter().fold((0, Nanos::ZERO), |sum, it| (sum.0 + it.samples, sum.1 + it.time))
+    };
+    let all = rows.iter().fold(Nanos::ZERO, |sum, (.., functions)| sum + whole(functions).1);
+    let cells = |(samples, time): (u64, Nanos)| {
+        [
+            Time(time).to_string(),
+            format!("{:.1}%", 100.0 * time.0 as f64 / all.0.max(1) as f64),
+            samples.to_string(),
+        ]
+    };
+    let mut lines = Vec::new();
+    for (domain, name, functions) in rows {
+        let is_notable = |function: &&Function| function.time.0 >= all.0 / 100;
+        if !functions.is_empty() && whole(functions).1.0 >= all.0 / 100 {
+            lines.push(Line::new(domain, name, &cells(whole(functions))));
+        }
+        for function in
+            functions.iter().take_while(is_notable).take(summary.detail.top.unwrap_or(FUNCTIONS))
+        {
+            let line = Line::new(domain, name, &cells((function.samples, function.time)));
+            let remark = function.inlined_into.as_ref().map(|_| "inlined".to_owned());
+            lines.push(
+                Line { group: Some(abridged(&function.name, MAX_FIELDS_LEN).into()), ..line }
+                    .with_remarks(remark),
+            );
+        }
+    }
+    Section { title: "functions in self time", columns: vec!["CPU", "share", "samples"], lines }
 }
 
 fn frames(summary: &Summary) -> Section<'_> {

@@ -94,7 +94,7 @@ impl Timelines {
 impl DrawSink for Timelines {
     fn wants(&self) -> Wants {
         let is_open = self.traces.iter().any(|(_, trace)| trace.is_open());
-        Wants { arguments: is_open, edges: is_open }
+        Wants { arguments: is_open, edges: is_open, states: is_open }
     }
 
     #[inline(always)]

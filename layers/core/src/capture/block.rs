@@ -53,6 +53,8 @@ impl BlockKind {
     /// A piece of the slices and calls of one of our own Chrome traces, which are paired already: a varint
     /// of how many bytes came before it, and its bytes. `tickscope_exporters` specifies those.
     pub const STATED: Self = Self(13);
+    /// [`super::observation`]s.
+    pub const OBSERVATIONS: Self = Self(14);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

@@ -14,8 +14,10 @@
 pub mod block;
 mod definition;
 mod facts;
+pub mod observation;
 pub mod run;
 mod span_ids;
+pub mod stack;
 
 pub use definition::{Definition, Keys, SiteDefinition, TrackDefinition};
 pub use facts::{ClockPair, Context, Losses, Process, Remark, Timebase};

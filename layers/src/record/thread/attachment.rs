@@ -7,6 +7,7 @@ use tickscope_core::Nanos;
 use tickscope_core::capture::Losses;
 
 use crate::buffer::{Admission, Chunk, TrackWriter, UntimedEntry};
+use crate::observe::Gauge;
 use crate::platform::clock;
 use crate::platform::os;
 use crate::record::registry::{self, Recorder, SessionId};
@@ -20,10 +21,12 @@ pub(crate) struct Attachment {
     writer: Option<(SessionId, TrackWriter)>,
     /// A scope whose begin was dropped is still open, so everything inside it is dropped too.
     muted: bool,
+    gauge: Gauge,
 }
 
 impl Attachment {
-    pub(crate) const NONE: Self = Self { recorder: None, writer: None, muted: false };
+    pub(crate) const NONE: Self =
+        Self { recorder: None, writer: None, muted: false, gauge: Gauge::NONE };
 
     fn running(&self) -> Option<&Recorder> {
         self.recorder.as_deref().filter(|recorder| recorder.is_running())
@@ -42,6 +45,7 @@ impl Attachment {
         let Some(session) = self.running().map(|recorder| recorder.session) else { return false };
         let is_new = self.writer.as_ref().is_none_or(|(own, _)| *own != session);
         if is_new {
+            self.gauge = Gauge::NONE;
             self.writer = registry::new_track(session, is_exiting)
                 .map(|track| (session, TrackWriter::new(track)));
         }
@@ -68,6 +72,9 @@ impl Attachment {
         };
         if *session != recorder.session {
             return false;
+        }
+        if let Some(threshold) = recorder.gauge_threshold {
+            self.gauge.before_entry(threshold);
         }
         let mut waited = Nanos::ZERO;
         let written = writer.write(&recorder.pool, entry, admission, clock::now, &mut waited);
@@ -108,6 +115,7 @@ impl Attachment {
             !self.muted
                 && !recorder.emit_spans
                 && !recorder.is_mirrored
+                && recorder.gauge_threshold.is_none()
                 && clock::counter_is_trusted()
         })
     }

@@ -99,6 +99,7 @@ impl Exporter {
             Some(Ok(Ok(Some(exported)))) => {
                 ended.unfinished = exported.summary.health.unfinished;
                 ended.min_duration = exported.min_duration_for(settings.max_json.unwrap_or(0));
+                ended.needs_symbols = exported.summary.causes.needs_symbols();
                 ended.statuses = exported.statuses;
             }
             Some(Ok(Err(error))) => {

@@ -184,6 +184,14 @@ impl Claim {
         }
     }
 
+    /// Lets only its owner read it.
+    pub(crate) fn make_private(&self) {
+        #[cfg(unix)]
+        let _ = self.access(&mut |file| {
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
+        });
+    }
+
     /// Whether it is a file that some users may not read.
     pub(crate) fn is_private(&self) -> bool {
         _ = self.access(&mut |_| Ok(()));

@@ -1,10 +1,12 @@
 //! The sink of a running program: its statistics, and the calls that run over their budget.
 
 use tickscope_core::Nanos;
-use tickscope_exporters::analysis::Statistics;
+use tickscope_core::capture::observation::Source;
+use tickscope_exporters::analysis::why::in_parts;
+use tickscope_exporters::analysis::{Split, Statistics};
 use tickscope_exporters::model::{
-    Call, Catalog, CopiesNothing, CountSink, Counted, DrawSink, Drawn, InProgress, Limits,
-    NamedFields, PlainScope, Shape, SiteIndex, Slice, TrackIndex, Wants,
+    Call, CallCauses, Catalog, Cause, CopiesNothing, CountSink, Counted, DrawSink, Drawn,
+    InProgress, Limits, NamedFields, PlainScope, Shape, SiteIndex, Slice, TrackIndex, Wants,
 };
 use tickscope_exporters::text::escape::printable;
 use tickscope_exporters::text::quantity::Time;
@@ -40,6 +42,8 @@ pub(super) struct Watch {
     pub(super) quiet_until: Nanos,
     /// The first since it was last taken.
     pub(super) first_overrun: Option<Overrun>,
+    /// Whether waits are observed, and that has yet to get them.
+    is_unexplained: bool,
 }
 
 impl Watch {
@@ -107,8 +111,23 @@ impl Watch {
             if !fields.is_empty() {
                 reason += &format!(" ({})", printable(&fields.abridged(MAX_FIELDS_LEN)));
             }
+            self.is_unexplained =
+                catalog.processes().iter().all(|it| it.observed.sources.waits != Source::None);
             Overrun { time, reason }
         });
+    }
+
+    /// Adds the parts of a call that ended at `end` to its overrun, if it has just made one.
+    #[cold]
+    fn explain(&mut self, [end, duration]: [Nanos; 2], is_polls: bool, causes: &CallCauses) {
+        let Some(overrun) = self.first_overrun.as_mut().filter(|it| it.time == end) else { return };
+        if self.is_unexplained
+            && let Some(split) = Split::of(duration, causes.all)
+        {
+            self.is_unexplained = false;
+            let part = if is_polls { "its polls" } else { "it" };
+            overrun.reason += &format!("; {part} spent {}", in_parts(split, Some(causes)));
+        }
     }
 
     /// Notes `slice` if it is over its budget, and says whether it is.
@@ -149,6 +168,15 @@ impl CountSink for Watch {
     #[inline(always)]
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
+        if let Some(causes) = call.causes {
+            let idle =
+                call.polling.map_or(Nanos::ZERO, |polling| call.duration.minus(polling.busy));
+            self.explain(
+                [call.start + call.duration, call.duration.minus(idle)],
+                idle > Nanos::ZERO,
+                causes,
+            );
+        }
     }
 
     fn count_batch(&mut self, batch: &[PlainScope]) {
@@ -156,6 +184,9 @@ impl CountSink for Watch {
     }
 
     fn count(&mut self, catalog: &Catalog, event: Counted<'_>) {
+        if let Counted::Cause(Cause::Poll(_, times, causes)) = event {
+            self.explain(times, false, causes);
+        }
         self.statistics.count(catalog, event);
     }
 }

@@ -134,7 +134,7 @@ impl Writer {
         match self.save(&history) {
             Ok(_) if self.is_quiet => {}
             Ok([path, _]) => say(&format!(
-                "{reason}; saved a snapshot, which `tickscope export {} -o slow.json` makes a trace of",
+                "{reason}; saved a snapshot, which `tickscope export {0} -o slow.json` makes a trace of, and `tickscope why {0}` explains",
                 shell_word(&path)
             )),
             Err(cause) => say(&format!("{reason}; {cause}")),
@@ -239,8 +239,9 @@ impl Writer {
                 Err(error) => statuses[place] = Status::Failed(error),
             }
         }
-        let (mut model, mut reader) =
-            (Export::start(opened, self.options.clone()), CaptureReader::default());
+        let options =
+            ExportOptions { skips_symbols: occasion == Occasion::Period, ..self.options.clone() };
+        let (mut model, mut reader) = (Export::start(opened, options), CaptureReader::default());
         for bytes in capture.pieces().flat_map(|piece| piece.chunks(READ_SIZE)) {
             reader.feed(bytes, &mut model)?;
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tickscope_core::choices::Mode;
+use tickscope_core::choices::{Mode, Observing};
 use tickscope_exporters::output::Output;
 use tickscope_exporters::text::escape::shell_word;
 use tickscope_exporters::text::quantity::{Count, Time};
@@ -43,6 +43,33 @@ pub(crate) fn start(mode: Mode, capture: Option<&Claim>, pool: &PoolPlace) -> Op
     Some(format!(
         "recording{what} to {path}{caveat}; after Ctrl-C or a crash, read it with {command}"
     ))
+}
+
+/// `remark` says why a source is not the best one.
+pub(crate) fn observing(wanted: Observing, remark: &str) -> Option<String> {
+    let what = match (wanted.waits, wanted.samples) {
+        (false, false) => return None,
+        (true, false) => "waits",
+        (false, true) => "stacks",
+        (true, true) => "waits and stacks",
+    };
+    let kept = if wanted.samples {
+        "; of a stack, a capture keeps only addresses, and only you may read it"
+    } else {
+        ""
+    };
+    Some(match remark {
+        "" => format!("observing {what}{kept}"),
+        _ if remark.starts_with("perf_event_open") => {
+            format!("observing {what} by the fallback ({remark}){kept}")
+        }
+        _ => format!("cannot observe all {what}: {remark}"),
+    })
+}
+
+/// How to get the names that a build without the feature `symbols` cannot.
+pub(crate) fn why_command(capture: &Claim) -> String {
+    format!("`tickscope why {}` adds the names of functions and locks", shell_word(&capture.shown))
 }
 
 /// Most machines have no GPU, so that is news only to someone who asked for a GPU's table.

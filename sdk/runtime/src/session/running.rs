@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tickscope_core::choices::{Mode, TableFormat};
+use tickscope_core::choices::{Mode, Observing, TableFormat};
 use tickscope_core::session::{Causes, Settings};
 use tickscope_exporters::Status;
 use tickscope_exporters::files::capture::{
@@ -68,8 +68,17 @@ impl Running {
         // Timeline mode and durable flight mode must survive a crash, which takes a capture file.
         let needs_capture =
             settings.mode == Mode::Timeline || settings.mode == Mode::Flight && settings.durable;
+        let observing = Observing::parse(&settings.causes).unwrap_or_default();
+        // This build's findings will lack names, which the `tickscope` program can add from a capture.
+        let defers_names =
+            !cfg!(feature = "symbols") && outputs.iter().any(|it| it.output.format.is_why());
         let no_capture =
-            plan::put_capture_first(&mut outputs, needs_capture, settings.crashes).err();
+            plan::put_capture_first(&mut outputs, needs_capture || defers_names, settings.crashes)
+                .err();
+        // Samples show the program's files, and where it has loaded them.
+        let captures =
+            outputs.iter().filter(|output| observing.is_on() && output.class() == Class::Capture);
+        captures.filter_map(Placed::regular_file).for_each(|capture| capture.make_private());
         let (mut captures, mut destinations) = (Vec::new(), Vec::new());
         let mut place = 0;
         outputs.retain_mut(|output| {
@@ -120,7 +129,8 @@ impl Running {
             when_full: settings.when_full,
             pool_path: pool.filter(|_| settings.durable && settings.mode != Mode::Summary),
             emit_spans: settings.emit_spans,
-            wake_delay: settings.wake_delay,
+            wake_delay: settings.wake_delay.unwrap_or(observing.waits),
+            observing,
             cupti: settings.cupti,
             by: settings.by.clone(),
             per_entry: settings.per_entry.clone(),
@@ -141,6 +151,9 @@ impl Running {
             None => lines::start(settings.mode, capture.filter(|_| needs_capture), &pool)
                 .iter()
                 .for_each(|line| say(line)),
+        }
+        if !settings.quiet {
+            lines::observing(observing, recording.remark_on_observing()).inspect(|line| say(line));
         }
         let wants_gpu =
             outputs.iter().any(|output| output.class() == Class::Table(TableFormat::Nvprof));
@@ -235,9 +248,12 @@ impl Running {
             }
         }
 
+        let names_later = ended.needs_symbols && written.iter().any(|(format, _)| format.is_why());
         let mut line = report::written(&written);
         if let Some(capture) = capture.filter(|_| outputs[0].is_implicit) {
-            if keeps_capture && capture.ensure_present().is_ok() {
+            if names_later && capture.ensure_present().is_ok() {
+                line.push("kept the capture".to_owned());
+            } else if keeps_capture && capture.ensure_present().is_ok() {
                 line.push(format!(
                     "kept the capture, which {} reads",
                     table_command(&capture.shown)
@@ -247,6 +263,7 @@ impl Running {
             }
         }
         line.extend(lines::export_command(capture, &deferred));
+        line.extend(capture.filter(|_| names_later).map(lines::why_command));
         // Under a pause no site is matched against anything.
         let has_matched = outcome.has_events || !selection.is_paused;
         let filter = lines::unmatched("TICKSCOPE_FILTER", selection.unmatched_rules())
@@ -261,7 +278,7 @@ impl Running {
             .inspect(|line| say(line));
         line.extend(ended.clauses);
         let losses = lines::losses(&outcome, ended.unfinished);
-        if !settings.quiet || keeps_capture || outcome.losses.dropped > 0 {
+        if !settings.quiet || keeps_capture || names_later || outcome.losses.dropped > 0 {
             line.extend(losses);
             if !line.is_empty() {
                 say(&line.join("; "));

@@ -115,6 +115,7 @@ impl ProcessReader {
         }
         self.decoder.pairing.save_shared(saving, &mut out);
         model.operators.save(saving, &mut out);
+        self.decoder.pairing.save_observations(catalog, &mut out);
 
         // Only now is it known which tracks are mentioned.
         for Track { thread_id, name, .. } in saving.tracks.iter().map(|track| &catalog[*track]) {
@@ -216,6 +217,8 @@ impl ProcessReader {
             self.merge.restore_runs(index, &thread)?;
         }
         self.decoder.pairing.restore_shared(&saved, restoring)?;
+        let thread_of = |track| self.tracks.get(&track).map(|(thread, _)| *thread);
+        self.decoder.pairing.restore_observations(&saved, restoring, thread_of, model)?;
         self.decoder.gpus.restore(&saved.gpus, restoring);
         model.operators.restore(&saved, restoring)
     }

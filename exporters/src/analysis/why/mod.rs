@@ -1,0 +1,19 @@
+//! Findings: what made a program slow, ranked by the time at stake.
+//!
+//! Each rule looks for one kind. They run from the most specific to the least, and claim the time that they
+//! explain, so that one stretch of time gives one finding.
+
+mod calls;
+mod case;
+mod cpu;
+mod explain;
+mod finding;
+mod polls;
+mod rank;
+mod sources;
+mod waits;
+
+pub use explain::{ExplainedCall, Explanation, explain, in_parts};
+pub use finding::Finding;
+pub use rank::findings;
+pub use sources::notes_on_sources;

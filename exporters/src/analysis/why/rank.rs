@@ -1,0 +1,33 @@
+//! Runs every rule.
+
+use std::cmp::Reverse;
+
+use super::case::Case;
+use super::finding::Finding;
+use super::{calls, cpu, polls, waits};
+use crate::analysis::Summary;
+use crate::model::Profile;
+use crate::sort::OrderBy;
+
+const MAX_FINDINGS: usize = 10;
+
+/// At most ten, the costliest first. They are better with a call tree, and after [`Summary::name_functions`].
+pub fn findings(summary: &Summary, profile: Profile<'_>) -> Vec<Finding> {
+    let mut case = Case::new(summary, profile);
+    let rules = [
+        calls::stuck,
+        waits::locks,
+        polls::blocking,
+        polls::starved,
+        calls::slow_fields,
+        waits::blocked,
+        waits::preempted,
+        cpu::overhead,
+        cpu::allocation,
+        cpu::hot_functions,
+    ];
+    rules.into_iter().for_each(|rule| rule(&mut case));
+    case.findings.order_by_key(|finding| Reverse(finding.cost));
+    case.findings.truncate(MAX_FINDINGS);
+    case.findings
+}
