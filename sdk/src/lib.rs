@@ -56,6 +56,8 @@ mod sequence;
 mod session;
 #[cfg(any(unix, windows))]
 mod stats;
+#[cfg(all(feature = "tokio", any(unix, windows)))]
+pub mod tokio;
 
 pub use backend::api::*;
 pub use field::{CounterValue, FieldValue};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use tickscope_exporters::analysis::diff::{Comparison, Options, Run, SelfTimes};
+use tickscope_exporters::analysis::diff::{Comparison, Options, Run, SelfTimes, Timing};
 use tickscope_exporters::read::Input;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::diff;
@@ -30,6 +30,9 @@ pub(crate) struct Diff {
     /// How much two runs of one program may differ, such as 5% or 0 [default: measured from the runs]
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     noise: Option<f64>,
+    /// Compare only time on the CPU, which a busy machine hardly changes. Record with TICKSCOPE_CAUSES=waits
+    #[arg(long)]
+    cpu: bool,
     /// How to write it
     #[arg(long, ignore_case = true, default_value = "text")]
     format: ReportFormat,
@@ -53,16 +56,24 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
     let inputs =
         open_each(&[&arguments.before[..], &arguments.against].concat(), &arguments.reading)?;
     let (window, progress) = (arguments.span.window()?, Progress::new(&inputs));
+    let timing = if arguments.cpu { Timing::Cpu } else { Timing::Wall };
     let read = |input: &Input| {
         let mut model = Model::<SelfTimes>::default();
         (model.catalog.asked_grouping, model.catalog.window) =
             (arguments.counting.grouping(), window);
-        progress.read(input, &mut model).map(|()| Run::new(&model.sink, model.profile()))
+        progress.read(input, &mut model)?;
+        Ok(Run::new(&model.sink, model.profile(), &arguments.reading.symbols, timing))
     };
     let runs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     drop(progress);
     for (input, run) in inputs.iter().zip(&runs) {
         run.notes.iter().for_each(|note| say(&format!("{}: {note}", input.path().display())));
+        if arguments.cpu && !run.has_waits() {
+            bail!(
+                "{} has no CPU times for --cpu; record a capture with TICKSCOPE_CAUSES=waits",
+                input.path().display()
+            );
+        }
         // A gate must not pass because nothing was measured.
         if run.is_empty() {
             let place = if window.is_whole() { "" } else { " between --from and --to" };

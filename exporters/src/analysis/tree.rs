@@ -65,13 +65,13 @@ fn times_of(tree: &CallTree, catalog: &Catalog) -> Vec<[Nanos; 2]> {
     times
 }
 
-/// The branches, each after the place of its caller. Paths that stand for no call give their place to
+/// A branch, after the place of its caller.
+type Placed = (Option<usize>, Branch);
+
+/// The branches. Paths that stand for no call give their place to
 /// what is under them. With them comes the branch that each path has become.
-fn merged(
-    tree: &CallTree,
-    catalog: &Catalog,
-) -> (Vec<(Option<usize>, Branch)>, Vec<Option<usize>>) {
-    let (mut branches, mut places) = (Vec::<(Option<usize>, Branch)>::new(), FxHashMap::default());
+fn merged(tree: &CallTree, catalog: &Catalog) -> (Vec<Placed>, Vec<Option<usize>>) {
+    let (mut branches, mut places) = (Vec::<Placed>::new(), FxHashMap::default());
     // For each path, the branch that its callees go under; `None` if they are left out.
     let mut targets = Vec::<Option<Option<usize>>>::new();
     for (place, (path, [total, own])) in

@@ -1,13 +1,17 @@
 //! A comparison as text, as Markdown for a pull request, or as JSON.
 
+use std::sync::Arc;
+
 use tickscope_core::Nanos;
 use tickscope_core::value::{Number, Stored};
 
 use super::json::Json;
 use super::table::markdown_text;
 use super::{Clock, columns};
-use crate::analysis::diff::{Basis, Change, Comparison, Finding, Noise, Verdict};
-use crate::text::escape::printable;
+use crate::analysis::diff::{
+    Basis, Cause, Change, Comparison, Finding, Noise, PARTS, Timing, Verdict,
+};
+use crate::text::escape::{abridged, printable};
 use crate::text::quantity::Count;
 
 /// How many rows are listed of those that changed, and of the others.
@@ -79,7 +83,37 @@ struct Report {
     /// The whole run, and any warning.
     summary: Vec<String>,
     lines: Vec<[String; 10]>,
+    /// Why rows changed, where that was observed.
+    causes: Vec<String>,
     remarks: Vec<String>,
+}
+
+fn signed(nanos: f64, clock: Clock) -> String {
+    format!(
+        "{}{}",
+        if nanos < 0.0 { '-' } else { '+' },
+        clock.show(Nanos(nanos.abs().round() as u64))
+    )
+}
+
+fn cause(row: &Change, clock: Clock) -> Option<String> {
+    let Cause { parts, main, function, reason } = &row.cause;
+    let within = |(name, time): &(Arc<str>, f64)| {
+        format!("{} in {}", signed(*time, clock), abridged(name, 120))
+    };
+    let mut said = Vec::from_iter(parts.map(|parts| {
+        let each = PARTS
+            .iter()
+            .zip(parts)
+            .map(|([key, _], time)| format!("{key} {}", signed(time, clock)));
+        format!(
+            "{} ({})",
+            main.map_or("time off its thread, as in awaits", |part| PARTS[part][1]),
+            Vec::from_iter(each).join(", ")
+        )
+    }));
+    said.extend(function.iter().chain(reason).map(within));
+    (!said.is_empty()).then(|| format!("{}/{}: {}.", row.key.domain, row.key, said.join("; ")))
 }
 
 fn cells(row: &Change, finding: &Finding, clock: Clock) -> [String; 10] {
@@ -100,7 +134,7 @@ fn cells(row: &Change, finding: &Finding, clock: Clock) -> [String; 10] {
         .map(|count| format!("{count:.*}", usize::from(count.fract() != 0.0 && count < 100.0)));
     [
         word(finding.verdict).to_owned(),
-        format!("{}{}", if finding.effect < 0.0 { '-' } else { '+' }, time(finding.effect)),
+        signed(finding.effect, clock),
         marks.fold(finding.measure.name().to_owned(), |name, note| format!("{name} {}", note.mark)),
         before,
         after,
@@ -183,8 +217,9 @@ fn report(comparison: &Comparison<'_>) -> Report {
     };
     let [verdict, _, _, run_before, run_after, change, interval, ..] =
         cells(whole, whole.main(), clock);
-    let run =
-        format!("The whole run: {run_before} → {run_after}, {change} ({interval}), {verdict}.");
+    let subject =
+        if before[0].timing == Timing::Cpu { "CPU time in all rows" } else { "The whole run" };
+    let run = format!("{subject}: {run_before} → {run_after}, {change} ({interval}), {verdict}.");
     let runs = |side: &[_]| Count(side.len() as u64, "run", "runs");
 
     // A row that fails the gate is listed however far down it is.
@@ -205,13 +240,16 @@ fn report(comparison: &Comparison<'_>) -> Report {
         found: format!("{found} ({} against {}).", runs(before), runs(after)),
         summary: [run].into_iter().chain(hardware_warning(comparison)).collect(),
         lines: lines().map(|(row, finding)| cells(row, finding, clock)).collect(),
+        causes: listed.iter().filter_map(|row| cause(row, clock)).collect(),
         remarks: unlisted.into_iter().chain(footnotes).chain(remark_on_noise(comparison)).collect(),
     }
 }
 
 /// For a terminal.
 pub fn text(comparison: &Comparison<'_>) -> String {
-    let Report { found, summary, lines, remarks } = report(comparison);
+    let Report { found, summary, lines, causes, remarks } = report(comparison);
+    let remarks =
+        Vec::from_iter(causes.iter().map(|cause| printable(cause).to_string()).chain(remarks));
     let summary: String = summary.iter().map(|line| format!("{}\n", printable(line))).collect();
     let remarks =
         if remarks.is_empty() { String::new() } else { format!("\n{}\n", remarks.join("\n")) };
@@ -220,7 +258,7 @@ pub fn text(comparison: &Comparison<'_>) -> String {
 
 /// For a pull request.
 pub fn markdown(comparison: &Comparison<'_>) -> String {
-    let Report { found, summary, lines, remarks } = report(comparison);
+    let Report { found, summary, lines, causes, remarks } = report(comparison);
     let line = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
     let mut out = format!("**{found}** {}\n\n", summary[0]);
     out.extend(summary[1..].iter().map(|warning| format!("{}\n\n", markdown_text(warning))));
@@ -229,6 +267,7 @@ pub fn markdown(comparison: &Comparison<'_>) -> String {
         &HEADINGS.map(|heading| if heading.starts_with('<') { "---" } else { "--:" }.to_owned()),
     );
     out.extend(lines.iter().map(|cells| line(&cells.each_ref().map(|cell| markdown_text(cell)))));
+    out.extend(causes.iter().map(|cause| format!("\n{}\n", markdown_text(cause))));
     out.extend(remarks.iter().map(|remark| format!("\n{remark}\n")));
     out
 }
@@ -266,6 +305,17 @@ fn add_row(out: &mut Vec<u8>, row: &Change) {
     add_numbers(out, ["unfinished_before", "unfinished_after"], Some(row.unfinished));
     add_numbers(out, ["count_change", "cost_change"], row.causes(row.main()));
     out.key("count_changed").value(Stored::Bool(row.has_new_count));
+    let Cause { parts, main, function, reason } = &row.cause;
+    main.inspect(|part| _ = out.key("cause").string(PARTS[*part][0]));
+    add_numbers(out, ["cpu_change_ns", "blocked_change_ns", "preempted_change_ns"], *parts);
+    for (keys, found) in [
+        (["function", "function_change_ns"], function),
+        (["blocked_in", "blocked_in_change_ns"], reason),
+    ] {
+        found.iter().for_each(|(name, time)| {
+            _ = out.key(keys[0]).string(name).key(keys[1]).number(Number::Float(*time))
+        });
+    }
 }
 
 /// For programs, with every row.
@@ -281,6 +331,11 @@ pub fn json(comparison: &Comparison<'_>) -> Vec<u8> {
         names.into_iter().for_each(|name| _ = out.next_item().string(name));
         out.raw("]");
     }
+    out.key("time").string(if comparison.sides[0][0].timing == Timing::Cpu {
+        "cpu"
+    } else {
+        "wall"
+    });
     out.key("hardware_differs").value(Stored::Bool(comparison.has_other_hardware()));
     add_row(out.key("run").raw("{"), &comparison.whole);
     out.raw("}").lines("rows", &comparison.rows, |out, row| {

@@ -87,6 +87,19 @@ impl Handle {
     pub(crate) fn adjust(self, _: Number) {}
 }
 
+#[cfg(all(feature = "tokio", any(unix, windows)))]
+pub(crate) fn site_at(
+    like: &'static crate::Site,
+    _: &core::panic::Location<'_>,
+) -> &'static crate::Site {
+    like
+}
+
+#[cfg(all(feature = "tokio", any(unix, windows)))]
+pub(crate) fn has_session() -> bool {
+    false
+}
+
 impl Device {
     pub(crate) fn new(_: &str, _: bool) -> Self {
         Self

@@ -77,6 +77,11 @@ pub struct Function {
     pub samples: u64,
 }
 
+/// The innermost of the program's own functions, or else the innermost.
+pub(crate) fn own_function(frames: &[Frame]) -> Option<usize> {
+    frames.iter().rposition(|frame| !frame.is_library).or(frames.len().checked_sub(1))
+}
+
 /// The functions that `choose` picks from the frames of `samples`, with the most time first.
 pub(crate) fn functions_of<'a>(
     samples: impl IntoIterator<Item = &'a NamedSample>,
@@ -94,10 +99,7 @@ pub(crate) fn functions_of<'a>(
         *count += 1;
         *lines.entry(&frames[place].source).or_default() += sample.weight;
     }
-    let function = |((name, host), (samples, lines)): (
-        (&Arc<str>, Option<&Arc<str>>),
-        (u64, FxHashMap<&Option<_>, Nanos>),
-    )| Function {
+    let functions = by_key(sums).into_iter().map(|((name, host), (samples, lines))| Function {
         name: name.clone(),
         inlined_into: host.cloned(),
         source: lines
@@ -106,8 +108,8 @@ pub(crate) fn functions_of<'a>(
             .and_then(|(line, _)| (*line).clone()),
         time: lines.values().fold(Nanos::ZERO, |sum, time| sum + *time),
         samples,
-    };
-    let mut functions: Vec<_> = by_key(sums).into_iter().map(function).collect();
+    });
+    let mut functions: Vec<_> = functions.collect();
     functions.order_by_key(|function| Reverse(function.time));
     functions
 }

@@ -6,8 +6,8 @@ mod samples;
 mod waits;
 
 pub(crate) use drawn::{DrawnCall, DrawnCalls};
-pub(crate) use figures::functions_of;
 pub use figures::{BlockedIn, Causes, Function, RowCauses, Split};
+pub(crate) use figures::{functions_of, own_function};
 pub(super) use samples::Samples;
 pub(crate) use waits::WaitSum;
 pub(super) use waits::Waits;

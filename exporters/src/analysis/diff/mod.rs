@@ -3,6 +3,7 @@
 //! Self time shows where a change was made. Wall time shows a call that waits longer, or that got slower in
 //! a run of fixed length, and p99 shows a change in a few calls.
 
+mod cause;
 mod estimate;
 mod finding;
 mod judge;
@@ -15,6 +16,7 @@ use std::collections::BTreeSet;
 use tickscope_core::Kind;
 
 use crate::sort::OrderBy;
+pub(crate) use cause::{Cause, PARTS};
 use estimate::{mean, means};
 pub use finding::Options;
 pub(crate) use finding::{Basis, Finding, Measure, Noise, Verdict};
@@ -22,7 +24,7 @@ use finding::{FAR, MIN_SHARE};
 use judge::Judge;
 pub(crate) use key::Key;
 use run::{Matched, match_rows};
-pub use run::{Run, SelfTimes};
+pub use run::{Run, SelfTimes, Timing};
 use series::{Series, values};
 
 #[derive(Debug)]
@@ -36,6 +38,8 @@ pub(crate) struct Change {
     is_async: bool,
     /// At least one. The first gives the row its verdict.
     pub(crate) findings: Vec<Finding>,
+    /// Of the first.
+    pub(crate) cause: Cause,
 }
 
 impl Change {
@@ -49,6 +53,7 @@ impl Change {
             has_new_count: false,
             is_async: row.iter().flatten().flatten().any(|run| run.is_async),
             findings: Vec::new(),
+            cause: Cause::default(),
         };
         let times = means(&values(row, |run| run.self_time.plain));
         if change.counts == [0.0; 2] && times == [0.0; 2] {
@@ -177,6 +182,7 @@ impl<'a> Comparison<'a> {
             has_new_count: false,
             is_async: false,
             findings: vec![judge.finding(&Series::of_sums(Measure::Wall, durations))],
+            cause: Cause::default(),
         };
 
         if let Some(limit) = options.limit {
@@ -196,7 +202,10 @@ impl<'a> Comparison<'a> {
                 };
             }
         }
-        rows.iter_mut().for_each(Change::choose_main);
+        for row in &mut rows {
+            row.choose_main();
+            row.cause = Cause::of(&matched[&row.key], row.main());
+        }
         rows.order_by(|one, other| other.rank().cmp(&one.rank()));
         Self { sides, limit: options.limit, noise: judge.noise, far: judge.far, whole, rows }
     }

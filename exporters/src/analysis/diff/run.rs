@@ -1,14 +1,17 @@
 //! What a comparison needs of one run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
+use tickscope_core::capture::observation::Source;
 
 use super::Key;
+use super::cause::Observed;
 use crate::analysis::distribution::{Budget, Distribution};
-use crate::analysis::{RowSummary, Statistics};
+use crate::analysis::{RowSummary, Statistics, Summary};
 use crate::model::{
     Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, GroupIndex, PlainScope,
     Process, Profile, RowIndex,
@@ -60,20 +63,27 @@ impl SelfTimes {
     }
 
     /// Each unit that is compared, with its calls.
-    fn units(&self, rows: &[RowSummary]) -> impl Iterator<Item = (Key, Calls)> {
-        rows.iter().filter_map(|row| Some((row, row.position?))).flat_map(move |(row, position)| {
-            let key = Key::of_row(row.domain.clone(), row.name.clone(), row.kind);
-            let whole = (
-                key.clone(),
-                Calls::new(row, self.statistics.durations(row), self.rows.get(position)),
-            );
-            let groups = row.groups.iter().map(|group| &group.figures).map(move |group| {
-                let details = group.group.flatten().and_then(|group| self.groups.get(&group));
-                let key = Key { group: Some(group.name.clone()), ..key.clone() };
-                (key, Calls::new(group, self.statistics.durations(group), details))
-            });
-            [whole].into_iter().chain(groups)
-        })
+    fn units(&self, summary: &Summary) -> impl Iterator<Item = (Key, Calls)> {
+        summary.rows.iter().filter_map(|row| Some((row, row.position?))).flat_map(
+            move |(row, position)| {
+                let key = Key::of_row(row.domain.clone(), row.name.clone(), row.kind);
+                let whole = (
+                    key.clone(),
+                    Calls::new(
+                        row,
+                        summary,
+                        self.statistics.durations(row),
+                        self.rows.get(position),
+                    ),
+                );
+                let groups = row.groups.iter().map(|group| &group.figures).map(move |group| {
+                    let details = group.group.flatten().and_then(|group| self.groups.get(&group));
+                    let key = Key { group: Some(group.name.clone()), ..key.clone() };
+                    (key, Calls::new(group, summary, self.statistics.durations(group), details))
+                });
+                [whole].into_iter().chain(groups)
+            },
+        )
     }
 }
 
@@ -132,10 +142,16 @@ struct Calls {
     self_times: Buckets,
     durations: Buckets,
     percentile_error: f64,
+    observed: Observed,
 }
 
 impl Calls {
-    fn new(row: &RowSummary, durations: Buckets, details: Option<&Details>) -> Self {
+    fn new(
+        row: &RowSummary,
+        summary: &Summary,
+        durations: Buckets,
+        details: Option<&Details>,
+    ) -> Self {
         // The mean is rounded, and the total leaves out recursion. Where the two agree, the total is exact.
         let is_total_exact = row.total.0.checked_div(row.count) == Some(row.mean.0);
         let from_mean = row.mean.0 as f64 * row.count as f64;
@@ -149,7 +165,16 @@ impl Calls {
             self_times: details.map(|details| details.self_times.buckets()).unwrap_or_default(),
             durations,
             percentile_error: row.percentile_error.map_or(0.01, f64::from),
+            observed: Observed::of(row, summary),
         }
+    }
+
+    /// The same calls with only their time on the CPU, which is not known of single ones. `None` if they have no split.
+    fn on_cpu(self) -> Option<Self> {
+        let [[self_time, ..], [wall_time, ..]] = self.observed.splits?;
+        let Self { count, unfinished, mut observed, .. } = self;
+        observed.keep_only_cpu();
+        Some(Self { count, unfinished, self_time, wall_time, observed, ..Self::default() })
     }
 
     fn absorb(&mut self, other: &Self) {
@@ -162,6 +187,7 @@ impl Calls {
         self.self_times.extend(&other.self_times);
         self.durations.extend(&other.durations);
         self.percentile_error = self.percentile_error.max(other.percentile_error);
+        self.observed.absorb(&other.observed);
     }
 
     fn figures(mut self) -> Figures {
@@ -186,6 +212,7 @@ impl Calls {
             open_time: self.open_time,
             p99: self.percentile(&self.durations, 99),
             percentile_error: self.percentile_error,
+            observed: self.observed,
         }
     }
 
@@ -209,7 +236,7 @@ pub(super) struct Time {
     pub(super) steady: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Figures {
     pub(super) count: f64,
     pub(super) unfinished: f64,
@@ -221,6 +248,7 @@ pub(super) struct Figures {
     pub(super) p99: Option<f64>,
     /// How far off `p99` may be, as a fraction.
     pub(super) percentile_error: f64,
+    pub(super) observed: Observed,
 }
 
 /// The rows of one run whose names differ only by addresses.
@@ -230,6 +258,15 @@ struct Family {
     together: Figures,
 }
 
+/// Which time of a call is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// All of it.
+    Wall,
+    /// That in which its thread ran. A run's length is then the sum over its rows.
+    Cpu,
+}
+
 /// One run of a program.
 #[derive(Debug)]
 pub struct Run {
@@ -237,18 +274,30 @@ pub struct Run {
     rows: BTreeMap<Key, Figures>,
     families: BTreeMap<Key, Family>,
     pub(super) duration: f64,
+    pub(crate) timing: Timing,
     pub(crate) processes: Vec<Process>,
     /// What is amiss in its recording.
     pub notes: Vec<String>,
 }
 
 impl Run {
-    /// The run that was read into `times`.
-    pub fn new(times: &SelfTimes, profile: Profile<'_>) -> Self {
-        let summary = times.statistics.summary(profile.catalog, profile.health);
-        let mut rows = BTreeMap::new();
+    /// The run that was read into `times`. `symbols` are as for [`Summary::name_functions`].
+    pub fn new(
+        times: &SelfTimes,
+        profile: Profile<'_>,
+        symbols: &[PathBuf],
+        timing: Timing,
+    ) -> Self {
+        let mut summary = times.statistics.summary(profile.catalog, profile.health);
+        summary.name_functions(profile.catalog, symbols);
+        let (mut rows, mut cpu) = (BTreeMap::new(), 0.0);
         let mut families: BTreeMap<_, (BTreeMap<_, _>, Calls)> = BTreeMap::new();
-        for (key, calls) in times.units(&summary.rows) {
+        for (key, calls) in times.units(&summary) {
+            let Some(calls) = (if timing == Timing::Cpu { calls.on_cpu() } else { Some(calls) })
+            else {
+                continue;
+            };
+            cpu += if key.group.is_none() { calls.self_time } else { 0.0 };
             let place = match key.without_addresses() {
                 Some(family) => {
                     let (members, together) = families.entry(family).or_default();
@@ -265,9 +314,10 @@ impl Run {
         Self {
             rows,
             families: families.collect(),
-            duration: summary.duration().0 as f64,
+            duration: if timing == Timing::Cpu { cpu } else { summary.duration().0 as f64 },
+            timing,
             processes: summary.processes,
-            notes: summary.health.recording_notes(),
+            notes: [summary.health.recording_notes(), summary.causes.notes].concat(),
         }
     }
 
@@ -275,6 +325,11 @@ impl Run {
     pub fn is_empty(&self) -> bool {
         let families = self.families.values().map(|family| &family.together);
         self.rows.values().chain(families).all(|row| row.count == 0.0)
+    }
+
+    /// Whether all its processes recorded waits.
+    pub fn has_waits(&self) -> bool {
+        self.processes.iter().all(|process| process.observed.sources.waits != Source::None)
     }
 
     /// Whether the two were read from copies of one file.

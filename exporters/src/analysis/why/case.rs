@@ -6,10 +6,10 @@ use tickscope_core::capture::observation::{Blocker, Source};
 use tickscope_core::{Kind, Nanos};
 
 use super::finding::Finding;
-use crate::analysis::causes::{WaitSum, functions_of};
+use crate::analysis::causes::{WaitSum, functions_of, own_function};
 use crate::analysis::tree::Tree;
 use crate::analysis::{Function, RowSummary, Summary};
-use crate::model::{Catalog, Frame, NamedSample, Profile, RowIndex, Waited};
+use crate::model::{Catalog, NamedSample, Profile, RowIndex, Waited};
 use crate::sort::by_key;
 use crate::text::escape::abridged;
 use crate::text::quantity::Time;
@@ -31,11 +31,6 @@ pub(super) fn percent(part: Nanos, whole: Nanos) -> u64 {
 /// A name, short enough for a sentence.
 pub(super) fn short(name: &str) -> String {
     abridged(name, MAX_NAME_LEN)
-}
-
-/// The innermost of the program's own functions, or else the innermost.
-pub(super) fn own_function(frames: &[Frame]) -> Option<usize> {
-    frames.iter().rposition(|frame| !frame.is_library).or(frames.len().checked_sub(1))
 }
 
 /// All that is known of one row.

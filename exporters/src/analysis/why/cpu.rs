@@ -3,9 +3,9 @@
 use tickscope_core::capture::observation::Source;
 use tickscope_core::{Kind, Nanos};
 
-use super::case::{Case, own_function, percent, short, sum};
+use super::case::{Case, percent, short, sum};
 use super::waits::ranked;
-use crate::analysis::causes::functions_of;
+use crate::analysis::causes::{functions_of, own_function};
 use crate::model::{Frame, NamedSample, RowIndex};
 use crate::text::quantity::Bytes;
 

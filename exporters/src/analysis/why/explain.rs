@@ -5,8 +5,8 @@ use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
 
 use super::calls::slow_field;
-use super::case::{Case, own_function, percent, short, sum};
-use crate::analysis::causes::functions_of;
+use super::case::{Case, percent, short, sum};
+use crate::analysis::causes::{functions_of, own_function};
 use crate::analysis::{Function, RowSummary, SlowCall, Split, Summary};
 use crate::model::{CallCauses, Profile, RowIndex};
 use crate::text::quantity::Time;

@@ -4,10 +4,12 @@ mod counter;
 mod device;
 mod name_scope;
 
+use std::panic::Location;
+
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::record::Record;
 use tickscope_core::value::Value;
-use tickscope_core::{CallId, Kind};
+use tickscope_core::{CallId, Kind, SiteInfo};
 
 pub use counter::{ApiCall, Counter, api_call};
 pub use device::{Allocation, Device};
@@ -36,6 +38,22 @@ impl Domain {
         let keys: &[_] = if kind == Kind::Marker { &[MarkerScope::KEY] } else { &[] };
         Handle(names::site_named(&template(kind, keys), self.0, name))
     }
+}
+
+/// The site of the futures that are spawned at `place`. It is otherwise the same as `like`, which stands for it
+/// while that is off.
+pub fn site_at(like: &'static Site, place: &'static Location<'static>) -> &'static Site {
+    if !like.is_enabled() {
+        return like;
+    }
+    let (file, line) = (place.file(), place.line());
+    let name = format!("task {file}:{line}");
+    names::site_named(&SiteInfo { file, line, ..like.info }, like.info.domain, &name)
+}
+
+/// Whether a session is running, paused or not.
+pub fn has_session() -> bool {
+    registry::running().is_some()
 }
 
 /// A site that was named at run time.

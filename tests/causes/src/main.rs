@@ -1,0 +1,49 @@
+//! Runs each program as a child, with `perf_event_open` allowed and refused, and prints what was found.
+//!
+//! Usage: `causes [planted|healthy|split|functions|slowdown]...`. It needs `perf` on the path, and a machine that
+//! is otherwise idle and allows `perf_event_open`.
+
+mod child;
+mod findings;
+mod functions;
+mod healthy;
+mod planted;
+mod slowdown;
+mod split;
+mod work;
+
+use std::process::ExitCode;
+
+/// A trial says whether it reached its target.
+type Trial = (&'static str, fn() -> bool);
+
+const TRIALS: [Trial; 5] = [
+    ("planted", findings::planted),
+    ("healthy", findings::healthy),
+    ("split", split::trial),
+    ("functions", functions::trial),
+    ("slowdown", slowdown::trial),
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    if let [word, program, source] = &arguments[..]
+        && word == "child"
+    {
+        child::become_program(program, source);
+        return ExitCode::SUCCESS;
+    }
+    assert!(
+        arguments.iter().all(|word| TRIALS.iter().any(|(name, _)| name == word)),
+        "no such trial"
+    );
+    let chosen = TRIALS
+        .iter()
+        .filter(|(name, _)| arguments.is_empty() || arguments.iter().any(|word| word == name));
+    let missed: Vec<_> = chosen.filter(|(_, trial)| !trial()).map(|(name, _)| name).collect();
+    if missed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("missed: {missed:?}");
+    ExitCode::FAILURE
+}
