@@ -28,6 +28,7 @@ fn the_program_goes_on_and_the_pool_is_kept() {
         pool_path: Some(pool.clone()),
         emit_spans: false,
         wake_delay: false,
+        observing: Default::default(),
         domain_field: true,
         name_bytes: usize::MAX,
         name_quota: usize::MAX,

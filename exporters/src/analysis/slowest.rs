@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tickscope_core::Nanos;
 
 use crate::checkpoint::schema;
-use crate::model::{Call, CallCauses, NamedFields, ProcessIndex};
+use crate::model::{Call, CallCauses, Ending, NamedFields, ProcessIndex};
 
 /// How many a row keeps.
 const KEPT: usize = 5;
@@ -25,6 +25,8 @@ pub struct SlowCall {
     pub lacks_fields: bool,
     /// The part of an async call that was not in its polls.
     pub idle: Nanos,
+    /// Whether its future was dropped before it was ready.
+    pub is_cancelled: bool,
     /// What was observed during it, if anything.
     pub causes: Option<Arc<CallCauses>>,
 }
@@ -41,6 +43,7 @@ impl SlowCall {
             idle: call
                 .polling
                 .map_or(Nanos::ZERO, |polling| duration.minus(polling.busy.max(call.own))),
+            is_cancelled: call.ending == Ending::Cancelled,
             causes: call.causes.cloned().map(Arc::new),
         }
     }
@@ -55,7 +58,7 @@ impl SlowCall {
     }
 
     pub(super) fn saved(&self) -> schema::SlowCall {
-        let Self { start, duration, lacks_fields, idle, .. } = *self;
+        let Self { start, duration, lacks_fields, idle, is_cancelled, .. } = *self;
         let causes = self.causes.as_deref().map(CallCauses::saved);
         schema::SlowCall {
             start,
@@ -64,16 +67,26 @@ impl SlowCall {
             lacks_fields,
             idle,
             causes,
+            is_cancelled,
         }
     }
 
     /// `offset` is when its recording began.
     pub(super) fn restored(saved: &schema::SlowCall, process: ProcessIndex, offset: Nanos) -> Self {
-        let schema::SlowCall { start, duration, lacks_fields, idle, .. } = *saved;
+        let schema::SlowCall { start, duration, lacks_fields, idle, is_cancelled, .. } = *saved;
         let causes =
             saved.causes.as_ref().map(|causes| CallCauses::restored(causes, offset).into());
         let fields = NamedFields::from_bytes(&saved.fields);
-        Self { start: start + offset, duration, process, fields, lacks_fields, idle, causes }
+        Self {
+            start: start + offset,
+            duration,
+            process,
+            fields,
+            lacks_fields,
+            idle,
+            is_cancelled,
+            causes,
+        }
     }
 }
 

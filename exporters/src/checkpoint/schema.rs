@@ -221,6 +221,7 @@ messages! {
         /// The part of its duration that was not in polls.
         5 idle: Nanos,
         6 causes: Option<CallCauses>,
+        7 is_cancelled: bool,
     }
 
     /// Sums over the async calls of a row.

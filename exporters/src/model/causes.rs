@@ -190,6 +190,9 @@ pub enum Cause<'a> {
     StillBlocked(StillBlocked),
 }
 
+/// The name of a frame whose code was inlined into a caller that says nothing of it.
+pub(crate) const INLINED_CODE: &str = "(inlined closure or future)";
+
 /// A function in a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {

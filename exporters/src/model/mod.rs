@@ -22,6 +22,7 @@ pub use catalog::{
     Catalog, Group, GroupIndex, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track,
     TrackIndex,
 };
+pub(crate) use causes::INLINED_CODE;
 pub(crate) use causes::restored_reason;
 pub use causes::{CallCauses, Cause, Frame, NamedSample, Place, StackSample, StillBlocked, Waited};
 pub use events::{

@@ -241,6 +241,7 @@ mod tests {
         let (mut catalog, zero) = (Catalog::default(), Nanos::ZERO);
         let (program, host, timebase) = (String::new(), String::new(), Timebase::Measured);
         let process = catalog.add_process(Process {
+            observed: Default::default(),
             pid: 1,
             program,
             host,

@@ -5,8 +5,8 @@ use tickscope_core::Nanos;
 use super::json::Json;
 use super::table::{self, markdown_text};
 use super::wrap;
+use crate::analysis::Summary;
 use crate::analysis::why::{Explanation, Finding, in_parts};
-use crate::analysis::{Split, Summary};
 use crate::model::Catalog;
 use crate::text::escape::printable;
 use crate::text::quantity::Count;
@@ -68,12 +68,13 @@ impl Report<'_> {
             Count(row.count, "call", "calls"),
             place(*source)
         );
-        let parts = |split: Split, causes| match row.polling {
-            Some(_) => format!("In polls: {}.", in_parts(split, causes)),
-            None => format!("{}.", in_parts(split, causes)),
-        };
-        let usual = typical
-            .map(|split| format!(" The mean of those that are not listed: {}", parts(split, None)));
+        let within = if row.polling.is_some() { " in polls" } else { "" };
+        let usual = typical.map(|split| {
+            format!(
+                " The mean time{within} of the calls that are not listed: {}.",
+                in_parts(split, None)
+            )
+        });
         let usual = (row.count > 0).then(|| {
             format!("A typical call took {}.{}", self.time(row.p50), usual.unwrap_or_default())
         });
@@ -103,7 +104,9 @@ impl Report<'_> {
                 heading,
                 verdict
                     .into_iter()
-                    .chain(slow.split.map(|split| parts(split, call.causes.as_deref())))
+                    .chain(slow.split.map(|split| {
+                        format!("Its time{within}: {}.", in_parts(split, call.causes.as_deref()))
+                    }))
                     .collect(),
             ));
         }

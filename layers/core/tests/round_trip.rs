@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use tickscope_core::bytes::{self, Reader, Writer};
 use tickscope_core::capture::block::{self, BlockKind, Parsed};
 use tickscope_core::capture::run::{self, Item, Lengths, RunHeader};
+use tickscope_core::capture::stack;
 use tickscope_core::capture::{Definition, Keys, Process, SiteDefinition, SpanIds};
 use tickscope_core::pool::{Entry, Window};
 use tickscope_core::record::Record;
@@ -76,7 +77,25 @@ fn long_text_is_cut_at_a_character_and_marked() {
     assert_eq!(Fields(&bytes).collect::<Vec<_>>(), [(0, Stored::Text(&expected))]);
 }
 
+const SP: u64 = 0x7ffc_0000_0000;
+const CODE: std::ops::Range<u64> = 0x5500_0000_0000..0x5500_0100_0000;
+
 proptest! {
+    #[test]
+    fn a_stack_keeps_every_return_address_and_no_data(
+        words in vec(prop_oneof![CODE, (0..100_u64).prop_map(|place| SP + 8 * place), any::<u64>()], 0..100),
+    ) {
+        let registers = stack::Registers { ip: CODE.start, sp: SP, ..stack::Registers::default() };
+        let mut buffer = [0; stack::max_len(100)];
+        let mut out = Writer::new(&mut buffer);
+        stack::encode(registers, &words, |word| CODE.contains(&word), &mut out);
+        let (found, kept) = stack::decode(out.into_written()).unwrap();
+        let (kept, all): (Vec<_>, Vec<_>) = (kept.collect(), (SP..).step_by(8).zip(words).collect());
+        prop_assert_eq!(found, registers);
+        prop_assert!(all.iter().all(|word| !CODE.contains(&word.1) || kept.contains(word)));
+        prop_assert!(kept.iter().all(|word| all.contains(word) && (CODE.contains(&word.1) || (SP..SP + 800).contains(&word.1))));
+    }
+
     #[test]
     fn varints(values in vec(number(64), 0..20)) {
         let bytes = written(|out| values.iter().for_each(|value| out.varint(*value)));

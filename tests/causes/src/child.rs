@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::{functions, healthy, planted, slowdown, split};
+use crate::{functions, healthy, losses, planted, slowdown, split};
 
 /// As the outputs name them.
 pub const SOURCES: [&str; 2] = ["perf", "fallback"];
@@ -21,7 +21,7 @@ pub fn become_program(name: &str, source: &str) {
         &healthy::PROGRAMS,
         &split::PROGRAMS,
         &slowdown::PROGRAMS,
-        &[functions::PROGRAM],
+        &[functions::PROGRAM, losses::PROGRAM],
     ];
     let (_, program) =
         all.concat().into_iter().find(|(known, _)| *known == name).expect("no such program");

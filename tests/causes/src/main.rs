@@ -1,12 +1,13 @@
 //! Runs each program as a child, with `perf_event_open` allowed and refused, and prints what was found.
 //!
-//! Usage: `causes [planted|healthy|split|functions|slowdown]...`. It needs `perf` on the path, and a machine that
+//! Usage: `causes [planted|healthy|split|functions|losses|slowdown]...`. It needs `perf` on the path, and a machine that
 //! is otherwise idle and allows `perf_event_open`.
 
 mod child;
 mod findings;
 mod functions;
 mod healthy;
+mod losses;
 mod planted;
 mod slowdown;
 mod split;
@@ -17,11 +18,12 @@ use std::process::ExitCode;
 /// A trial says whether it reached its target.
 type Trial = (&'static str, fn() -> bool);
 
-const TRIALS: [Trial; 5] = [
+const TRIALS: [Trial; 6] = [
     ("planted", findings::planted),
     ("healthy", findings::healthy),
     ("split", split::trial),
     ("functions", functions::trial),
+    ("losses", losses::trial),
     ("slowdown", slowdown::trial),
 ];
 

@@ -66,17 +66,18 @@ mod manual {
     }
 
     pages! {
-        readme: "README.md",
-        always_on: "docs/always-on.md",
-        asynchronous: "docs/async.md",
-        firmware: "docs/firmware.md",
-        instrumenting: "docs/instrumenting.md",
-        instruments: "docs/instruments.md",
-        control: "docs/control.md",
-        migrating: "docs/migrating.md",
-        operators: "docs/operators.md",
-        results: "docs/results.md",
-        settings: "docs/settings.md",
-        tracing: "docs/tracing.md",
-    }
+            readme: "README.md",
+            always_on: "docs/always-on.md",
+            asynchronous: "docs/async.md",
+    causes: "docs/causes.md",
+            firmware: "docs/firmware.md",
+            instrumenting: "docs/instrumenting.md",
+            instruments: "docs/instruments.md",
+            control: "docs/control.md",
+            migrating: "docs/migrating.md",
+            operators: "docs/operators.md",
+            results: "docs/results.md",
+            settings: "docs/settings.md",
+            tracing: "docs/tracing.md",
+        }
 }

@@ -152,7 +152,10 @@ pub struct Causes {
 impl Causes {
     /// Whether there are samples or locks that only a reader with symbols can name.
     pub fn needs_symbols(&self) -> bool {
-        let has_locks = self.waits.iter().any(|sum| sum.reason.blocker == Blocker::Lock);
+        let reasons = self.waits.iter().map(|sum| sum.reason);
+        let has_locks = reasons
+            .chain(self.still_blocked.iter().map(|it| it.reason))
+            .any(|reason| reason.blocker == Blocker::Lock);
         !self.unnamed.is_empty() || has_locks && !cfg!(feature = "symbols")
     }
 

@@ -9,7 +9,7 @@ use addr2line::Loader;
 use framehop::ExplicitModuleSectionInfo;
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 
-use crate::model::{Frame, Module};
+use crate::model::{Frame, INLINED_CODE, Module};
 
 /// Where distributions keep debug information.
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
@@ -18,6 +18,22 @@ const MAX_TRIED: usize = 2000;
 const STANDARD_CRATES: [&str; 6] = ["core::", "std::", "alloc::", "hashbrown::", "__rust", "__rdl"];
 const SYSTEM_LIBRARIES: [&str; 7] =
     ["libc.", "libc-", "libm.", "ld-", "libgcc", "libstdc++", "[vdso]"];
+
+/// How the names start of functions that only call a closure or poll a future, which is mostly inlined into them.
+const TRAMPOLINES: [&str; 12] = [
+    "std::sys::backtrace::__rust_begin_short_backtrace",
+    "core::ops::function::Fn",
+    "std::rt::lang_start::",
+    "std::thread::local::LocalKey",
+    "<core::future::poll_fn::PollFn",
+    "<tracing::instrument::Instrumented",
+    "<tickscope::future::Profiled",
+    "tickscope_layers::instrument::future::poll_with",
+    "tickscope_layers::instrument::future::Call::poll",
+    "tokio::runtime::task::core::Core<T,S>::poll",
+    "tokio::runtime::park::CachedParkThread::block_on",
+    "<tokio::runtime::blocking::task::BlockingTask",
+];
 
 pub(super) type Sections = ExplicitModuleSectionInfo<Arc<[u8]>>;
 
@@ -171,6 +187,15 @@ impl Binary {
         }
         let (name, source) = found.pop().unwrap_or_default();
         let name = self.symbol(address).or(name).unwrap_or_else(|| format!("(in {})", self.name));
+        // With no debug information, their names would blame the standard library or an executor for the program's code.
+        if source.is_none() && TRAMPOLINES.iter().any(|start| name.starts_with(start)) {
+            return vec![Frame {
+                name: INLINED_CODE.into(),
+                source: None,
+                is_inlined: false,
+                is_library: false,
+            }];
+        }
         let inlined = found
             .into_iter()
             .rev()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tickscope_core::capture::observation::Blocker;
+use tickscope_core::capture::observation::{Blocker, Reason};
 
 use super::binary::Binary;
 use super::scope::mark_outside;
@@ -153,12 +153,15 @@ impl Summary {
         }
         causes.outside_scopes = functions.remove(&None).unwrap_or_default();
 
-        for sum in causes.waits.iter().filter(|sum| sum.reason.blocker == Blocker::Lock) {
-            let address = sum.reason.detail;
+        let reasons = causes.waits.iter().map(|sum| (sum.process, sum.reason));
+        let reasons = reasons.chain(causes.still_blocked.iter().map(|it| (it.process, it.reason)));
+        for (process, Reason { detail: address, .. }) in
+            reasons.filter(|(_, reason)| reason.blocker == Blocker::Lock)
+        {
             let name = namer
-                .module_at(sum.process, address)
+                .module_at(process, address)
                 .and_then(|(module, binary, _)| binary.symbol(address.wrapping_sub(module.bias)));
-            causes.lock_names.extend(name.map(|name| ((sum.process, address), name.into())));
+            causes.lock_names.extend(name.map(|name| ((process, address), name.into())));
         }
         for row in self.rows.iter_mut().filter(|row| row.position.is_some()) {
             if let Some(functions) = functions.remove(&row.position) {

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Catalog, Frame, NamedSample, Row};
+use crate::model::{Catalog, Frame, INLINED_CODE, NamedSample, Row};
 
 /// A function that this many of a scope's samples have, in percent, is taken to be outside it or to hold it.
 const NEARLY_ALL: usize = 95;
@@ -48,11 +48,16 @@ pub(super) fn mark_outside(samples: &mut [NamedSample], catalog: &Catalog) {
         *outside = match (sample.row, home) {
             (None, _) => frames
                 .iter()
-                .position(|frame| !frame.is_library && !matches!(&*frame.name, "_start" | "main"))
+                .position(|frame| {
+                    !frame.is_library && !matches!(&*frame.name, "_start" | "main" | INLINED_CODE)
+                })
                 .unwrap_or(0),
             (_, Some(home)) => home + 1,
             // The last function that all share may be the scope's own or its only callee, and so stays.
-            (_, None) => frames.iter().rposition(is_shared).unwrap_or(0),
+            (_, None) => frames
+                .iter()
+                .rposition(is_shared)
+                .map_or(0, |place| place + usize::from(&*frames[place].name == INLINED_CODE)),
         };
     }
 }

@@ -3,10 +3,10 @@
 use tickscope_core::capture::observation::Source;
 use tickscope_core::{Kind, Nanos};
 
-use super::case::{Case, percent, short, sum};
+use super::case::{Case, Facts, percent, short, sum};
 use super::waits::ranked;
 use crate::analysis::causes::{functions_of, own_function};
-use crate::model::{Frame, NamedSample, RowIndex};
+use crate::model::{Frame, INLINED_CODE, NamedSample, RowIndex};
 use crate::text::quantity::Bytes;
 
 /// Every program spends its time somewhere. A function is a finding from this part of all the work, in percent.
@@ -33,8 +33,18 @@ const ALLOCATORS: [&str; 12] = [
 ];
 
 pub(super) fn overhead(case: &mut Case<'_>) {
-    let costs = case.rows.iter().filter_map(|(row, facts)| Some((*row, facts.figures.overhead?)));
-    let costs: Vec<_> = costs.collect();
+    // The estimate is a lower bound, and far too low where the fallback takes scopes off their fast path.
+    let is_recording = |named: &&NamedSample| {
+        named.frames.iter().any(|frame| frame.name.contains("tickscope_layers::record::"))
+    };
+    let cost = |facts: &Facts<'_>| {
+        facts
+            .figures
+            .overhead
+            .unwrap_or_default()
+            .max(weight(facts.samples.iter().filter(is_recording)))
+    };
+    let costs: Vec<_> = case.rows.iter().map(|(row, facts)| (*row, cost(facts))).collect();
     let cost = sum(costs.iter().map(|(_, cost)| *cost));
     let busiest = case.rows.iter().max_by_key(|(_, facts)| facts.figures.count);
     let Some((row, facts)) =
@@ -221,7 +231,13 @@ pub(super) fn hot_functions(case: &mut Case<'_>) {
         } else if case.has_waits || has_samples {
             (
                 format!("{name} ran for {time} outside its children, {share}% of all the work."),
-                if has_samples {
+                if facts.samples.iter().any(|named| {
+                    named.frames.last().is_some_and(|frame| &*frame.name == INLINED_CODE)
+                }) {
+                    "Make it cheaper, or call it less. Its code is inlined; with debug = \"line-tables-only\", samples name the function and the line."
+                } else if !facts.samples.is_empty() {
+                    "Make it cheaper, or call it less. A longer run, with symbols, would name the function."
+                } else if has_samples {
                     "Its samples name the function, given the symbols."
                 } else {
                     "Record with TICKSCOPE_CAUSES=on to see which function."

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
 
-use super::calls::slow_field;
 use super::case::{Case, percent, short, sum};
+use super::fields::slow_field;
 use crate::analysis::causes::{functions_of, own_function};
 use crate::analysis::{Function, RowSummary, SlowCall, Split, Summary};
 use crate::model::{CallCauses, Profile, RowIndex};

@@ -3,14 +3,15 @@
 //! Each rule looks for one kind. They run from the most specific to the least, and claim the time that they
 //! explain, so that one stretch of time gives one finding.
 
-mod calls;
 mod case;
 mod cpu;
 mod explain;
+mod fields;
 mod finding;
 mod polls;
 mod rank;
 mod sources;
+mod stuck;
 mod waits;
 
 pub use explain::{ExplainedCall, Explanation, explain, in_parts};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::case::Case;
 use super::finding::Finding;
-use super::{calls, cpu, polls, waits};
+use super::{cpu, fields, polls, stuck, waits};
 use crate::analysis::Summary;
 use crate::model::Profile;
 use crate::sort::OrderBy;
@@ -15,11 +15,11 @@ const MAX_FINDINGS: usize = 10;
 pub fn findings(summary: &Summary, profile: Profile<'_>) -> Vec<Finding> {
     let mut case = Case::new(summary, profile);
     let rules = [
-        calls::stuck,
+        stuck::stuck,
         waits::locks,
         polls::blocking,
         polls::starved,
-        calls::slow_fields,
+        fields::slow_fields,
         waits::blocked,
         waits::preempted,
         cpu::overhead,

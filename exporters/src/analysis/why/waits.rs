@@ -51,11 +51,14 @@ pub(super) fn blocked_time(waits: &[WaitSum]) -> Nanos {
 
 /// How many waits there were, or that their number is not known.
 pub(super) fn how_often(waits: &[WaitSum]) -> String {
-    let count = waits.iter().fold(0, |sum, wait| wait.count.saturating_add(sum));
+    let count = |is_it: fn(&&WaitSum) -> bool| {
+        waits.iter().filter(is_it).fold(0, |sum, wait| wait.count.saturating_add(sum))
+    };
     if sum(waits.iter().map(|wait| wait.inferred)).0 > blocked_time(waits).0 / 10 {
-        return format!("many short waits, of which {count} were looked at");
+        let named = count(|wait| wait.reason.blocker != Blocker::Unknown);
+        return format!("many short waits, of which {named} were looked at");
     }
-    Count(count, "wait", "waits").to_string()
+    Count(count(|_| true), "wait", "waits").to_string()
 }
 
 /// Takes the blocked time of some waits out of those that are still to be explained.

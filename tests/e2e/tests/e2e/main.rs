@@ -4,6 +4,7 @@
 #![allow(unsafe_code, reason = "the programs under test fork, raise signals and set limits")]
 
 mod builds;
+mod causes;
 mod chrome;
 mod chrome_damage;
 mod chrome_tools;

@@ -1,124 +1,20 @@
-//! Findings about single calls: `stuck` and `slow_field`.
+//! The finding `slow_field`: a value that a row's slowest calls share.
 
-use tickscope_core::capture::observation::Blocker;
+use tickscope_core::Nanos;
 use tickscope_core::value::Stored;
-use tickscope_core::{Kind, Nanos};
 
 use super::case::{Case, percent, short, sum};
 use super::waits::{claim, ranked};
 use crate::analysis::RowSummary;
 use crate::analysis::causes::DrawnCall;
-use crate::model::{NamedFields, Plain, RowIndex, StillBlocked};
+use crate::model::{NamedFields, Plain, RowIndex};
 use crate::sort::OrderBy;
-use crate::text::quantity::Count;
 use crate::text::reason::InWords;
 
-/// A call is stuck once it has been open for this long, and for this many times the row's slowest call.
-const STUCK: (Nanos, u64) = (Nanos(200_000_000), 10);
 /// Fewer calls than this show no pattern.
 const MIN_CALLS: u64 = 16;
 /// Calls with the value must take this many times as long as the others.
 const SLOWER: u64 = 3;
-
-fn still_blocked<'a>(case: &Case<'a>, row: RowIndex) -> Option<&'a StillBlocked> {
-    case.summary.causes.still_blocked.iter().find(|blocked| blocked.row == row)
-}
-
-/// How long the oldest call of `row` has been stuck. A task that never ends is normal, so there must be a
-/// finished call to hold it against, or a lock that it cannot get.
-fn stuck_for(case: &Case<'_>, row: RowIndex, figures: &RowSummary) -> Option<Nanos> {
-    let in_lock =
-        still_blocked(case, row).filter(|blocked| blocked.reason.blocker == Blocker::Lock);
-    let age =
-        figures.oldest_open.filter(|_| figures.count > 0).or(in_lock.map(|blocked| blocked.time))?;
-    let is_idle = still_blocked(case, row).is_some_and(|blocked| {
-        matches!(blocked.reason.blocker, Blocker::Park | Blocker::Events | Blocker::Condition)
-    }) && case.facts(row).is_some_and(|facts| facts.callees.is_empty())
-        && figures.split().is_some_and(|split| {
-            percent(split.cpu, split.whole()) < 2 && percent(split.blocked, split.whole()) > 50
-        });
-    // Where events are missing, so may the end be.
-    let is_whole =
-        case.summary.health.dropped + case.summary.health.gaps + case.summary.health.abandoned == 0;
-    let is_call = !matches!(figures.kind, Kind::Frame | Kind::Gpu);
-    (age >= STUCK.0 && age.0 / STUCK.1 >= figures.max.0 && is_whole && is_call && !is_idle)
-        .then_some(age)
-}
-
-pub(super) fn stuck(case: &mut Case<'_>) {
-    let all = ranked(
-        case.rows
-            .iter()
-            .filter_map(|(row, facts)| Some((*row, stuck_for(case, *row, facts.figures)?))),
-    );
-    for &(row, age) in all.iter().take(100) {
-        let (rows, Some(figures)) =
-            (case.with_callees(row), case.facts(row).map(|facts| facts.figures))
-        else {
-            continue;
-        };
-        // It is only waiting for a call inside it.
-        if all.iter().any(|(inner, inner_age)| {
-            *inner != row
-                && rows.contains(inner)
-                && percent(*inner_age, age) >= 90
-                && !case.with_callees(*inner).contains(&row)
-        }) {
-            continue;
-        }
-        let fields = &figures.oldest_open_fields;
-        let mut text = format!(
-            "A call of {}{} had not ended after {}",
-            case.name(row),
-            if fields.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", short(&fields.to_string()))
-            },
-            case.time(age),
-        );
-        if figures.count > 0 {
-            text += &format!(
-                ", while the slowest of {} took {}",
-                Count(figures.count, "finished call", "finished calls"),
-                case.time(figures.max)
-            );
-        }
-        let blocked =
-            case.summary.causes.still_blocked.iter().find(|blocked| rows.contains(&blocked.row));
-        let function = case.hottest(&rows).filter(|function| percent(function.time, age) >= 50);
-        let (state, advice) = match (blocked, &function) {
-            (Some(&StillBlocked { reason, process, .. }), _) if reason.blocker == Blocker::Lock => {
-                let name = case.summary.causes.lock_names.get(&(process, reason.detail));
-                let name =
-                    name.map_or_else(|| format!("at {:#x}", reason.detail), |name| short(name));
-                (
-                    format!(". Its thread was waiting for the lock {name}"),
-                    "Look for a deadlock: take locks in one order, and none twice.",
-                )
-            }
-            (Some(blocked), _) => (
-                format!(". Its thread was blocked in {}", InWords(blocked.reason)),
-                "Give that wait a timeout, and find out why it is not answered.",
-            ),
-            (None, Some(function)) => (
-                format!(". Its thread was running {}", short(&function.name)),
-                "Look for a loop that does not end.",
-            ),
-            (None, None) if figures.polling.is_some() => (
-                String::new(),
-                "Give what it awaits a timeout, and look for a wake that is never sent.",
-            ),
-            (None, None) => (
-                String::new(),
-                "Look for a wait with no timeout, a loop that does not end, or a guard that was forgotten.",
-            ),
-        };
-        case.report("stuck", Some(row), age, [&format!("{text}{state}."), advice])
-            .blame(function.as_ref());
-        case.explained.extend(rows.iter().filter(|_| blocked.is_none()));
-    }
-}
 
 fn has(fields: &NamedFields, field: (&str, Stored<'_>)) -> bool {
     fields.iter().any(|own| own == field)
