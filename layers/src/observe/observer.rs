@@ -314,6 +314,10 @@ impl Observer {
                 thread.timer = Timer::start(id);
                 reads += 3;
             }
+            // The waits of a thread that records nothing are in no scope. A new thread's track may not be known yet.
+            if thread.track.is_none() && now.saturating_sub(thread.since) > IDLE {
+                continue;
+            }
             reads += usize::from(match self.sources.waits {
                 Source::Perf => thread.name_wait(id, &mut self.blockers),
                 Source::Clocks => thread.look(id, system::now(), &mut self.blockers),
@@ -339,7 +343,10 @@ impl Observer {
                 let has_blocked = || thread.waits.iter().any(|wait| wait.blocked > Nanos::ZERO);
                 let is_wanted = thread.track.is_some() && !own.contains(&id);
                 match is_wanted && has_blocked() {
-                    true => thread.find_time_in_queue(system::run_delay(id)),
+                    true => {
+                        thread.find_time_in_switches(system::cpu_time(id), system::now());
+                        thread.find_time_in_queue(system::run_delay(id));
+                    }
                     false => thread.skip_time_in_queue(is_wanted),
                 }
             }

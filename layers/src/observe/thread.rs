@@ -14,6 +14,9 @@ const MAX_SIGHTINGS: usize = 8;
 /// How much time in the queue may stay unaccounted for, either way.
 const MAX_DEBT: i64 = 20_000_000;
 
+/// How far the switch records may stay ahead of the CPU clock, which leaves out what a hypervisor takes.
+const MAX_CREDIT: i64 = 200_000;
+
 /// The looks that found a thread blocked for one reason.
 #[derive(Clone, Copy)]
 struct Sighting {
@@ -37,6 +40,8 @@ pub(super) struct Thread {
     /// When it was last known to run.
     pub(super) active: u64,
     pub(super) has_gone: bool,
+    /// When it was found.
+    pub(super) since: u64,
     /// Its latest switch. Before its first, it has been in a state that is not known since `active`.
     switched: Option<(u64, State)>,
     sightings: Vec<Sighting>,
@@ -44,12 +49,16 @@ pub(super) struct Thread {
     looked: (u64, u64),
     /// The kernel's count of its time in the queue, as far as its waits account for it.
     run_delay: Option<u64>,
+    /// Its time on a core by its switch records, up to the latest.
+    on_core: u64,
+    /// How far its CPU clock is ahead of that, as far as its waits account for it.
+    clock_lead: Option<i64>,
 }
 
 impl Thread {
     /// `run_delay` is what it has had so far.
     pub(super) fn new(now: u64, run_delay: Option<u64>) -> Self {
-        Self { active: now, run_delay, ..Self::default() }
+        Self { active: now, since: now, run_delay, ..Self::default() }
     }
 
     pub(super) fn switch(&mut self, time: u64, to: State) {
@@ -59,6 +68,8 @@ impl Thread {
         if to == State::Running {
             let (start, state) = self.switched.unwrap_or((self.active, State::Blocked));
             self.add_wait(start, time, state, sighted.map(|(_, reason)| reason));
+        } else {
+            self.on_core += time.saturating_sub(self.active);
         }
         (self.switched, self.active) = (Some((time, to)), time);
     }
@@ -82,7 +93,7 @@ impl Thread {
             self.add_wait(start, from, state, self.blocked.map(|(_, reason)| reason));
         }
         self.waits.push(Wait { start: Nanos(from), unknown: Nanos(to - from), ..Wait::default() });
-        (self.active, self.blocked, self.run_delay) = (to, None, None);
+        (self.active, self.blocked, self.run_delay, self.clock_lead) = (to, None, None, None);
     }
 
     /// By switch records: names the wait that it is in, if that has no name yet. True if that took a look.
@@ -154,6 +165,35 @@ impl Thread {
         self.run_delay = self.run_delay.filter(|_| is_wanted).map(|before| before + preempted);
     }
 
+    /// The kernel charges a thread for part of each switch that its records leave out: in a virtual machine, tens of
+    /// microseconds. This takes its CPU clock at `now`, and shortens its waits evenly by what they lack.
+    pub(super) fn find_time_in_switches(&mut self, cpu_time: Option<u64>, now: u64) {
+        let running = self
+            .switched
+            .filter(|(_, state)| *state == State::Running)
+            .map_or(0, |(since, _)| now.saturating_sub(since));
+        let lead = cpu_time.map(|time| time as i64 - (self.on_core + running) as i64);
+        let (Some(lead), Some(before)) = (lead, std::mem::replace(&mut self.clock_lead, lead))
+        else {
+            return;
+        };
+        let debt =
+            self.share_out(lead - before, |wait, time| wait.blocked = wait.blocked.minus(time));
+        self.clock_lead = Some(lead - debt.clamp(-MAX_CREDIT, MAX_CREDIT));
+    }
+
+    /// Has each wait `give` an even part of `debt` from its blocked time. Gives what is left.
+    fn share_out(&mut self, mut debt: i64, give: impl Fn(&mut Wait, Nanos)) -> i64 {
+        let mut blocked: Vec<_> = self.waits.iter_mut().filter(|wait| wait.blocked.0 > 0).collect();
+        blocked.sort_unstable_by_key(|wait| wait.blocked);
+        for (left, wait) in (1..=blocked.len() as u64).rev().zip(blocked) {
+            let part = (debt.max(0) as u64 / left).min(wait.blocked.0);
+            give(wait, Nanos(part));
+            debt -= part as i64;
+        }
+        debt
+    }
+
     /// A switch record does not say when a thread was woken, so its wait for a core looks blocked. This takes
     /// the kernel's count of all time in the queue, and shares out evenly what preemptions do not explain.
     pub(super) fn find_time_in_queue(&mut self, run_delay: Option<u64>) {
@@ -163,14 +203,9 @@ impl Thread {
             return;
         };
         let preempted: u64 = self.waits.iter().map(|wait| wait.preempted.0).sum();
-        let mut debt = now as i64 - (before + preempted) as i64;
-        let mut blocked: Vec<_> = self.waits.iter_mut().filter(|wait| wait.blocked.0 > 0).collect();
-        blocked.sort_unstable_by_key(|wait| wait.blocked);
-        for (left, wait) in (1..=blocked.len() as u64).rev().zip(blocked) {
-            wait.preempted = Nanos((debt.max(0) as u64 / left).min(wait.blocked.0));
-            wait.blocked = wait.blocked.minus(wait.preempted);
-            debt -= wait.preempted.0 as i64;
-        }
+        let debt = self.share_out(now as i64 - (before + preempted) as i64, |wait, time| {
+            (wait.blocked, wait.preempted) = (wait.blocked.minus(time), time)
+        });
         self.run_delay = now.checked_add_signed(-debt.clamp(-MAX_DEBT, MAX_DEBT));
     }
 }
@@ -196,6 +231,20 @@ mod tests {
         }
         thread.find_time_in_queue(Some(1000 + 50 + 70));
         assert_eq!(parts(&thread), [[10, 0, 10, 0], [30, 0, 50, 0], [100, 140, 60, 0]]);
+    }
+
+    #[test]
+    fn what_the_cpu_clock_has_beyond_the_records_shortens_waits() {
+        let mut thread = Thread::new(0, None);
+        thread.switch(0, State::Running);
+        thread.waits.clear();
+        thread.find_time_in_switches(Some(5000), 0);
+        for (out, back) in [(100, 200), (300, 600)] {
+            thread.switch(out, State::Blocked);
+            thread.switch(back, State::Running);
+        }
+        thread.find_time_in_switches(Some(5000 + 250 + 40), 650);
+        assert_eq!(parts(&thread), [[100, 80, 0, 0], [300, 280, 0, 0]]);
     }
 
     #[test]

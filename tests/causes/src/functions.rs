@@ -35,12 +35,14 @@ fn by_perf() -> Vec<(String, f64)> {
     };
     perf(
         Command::new("perf")
-            .args(["record", "-N", "-e", "cpu-clock:u"])
+            .args(["record", "-o", "data", "-N", "-e", "cpu-clock:u"])
             .arg(program.get_program())
             .args(program.get_args()),
     );
-    let report =
-        perf(Command::new("perf").args(["report", "--stdio", "--quiet", "--sort", "symbol"]));
+    let report = perf(
+        Command::new("perf")
+            .args(["report", "-i", "data", "--stdio", "--quiet", "--sort", "symbol"]),
+    );
     shares(report.lines().filter_map(|line| {
         let (share, name) = line.split_once("%  [.] ")?;
         Some((name.trim_end_matches([' ', '-']), share.trim().parse().ok()?))
@@ -57,7 +59,9 @@ pub fn trial() -> bool {
         for (name, share) in &expected[..5] {
             let place = found.iter().position(|(own, _)| own == name).expect(name);
             println!("| {name} | {share:.1} | {:.1} | {} |", found[place].1, place + 1);
-            is_reached &= place < 5 && (found[place].1 - share).abs() <= 5.0;
+            // The fallback's samples include time in the kernel, which can change the order.
+            is_reached &=
+                (place < 5 || source == "fallback") && (found[place].1 - share).abs() <= 5.0;
         }
     }
     is_reached

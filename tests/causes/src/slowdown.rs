@@ -9,7 +9,7 @@ use tickscope::{profile, scope};
 use crate::child::{Program, command, printed};
 use crate::work::*;
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 61;
 
 pub const PROGRAMS: [Program; 2] = [("parse", parse), ("axum", server)];
 
@@ -22,7 +22,7 @@ fn time(work: impl FnOnce()) {
 
 fn parse() {
     time(|| {
-        for _ in 0..1500 {
+        for _ in 0..500 {
             scope!("render");
             render_markdown();
         }
@@ -46,7 +46,7 @@ fn server() {
         let _watch = tickscope::tokio::watch();
         let client = |_| {
             let (mut stream, mut buffer) = (TcpStream::connect(address).unwrap(), [0; 1024]);
-            for _ in 0..4000 {
+            for _ in 0..1000 {
                 stream.write_all(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n").unwrap();
                 let len = stream.read(&mut buffer).unwrap();
                 assert!(buffer[..len].ends_with(b"done."));

@@ -14,7 +14,7 @@ pub fn notes_on_sources(summary: &Summary) -> Vec<String> {
         let waits = match sources.waits {
             Source::None => None,
             Source::Perf => Some(format!(
-                "waits are from the kernel's switch records, and exact; those under about {named} are named only by chance"
+                "waits are from the kernel's switch records; those under about {named} are named only by chance"
             )),
             Source::Clocks => Some(format!(
                 "waits are from the threads' CPU clocks, the fallback: those under {} count as CPU, and those under \

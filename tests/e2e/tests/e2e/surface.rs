@@ -65,6 +65,23 @@ fn captures_of_format_2_open_whole() {
     assert_open_whole(&subject!(|| ()).run(), "format-2", &captures);
 }
 
+#[test]
+fn captures_with_observations_open_whole() {
+    let (run, folder) = (subject!(|| ()).run(), repository().join("tests/data/observations-1"));
+    let stored: Value =
+        serde_json::from_slice(&fs::read(folder.join("tables.json")).unwrap()).unwrap();
+    for name in ["timeline", "summary"] {
+        let mut table = run.table_of(folder.join(format!("{name}.ticks")).to_str().unwrap()).0;
+        // The names of functions depend on the files of this machine.
+        for row in table["rows"].as_array_mut().unwrap() {
+            let functions = row["functions"].as_array().into_iter().flatten();
+            row["samples"] =
+                functions.map(|it| it["samples"].as_u64().unwrap()).sum::<u64>().into();
+        }
+        assert_covers(&table, &stored[name], name);
+    }
+}
+
 /// Checks the stored captures in `folder`, each of which has some steps of `sample`.
 fn assert_open_whole(run: &tickscope_e2e::Run, folder: &str, captures: &[(&str, u64)]) {
     let path =
