@@ -61,15 +61,9 @@ async fn charge() {
     if is_mended("sleep") { sleep(round_trip).await } else { thread::sleep(round_trip) }
 }
 
-fn sign_receipt(order: u32) -> u64 {
-    let round = |state: u64, _| (state ^ state >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    std::hint::black_box((0..200_000).fold(order.into(), round))
-}
-
 /// Stands for a printer that takes its time.
 #[profile]
-fn print_receipt(order: u32) {
-    sign_receipt(order);
+fn print_receipt() {
     thread::sleep(Duration::from_millis(4));
 }
 
@@ -80,7 +74,7 @@ fn book(order: u32, amount: u32) {
     if is_mended("lock") {
         drop(ledger);
     }
-    print_receipt(order);
+    print_receipt();
 }
 
 #[profile]

@@ -7,7 +7,7 @@ use tickscope_core::capture::observation::{Blocker, FileKind, Reason};
 /// Its key in machine-readable outputs, and its words.
 fn names(blocker: Blocker) -> (&'static str, &'static str) {
     match blocker {
-        Blocker::Unknown => ("unknown", "waits too short to name"),
+        Blocker::Unknown => ("unknown", "unnamed waits"),
         Blocker::Lock => ("lock", "a lock"),
         Blocker::Condition => ("condition", "a condition variable"),
         Blocker::Park => ("park", "a channel or thread::park"),

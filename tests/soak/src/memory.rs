@@ -2,12 +2,14 @@
 
 use std::hint::black_box;
 use std::process::{Command, ExitCode};
-use std::{env, fs, mem};
+use std::time::{Duration, Instant};
+use std::{env, fs, mem, thread};
 
 use tracing_subscriber::prelude::*;
 
 const LIMIT_MB: u64 = 128;
-const CASES: [(&str, fn()); 6] = [
+const OBSERVED: &str = "20 s of deep stacks and waits on 200 threads, observed";
+const CASES: [(&str, fn()); 7] = [
     ("1,000,000 long values to group by, in 100 rows", || {
         let domains: Vec<_> = (0..100).map(|row| format!("service-{row}")).collect();
         for (number, domain) in domains.iter().cycle().take(1_000_000).enumerate() {
@@ -36,6 +38,17 @@ const CASES: [(&str, fn()); 6] = [
         (0..2_000_000)
             .for_each(|_| mem::forget(tickscope::Device::new("gpu/0").allocated("leak", 64, 64)))
     }),
+    (OBSERVED, || {
+        let end = Instant::now() + Duration::from_secs(20);
+        let work = move || {
+            while Instant::now() < end {
+                tickscope::scope!("turn");
+                descend(fastrand::u32(..300));
+                thread::sleep(Duration::from_millis(10));
+            }
+        };
+        thread::scope(|threads| (0..200).for_each(|_| _ = threads.spawn(work)));
+    }),
 ];
 
 fn many_names() {
@@ -47,6 +60,15 @@ fn many_names() {
         // Durations over several powers of two, so that a row needs many buckets.
         (0..random.u32(..1024) >> random.u32(..6)).for_each(|step| _ = black_box(step));
     }
+}
+
+#[inline(never)]
+fn descend(depth: u32) {
+    match depth {
+        0 => (0..100_000).for_each(|step| _ = black_box(step)),
+        _ => descend(depth - 1),
+    }
+    black_box(depth);
 }
 
 fn peak_mb() -> u64 {
@@ -80,6 +102,7 @@ fn main() -> ExitCode {
                 .current_dir(&folder)
                 .env("TICKSCOPE", outputs)
                 .env("TICKSCOPE_BY", "uri")
+                .env("TICKSCOPE_CAUSES", if *title == OBSERVED { "on" } else { "off" })
                 .env("TICKSCOPE_MODE", mode);
             let output = child.output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

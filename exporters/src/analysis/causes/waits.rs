@@ -17,6 +17,18 @@ const MIN_LOOKS: u64 = 5;
 /// The unnamed time that named waits can stand for, as a multiple of what their number suggests.
 const MAX_EXTENSION: u64 = 4;
 
+/// The time in waits of this `length` that no look finds, for each that one does. The time between two looks is
+/// spread evenly from half of `period` to one and a half.
+fn missed_beside(length: Nanos, period: Nanos) -> Nanos {
+    match length.0 as f64 / period.0.max(1) as f64 {
+        ..0.5 => period.minus(length),
+        periods => {
+            let chance = (1.5 - periods).max(0.0).powi(2) / 2.0;
+            Nanos((length.0 as f64 * chance / (1.0 - chance)) as u64)
+        }
+    }
+}
+
 type Key = (ProcessIndex, Place, Reason);
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +36,7 @@ struct Sum {
     blocked: Nanos,
     preempted: Nanos,
     count: u64,
-    /// How many were shorter than the time between two looks, and so were found by chance.
+    /// How many could have fallen between two looks, and so were found by chance.
     short_count: u64,
     /// The time in waits like those that no look can be expected to have found.
     missed: Nanos,
@@ -63,7 +75,7 @@ impl Waits {
         let missed = if reason.blocker == Blocker::Unknown {
             Nanos::ZERO
         } else {
-            look_period.minus(blocked)
+            missed_beside(blocked, look_period)
         };
         let (count, short_count) = ((blocked > Nanos::ZERO).into(), (missed > Nanos::ZERO).into());
         self.add_sum(

@@ -222,7 +222,15 @@ pub(super) fn blocked(case: &mut Case<'_>) {
         );
         // A thread that hands work to others and waits is slow because of that work, which has its own finding.
         let is_delegated = is_for_threads(&waits[0]) && other_work.0 >= cost.0 / 2;
-        if case.matters(cost) && share >= LEAST_OF_ROW && !is_delegated {
+        // The unnamed rest of a row's waits is most likely more of the same.
+        let is_rest = reason.blocker == Blocker::Unknown
+            && case
+                .summary
+                .causes
+                .waits
+                .iter()
+                .any(|wait| wait.place.row == row && wait.blocked > cost);
+        if case.matters(cost) && share >= LEAST_OF_ROW && !is_delegated && !is_rest {
             let text = format!(
                 "{} was blocked in {} for {}, {share}% of its time ({}).",
                 case.name(row),

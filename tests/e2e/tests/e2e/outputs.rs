@@ -11,6 +11,22 @@ use crate::leaves;
 pub(crate) const AWKWARD: &str = "a \"quoted\", back\\slash | <b>&amp; *_x_* `é` 漢字 [l](u)";
 pub(crate) const TWO_LINES: &str = "two\nlines \x1b[31m";
 
+#[test]
+fn findings_come_with_waits_or_with_a_line_on_their_lack() {
+    let run = profiled!(|| {
+        scope!("call");
+        sleep_ms(50);
+    })
+    .outputs("why")
+    .run();
+    run.said(if cfg!(tickscope_portable) {
+        "cannot observe all waits and stacks"
+    } else {
+        "observing waits and stacks"
+    });
+    run.said(if cfg!(tickscope_portable) { "call took" } else { "call was blocked" });
+}
+
 pub(crate) fn awkward_names() {
     scope!(domain: AWKWARD, AWKWARD);
     scope!(TWO_LINES);

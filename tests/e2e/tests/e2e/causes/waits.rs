@@ -80,7 +80,7 @@ fn it_says_which_source_it_used_and_is_off_unless_asked_for() {
     };
     assert_eq!(["", "off"].map(sources), [[false; 3]; 2]);
     assert_eq!(["waits", "samples"].map(sources), [[true, true, false], [false, false, true]]);
-    assert!(subject.outputs("why").run().stderr().contains("call was blocked in"));
+
     subject.env("TICKSCOPE_CAUSES", "sometimes").run().said("TICKSCOPE_CAUSES");
 }
 
