@@ -16,6 +16,7 @@ mod saved;
 mod sink;
 pub(crate) mod stated;
 mod tree;
+mod waited;
 mod window;
 
 pub use catalog::{
@@ -23,8 +24,7 @@ pub use catalog::{
     TrackIndex,
 };
 pub(crate) use causes::INLINED_CODE;
-pub(crate) use causes::restored_reason;
-pub use causes::{CallCauses, Cause, Frame, NamedSample, Place, StackSample, StillBlocked, Waited};
+pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
 pub use events::{
     Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
     Slice,
@@ -44,4 +44,6 @@ pub use sink::{
 };
 pub(crate) use tree::PathId;
 pub use tree::{CallTree, Corrections, Path, Step};
+pub(crate) use waited::restored_reason;
+pub use waited::{CallCauses, Waited};
 pub use window::Window;

@@ -7,6 +7,7 @@ mod batch;
 mod limit;
 mod observed;
 mod open;
+mod queues;
 mod saved;
 mod span_pairs;
 mod stretches;
@@ -31,7 +32,7 @@ use crate::model::{
     Cause, Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
 };
 
-use observed::Observations;
+use queues::Observations;
 use span_pairs::SpanPairs;
 
 /// A thread of the process that is being read.
@@ -129,7 +130,7 @@ pub(crate) struct Pairing {
     unchecked_bytes: usize,
     /// The buffers of a batch, which are reused.
     batch: Option<Box<Batch>>,
-    observations: Option<Box<Observations>>,
+    observations: Option<Box<Observations<ThreadIndex>>>,
 }
 
 impl Pairing {

@@ -4,30 +4,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::{functions, healthy, losses, planted, slowdown, split};
-
 /// As the outputs name them.
 pub const SOURCES: [&str; 2] = ["perf", "fallback"];
 
 pub type Program = (&'static str, fn());
-
-pub fn become_program(name: &str, source: &str) {
-    if source == "fallback" {
-        causes::refuse_perf();
-    }
-    let planted = planted::PROGRAMS.map(|planted| planted.program);
-    let all = [
-        &planted[..],
-        &healthy::PROGRAMS,
-        &split::PROGRAMS,
-        &slowdown::PROGRAMS,
-        &[functions::PROGRAM, losses::PROGRAM],
-    ];
-    let (_, program) =
-        all.concat().into_iter().find(|(known, _)| *known == name).expect("no such program");
-    let _session = tickscope::init();
-    program();
-}
 
 pub fn command(name: &str, source: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());

@@ -27,12 +27,30 @@ const TRIALS: [Trial; 6] = [
     ("slowdown", slowdown::trial),
 ];
 
+fn become_program(name: &str, source: &str) {
+    if source == "fallback" {
+        causes::refuse_perf();
+    }
+    let planted = planted::PROGRAMS.map(|planted| planted.program);
+    let all = [
+        &planted[..],
+        &healthy::PROGRAMS,
+        &split::PROGRAMS,
+        &slowdown::PROGRAMS,
+        &[functions::PROGRAM, losses::PROGRAM],
+    ];
+    let (_, program) =
+        all.concat().into_iter().find(|(known, _)| *known == name).expect("no such program");
+    let _session = tickscope::init();
+    program();
+}
+
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     if let [word, program, source] = &arguments[..]
         && word == "child"
     {
-        child::become_program(program, source);
+        become_program(program, source);
         return ExitCode::SUCCESS;
     }
     assert!(

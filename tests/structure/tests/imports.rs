@@ -63,7 +63,19 @@ fn cycles_are_found_through_reexports_macros_parents_and_folders() {
 
 /// Each crate's folders and top-level modules, lowest first.
 const LAYERS: [(&str, &[&str]); 2] = [
-    ("layers", &["platform", "buffer", "record", "collect", "instrument", "bridge", "recording"]),
+    (
+        "layers",
+        &[
+            "platform",
+            "buffer",
+            "record",
+            "observe",
+            "collect",
+            "instrument",
+            "bridge",
+            "recording",
+        ],
+    ),
     (
         "exporters",
         &[

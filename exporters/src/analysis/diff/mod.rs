@@ -8,6 +8,7 @@ mod estimate;
 mod finding;
 mod judge;
 mod key;
+mod observed;
 mod run;
 mod series;
 

@@ -9,7 +9,7 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::capture::observation::Source;
 
 use super::Key;
-use super::cause::Observed;
+use super::observed::Observed;
 use crate::analysis::distribution::{Budget, Distribution};
 use crate::analysis::{RowSummary, Statistics, Summary};
 use crate::model::{

@@ -3,14 +3,13 @@
 //! Observations come before the entries of their round. So each waits in its thread's queue, until an entry
 //! with a later time shows that the stack is as it was then.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::bytes::{Reader, Writer};
-use tickscope_core::capture::observation::{Blocker, Observation, Reason, Source, Wait};
+use tickscope_core::capture::observation::{Blocker, Observation, Source, Wait};
 use tickscope_core::{Nanos, TrackId};
 
+use super::queues::{Event, Queue};
 use super::{Pairing, ThreadIndex};
 use crate::checkpoint::schema::Checkpoint;
 use crate::checkpoint::wire::push_varint;
@@ -20,7 +19,6 @@ use crate::model::{
 };
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, Open};
-use crate::replay::states::States;
 use crate::replay::suspects::Probes;
 
 /// The two clocks may disagree by this much.
@@ -29,52 +27,7 @@ const SLACK: Nanos = Nanos(100_000);
 const RECENT_WAITS: usize = 16;
 const MAX_MODULES: usize = 4096;
 
-#[derive(Debug)]
-enum Event {
-    Wait(Wait),
-    Sample { time: Nanos, weight: Nanos, stack: Arc<[u8]> },
-}
-
-impl Event {
-    /// A wait goes by its middle, which is the farthest from the entries around it.
-    fn time(&self) -> Nanos {
-        match self {
-            Self::Wait(wait) => Nanos(wait.start.0.midpoint(wait.end().0)),
-            Self::Sample { time, .. } => *time,
-        }
-    }
-}
-
-#[derive(Debug)]
-struct Queue {
-    track: TrackId,
-    events: VecDeque<Event>,
-    recent: Vec<Wait>,
-    /// The wait that it is in, if that is long.
-    blocked: Option<(Nanos, Reason)>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Observations {
-    process: ProcessIndex,
-    /// Every wait that ended before this is known.
-    until: Nanos,
-    queues: FxHashMap<ThreadIndex, Queue>,
-    /// The threads whose queues have had events since they were last in order.
-    unsorted: FxHashSet<ThreadIndex>,
-    probes: Probes,
-    states: States,
-    rows_seen: FxHashSet<RowIndex>,
-}
-
-impl Observations {
-    /// `None` for a track that the capture has not defined.
-    fn queue(&mut self, track: TrackId, thread: Option<ThreadIndex>) -> Option<&mut Queue> {
-        self.unsorted.insert(thread?);
-        let empty = || Queue { track, events: VecDeque::new(), recent: Vec::new(), blocked: None };
-        Some(self.queues.entry(thread?).or_insert_with(empty))
-    }
-}
+type Observations = super::queues::Observations<ThreadIndex>;
 
 impl Pairing {
     /// Takes a block of observations. `thread_of` finds the thread of a track.
@@ -89,9 +42,7 @@ impl Pairing {
         if self.observations.is_none() {
             self.threads.iter_mut().for_each(|thread| thread.due = Nanos::ZERO);
         }
-        let all = self
-            .observations
-            .get_or_insert_with(|| Observations { process, ..Default::default() }.into());
+        let all = self.observations.get_or_insert_with(|| Observations::new(process).into());
         let replayed = std::mem::replace(&mut all.until, until + offset);
         while let Some(bytes) = input.sized() {
             match Observation::decode(bytes) {
