@@ -1,7 +1,8 @@
 //! Switch records and samples from `perf_event_open`, as an ordinary user may have them.
 //!
 //! Each core has a ring, which all threads write to. Every thread that exists at the start gets an event for
-//! each core, and later threads inherit theirs. A mapping keeps an event alive, so no descriptor stays open.
+//! each core, and later threads inherit theirs. A mapping keeps an event alive with no descriptor, but newer
+//! kernels map only the event that owns a ring. So each further thread at the start may cost descriptors.
 
 #![allow(unsafe_code)]
 
@@ -16,6 +17,8 @@ use super::system::{SAMPLE_PERIOD, STACK_WORDS};
 
 /// The most events of one sort. Each takes one of the 65,530 mappings that a process may have.
 const MAX_EVENTS: usize = 4500;
+
+const TOO_MANY: &str = "too many threads were running before the session";
 
 // From `linux/perf_event.h`.
 const RECORD_LOST: u32 = 2;
@@ -144,11 +147,19 @@ fn open(sort: Sort, thread: u32, core: libc::c_long) -> io::Result<OwnedFd> {
     }
 }
 
+/// How many descriptors the events of one sort may keep: a sixteenth of what the process may have.
+fn spare_descriptors() -> usize {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }.max(0) as usize / 16
+}
+
 /// The rings of one sort.
 pub(super) struct Rings {
     sort: Sort,
     /// For each core, its ring; and then the mappings that only keep other threads' events alive.
     cores: Vec<Vec<Mapping>>,
+    /// The events that could not be mapped.
+    descriptors: Vec<OwnedFd>,
     page_len: usize,
     /// A record that runs past the end of its ring.
     joined: Vec<u64>,
@@ -161,10 +172,11 @@ impl Rings {
         let [count, page_len] = [libc::_SC_NPROCESSORS_CONF, libc::_SC_PAGESIZE]
             .map(|name| unsafe { libc::sysconf(name) });
         if threads.len() * count as usize > MAX_EVENTS {
-            return Err(io::Error::other("too many threads were running before the session"));
+            return Err(io::Error::other(TOO_MANY));
         }
         let page_len = page_len as usize;
-        let mut rings = Self { sort, cores: Vec::new(), page_len, joined: Vec::new() };
+        let mut rings =
+            Self { sort, cores: Vec::new(), descriptors: Vec::new(), page_len, joined: Vec::new() };
         for core in 0..count {
             let (mut owner, mut mappings) = (None::<OwnedFd>, Vec::new());
             for thread in threads {
@@ -184,11 +196,21 @@ impl Rings {
                 if owner.as_ref().is_some_and(|owner| redirect(owner) != 0) {
                     return Err(io::Error::last_os_error());
                 }
-                let mapping = Mapping::new(&event, page_len + sort.ring_len());
-                mappings.push(mapping.map_err(|error| {
-                    io::Error::other(format!("its rings cannot be locked in memory: {error}"))
-                })?);
-                owner.get_or_insert(event);
+                match Mapping::new(&event, page_len + sort.ring_len()) {
+                    Ok(mapping) => {
+                        mappings.push(mapping);
+                        owner.get_or_insert(event);
+                    }
+                    Err(_) if owner.is_some() && rings.descriptors.len() < spare_descriptors() => {
+                        rings.descriptors.push(event)
+                    }
+                    Err(_) if owner.is_some() => return Err(io::Error::other(TOO_MANY)),
+                    Err(error) => {
+                        return Err(io::Error::other(format!(
+                            "its rings cannot be locked in memory: {error}"
+                        )));
+                    }
+                }
             }
             rings.cores.extend((!mappings.is_empty()).then_some(mappings));
         }

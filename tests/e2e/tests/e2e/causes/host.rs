@@ -62,7 +62,9 @@ fn two_thousand_threads_are_observed_with_few_descriptors() {
                 };
                 thread::Builder::new().stack_size(128 << 10).spawn_scoped(threads, work).unwrap();
             }
-            assert!(descriptors() < before + 20);
+            assert!(
+                descriptors() < before + 20 + 2 * thread::available_parallelism().unwrap().get()
+            );
             all.wait();
         });
     });

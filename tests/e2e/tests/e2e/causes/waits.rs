@@ -65,6 +65,18 @@ fn it_says_which_source_it_used_and_is_off_unless_asked_for() {
         scope!("call");
         sleep_ms(20);
     });
+    // The test harness has started a second thread before the session, which must not force the fallback.
+    let best = with_each_source(&subject)[0].run();
+    let is_refused = ["os error 1)", "os error 13)", "os error 38)"]
+        .iter()
+        .any(|cause| best.stderr().contains(cause));
+    assert_eq!(
+        best.table().0["waits_source"],
+        if is_refused { "fallback" } else { "perf" },
+        "{}",
+        best.stderr()
+    );
+
     let refused = with_each_source(&subject)[1].run();
     refused.said("by the fallback (perf_event_open failed");
     assert_eq!(
