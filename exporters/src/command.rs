@@ -27,7 +27,7 @@ pub const ANSWER_OK: &str = "ok\n";
 pub const ANSWER_ERROR: &str = "error\n";
 
 /// Every command.
-pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final], snapshot, \
+pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final], snapshot, checkpoint, \
                      stats [format=FORMAT] [sort=KEY] [ascending] [top=N] [slowest] [reset], reset or set KEY=VALUE";
 
 /// The control socket of process `pid` of user `user`.
@@ -35,6 +35,19 @@ pub const COMMAND_FORMS: &str = "status, pause, resume, stop, run, dump [final],
 /// It ignores `TMPDIR`, which the program and the person who controls it need not agree on.
 pub fn socket_path(user: u32, pid: u32) -> PathBuf {
     format!("/tmp/tickscope-{user}/{pid}.sock").into()
+}
+
+/// A capture as the answer to `checkpoint`, which like every answer is text.
+pub fn to_hex<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> String {
+    let digits = pieces.flatten().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).chain(['\n']).collect()
+}
+
+/// The capture in such an answer.
+pub fn from_hex(answer: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = answer.strip_suffix('\n')?.as_bytes().as_chunks() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
 }
 
 /// Something to ask of a session.
@@ -59,6 +72,7 @@ pub enum Command {
     },
     Reset,
     Snapshot,
+    Checkpoint,
     Set {
         key: String,
         value: String,
@@ -115,6 +129,7 @@ impl FromStr for Command {
             ("run", "", _) => Self::Run,
             ("reset", "", _) => Self::Reset,
             ("snapshot", "", _) => Self::Snapshot,
+            ("checkpoint", "", _) => Self::Checkpoint,
             ("dump", "" | "final", _) => Self::Dump { is_final: !options.is_empty() },
             ("stats", ..) => stats(options.split_whitespace())?,
             ("set", _, Some((key, value))) if !value.contains('\n') => {

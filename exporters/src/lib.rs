@@ -25,6 +25,6 @@ pub use files::Status;
 pub use output::Destination;
 #[cfg(feature = "outputs")]
 pub use output::{Export, ExportOptions, Exported};
-pub use tickscope_core::Nanos;
 pub use tickscope_core::choices::{Order, SortKey, TableFormat};
 pub use tickscope_core::filter::Filter;
+pub use tickscope_core::{Kind, Nanos};

@@ -4,6 +4,8 @@ mod causes;
 #[cfg(feature = "diff")]
 pub mod diff;
 mod distribution;
+#[cfg(feature = "inputs")]
+pub mod edges;
 pub mod graph;
 mod lengths;
 mod moments;

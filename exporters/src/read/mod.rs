@@ -31,6 +31,7 @@ pub use error::ReadError;
 #[cfg(feature = "inputs")]
 pub use {
     align::{Alignment, align},
+    capture::follow,
     input::Input,
     options::ReadOptions,
 };

@@ -6,18 +6,22 @@ use tickscope_core::capture::Timebase;
 use crate::model::Process;
 use crate::text::quantity::Time;
 
+/// The unit of a recording's times.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Clock {
-    pub(crate) is_in_cycles: bool,
+pub struct Clock {
+    /// Whether every time is really a number of cycles.
+    pub is_in_cycles: bool,
 }
 
 impl Clock {
-    pub(crate) fn of<'a>(processes: impl IntoIterator<Item = &'a Process>) -> Self {
+    /// That which all of `processes` share, or else time.
+    pub fn of<'a>(processes: impl IntoIterator<Item = &'a Process>) -> Self {
         let each = processes.into_iter().map(|process| process.timebase == Timebase::Cycles);
         Self { is_in_cycles: each.reduce(|all, next| all && next) == Some(true) }
     }
 
-    pub(crate) fn show(self, time: Nanos) -> String {
+    /// `12.3ms`, or `12.3k cyc`.
+    pub fn show(self, time: Nanos) -> String {
         if self.is_in_cycles {
             format!("{} cyc", short_count(time.0 as f64))
         } else {
@@ -27,7 +31,7 @@ impl Clock {
 }
 
 /// `1.23M`.
-pub(crate) fn short_count(count: f64) -> String {
+pub fn short_count(count: f64) -> String {
     let power = (1..=4).rfind(|power| count >= 0.9995 * 1000f64.powi(*power)).unwrap_or(0);
     let scaled = count / 1000f64.powi(power);
     let decimals =

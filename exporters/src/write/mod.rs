@@ -15,5 +15,5 @@ pub mod tree;
 pub mod why;
 
 pub(crate) use appender::Appender;
-pub(crate) use clock::Clock;
+pub use clock::{Clock, short_count};
 pub(crate) use plain::{columns, wrap};

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use tickscope_core::session::{Causes, Strictness, Switch};
 use tickscope_exporters::command::Command;
 #[cfg(feature = "outputs")]
-use tickscope_exporters::{TableFormat, analysis::Summary, output::render_table};
+use tickscope_exporters::{TableFormat, analysis::Summary, command::to_hex, output::render_table};
 use tickscope_layers::{own_work, sample_heap};
 
 use crate::current::{finish_if, with_running};
+
+const NO_CHECKPOINT: &str = "a checkpoint needs a session with TICKSCOPE_MODE=summary or flight";
 
 fn error(cause: String) -> Causes {
     vec![cause]
@@ -80,6 +82,15 @@ pub fn command(text: &str) -> Result<String, Causes> {
                 error("a snapshot needs a session with TICKSCOPE_MODE=flight".to_owned())
             })?;
             return Ok(format!("{}\n", path.display()));
+        }
+        #[cfg(not(feature = "outputs"))]
+        Command::Checkpoint => return Err(error(NO_CHECKPOINT.to_owned())),
+        #[cfg(feature = "outputs")]
+        Command::Checkpoint => {
+            let capture = with_running(|running| running.checkpoint()).flatten();
+            let text = capture.as_ref().map(|capture| to_hex(capture.pieces()));
+            own_work(|| drop(capture));
+            return text.ok_or_else(|| error(NO_CHECKPOINT.to_owned()));
         }
         Command::Pause => switch(Switch::Pause),
         Command::Resume => switch(Switch::Resume),

@@ -1,6 +1,8 @@
 //! The native capture, whose bytes `tickscope_core::capture` specifies.
 
 #[cfg(feature = "inputs")]
+pub mod follow;
+#[cfg(feature = "inputs")]
 pub(super) mod parts;
 #[cfg(feature = "inputs")]
 mod pool;

@@ -82,6 +82,10 @@ impl Exporter {
         self.spool.ask(|answer| Request::Summary { resets, answer })
     }
 
+    pub(crate) fn checkpoint(&self) -> Option<flight::Excerpt> {
+        self.flight.as_ref()?.checkpoint()
+    }
+
     pub(crate) fn snapshot(&self) -> Option<Result<PathBuf, String>> {
         self.spool.ask(Request::Snapshot)
     }

@@ -6,7 +6,7 @@ use tickscope_core::session::Settings;
 use tickscope_exporters::text::quantity::Count;
 
 use super::parts::Parts;
-use super::{Excerpt, History, LiveStatistics, Overrun};
+use super::{Coverage, Excerpt, History, LiveStatistics, Overrun};
 use crate::budgets::Budgets;
 
 #[derive(Debug, Default)]
@@ -43,6 +43,11 @@ impl Flight {
     /// The globs of the budget rules that no site has matched so far.
     pub(crate) fn unmatched_budgets(&self) -> Vec<String> {
         self.lock().live.as_ref().map(LiveStatistics::unmatched_budgets).unwrap_or_default()
+    }
+
+    /// A capture of the whole run's statistics and the open calls.
+    pub(crate) fn checkpoint(&self) -> Option<Excerpt> {
+        self.lock().live.as_ref().map(|live| live.capture(Coverage::Whole))
     }
 
     /// The calls that ran over their budget, the snapshots saved, and those of them removed.

@@ -52,7 +52,7 @@ pub(crate) struct Running {
     started: Instant,
 }
 
-fn main_capture(outputs: &[Placed]) -> Option<&Claim> {
+pub(super) fn main_capture(outputs: &[Placed]) -> Option<&Claim> {
     outputs.first().filter(|first| first.class() == Class::Capture)?.regular_file().map(Arc::as_ref)
 }
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use tickscope_core::choices::Mode;
 use tickscope_core::session::{Settings, Switch};
 use tickscope_exporters::output::Class;
+use tickscope_exporters::text::escape::printable;
 use tickscope_exporters::text::quantity::Time;
 use tickscope_layers::Selection;
 
-use super::running::Running;
+use super::running::{Running, main_capture};
 use crate::environment;
 use crate::files::plan::cannot_write;
 
@@ -56,7 +57,9 @@ impl Running {
         let status = format!(
             "{state}\nfilter={filter}\nkinds={kinds}\nperiod={period}\nbudget={budget}\noutputs={outputs}\ndropped={dropped}\n"
         );
-        status + &self.exporter.status()
+        let capture = main_capture(&self.outputs)
+            .map(|capture| format!("capture={}\n", printable(&capture.absolute.to_string_lossy())));
+        status + &capture.unwrap_or_default() + &self.exporter.status()
     }
 
     /// `None` outside flight mode.
@@ -71,6 +74,12 @@ impl Running {
     pub(crate) fn summary(&self, resets: bool) -> Option<tickscope_exporters::analysis::Summary> {
         self.recording.flush();
         self.exporter.summary(resets)
+    }
+
+    /// `None` in timeline mode.
+    #[cfg(feature = "outputs")]
+    pub(crate) fn checkpoint(&self) -> Option<crate::flight::Excerpt> {
+        self.exporter.checkpoint()
     }
 
     /// Gives a line for each thing that went wrong.
