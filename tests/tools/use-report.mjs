@@ -6,6 +6,20 @@ import { pathToFileURL } from "node:url";
 import { launch } from "./chromium.mjs";
 
 const [report, word, pictures] = process.argv.slice(2);
+
+/** @returns {[string | null, unknown][]} each row's name, with its three times and their bars' widths */
+function splitsOf(/** @type {Element[]} */ rows) {
+  return rows.map((row) => [
+    row.children[0].textContent,
+    {
+      figures: [...row.querySelectorAll("[data-v]")].map((cell) =>
+        Number(cell.getAttribute("data-v")),
+      ),
+      widths: [...row.querySelectorAll(".split i")].map((bar) => bar.getBoundingClientRect().width),
+    },
+  ]);
+}
+
 const browser = await launch();
 try {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
@@ -34,7 +48,12 @@ try {
 
   const shown = {
     sections: await texts("h2"),
-    findings: await texts(".card li"),
+    findings: await texts(".findings p:first-child"),
+    sources: await texts(".source"),
+    cards: await texts(".card li"),
+    splits: Object.fromEntries(await page.locator("#splits tbody tr").evaluateAll(splitsOf)),
+    functions: await texts("#functions td:first-child"),
+    boxes: await texts("#flame button"),
     histograms: await page.locator("#rows .bars").count(),
     charts: await texts("figcaption"),
     bySelf: await names(),

@@ -77,6 +77,9 @@ pub struct Export {
     documents: Vec<(usize, Destination)>,
     #[cfg(feature = "html")]
     trends: crate::write::html::Trends,
+    /// Present if any is a report.
+    #[cfg(feature = "html")]
+    overview: Option<crate::write::timeline::overview::Overview>,
     /// Present if any has a graph.
     gathering: Option<Gathering>,
     /// The events of the current process start here, after a checkpoint.
@@ -93,6 +96,8 @@ impl Export {
         // A Chrome trace ends with the call tree, which its slices do not always show.
         let has_chrome = destinations.iter().any(|to| to.format.name == "chrome");
         let has_tree = gathering.is_some() || has(&[Class::Tree]) || has_chrome;
+        #[cfg(feature = "html")]
+        let overview = has(&[Class::Report]).then(Default::default);
         let limits = options.limits;
         let (mut captures, mut traces, mut documents) = (Vec::new(), Vec::new(), Vec::new());
         for (place, to) in destinations.into_iter().enumerate() {
@@ -113,6 +118,8 @@ impl Export {
             documents,
             #[cfg(feature = "html")]
             trends: Default::default(),
+            #[cfg(feature = "html")]
+            overview,
             gathering,
             events_from: Nanos::ZERO,
             options,
@@ -229,7 +236,12 @@ fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::
         drawing: export.gathering.as_ref().map_or(Err(String::new()), draw),
         style: &export.options.style,
         #[cfg(feature = "html")]
-        for_report: (summary, &export.statistics, &export.trends),
+        for_report: crate::write::html::Kept {
+            summary,
+            statistics: &export.statistics,
+            trends: &export.trends,
+            overview: export.overview.as_ref(),
+        },
     };
     let mut write = |to: &Destination| match to.format.writer {
         Writer::Summarised(render) => replace(to, render(summary, to.width.unwrap_or(usize::MAX))),
@@ -299,6 +311,9 @@ impl CountSink for Export {
 impl DrawSink for Export {
     fn wants(&self) -> Wants {
         let Wants { arguments, edges, states } = self.timelines.wants();
+        #[cfg(feature = "html")]
+        let [arguments, states] =
+            [arguments, states].map(|wanted| wanted || self.overview.is_some());
         Wants {
             arguments: arguments || !self.captures.is_empty(),
             edges: edges || self.gathering.is_some(),
@@ -309,14 +324,20 @@ impl DrawSink for Export {
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         self.timelines.slice(catalog, slice);
+        #[cfg(feature = "html")]
+        self.overview.iter_mut().for_each(|overview| overview.slice(catalog, slice));
     }
 
     fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
         self.timelines.draw_batch(catalog, track, batch);
+        #[cfg(feature = "html")]
+        self.overview.iter_mut().for_each(|overview| overview.batch(catalog, track, batch));
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {
         self.timelines.draw(catalog, event);
+        #[cfg(feature = "html")]
+        self.overview.iter_mut().for_each(|overview| overview.draw(event));
     }
 }
 

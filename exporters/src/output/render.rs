@@ -33,7 +33,7 @@ pub(super) struct Sources<'a> {
     pub(super) drawing: Result<Drawing<'a>, String>,
     pub(super) style: &'a Style,
     #[cfg(feature = "html")]
-    pub(super) for_report: (&'a Summary, &'a crate::analysis::Statistics, &'a html::Trends),
+    pub(super) for_report: html::Kept<'a>,
 }
 
 impl Sources<'_> {
@@ -55,8 +55,7 @@ impl Sources<'_> {
     }
 
     pub(super) fn report(&self) -> Rendered {
-        let (summary, statistics, trends) = self.for_report;
-        html::report(self.profile, summary, statistics, trends, self.drawing.as_ref().ok())
+        html::report(self.profile, self.for_report, self.drawing.as_ref().ok())
     }
 }
 

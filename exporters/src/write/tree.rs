@@ -21,7 +21,7 @@ const MAX_FOLDED_DEPTH: usize = 256;
 const MAX_INDENT: usize = 40;
 
 /// Stands for the caller of what ran with no scope open.
-const OUTSIDE: &str = "(outside scopes)";
+pub(super) const OUTSIDE: &str = "(outside scopes)";
 
 fn sampled(twigs: &[Twig]) -> Nanos {
     twigs.iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own)

@@ -127,11 +127,7 @@ impl Report<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let is_observed =
-            self.summary.processes.iter().any(|it| {
-                it.observed.sources != Default::default() || !it.observed.remark.is_empty()
-            });
-        let unobserved = (!is_observed).then(|| "this recording has no waits and no samples; a program records those with TICKSCOPE_CAUSES=on".to_owned());
+        let unobserved = crate::analysis::why::note_if_unobserved(self.summary);
         let sources = crate::analysis::why::notes_on_sources(self.summary);
         unobserved.into_iter().chain(sources).chain(self.summary.health.recording_notes()).collect()
     }

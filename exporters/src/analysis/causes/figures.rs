@@ -11,6 +11,7 @@ use super::drawn::DrawnCalls;
 use super::waits::WaitSum;
 use crate::model::{Frame, NamedSample, ProcessIndex, RowIndex, StackSample, StillBlocked, Waited};
 use crate::sort::{OrderBy, by_key};
+use crate::text::reason::InWords;
 
 /// A time that was not observed for more than one part in this many is not split.
 const MAX_UNKNOWN: u64 = 10;
@@ -60,6 +61,19 @@ pub struct BlockedIn {
     /// The part of that in waits that were too short to name, and are inferred from those that were named.
     pub inferred: Nanos,
     pub(crate) process: ProcessIndex,
+}
+
+impl BlockedIn {
+    /// As it follows "blocked in", with a lock's name or else its address.
+    pub fn in_words(&self) -> String {
+        match (&self.name, self.reason) {
+            (Some(name), _) => format!("the lock {name}"),
+            (None, Reason { blocker: Blocker::Lock, detail: address @ 1.. }) => {
+                format!("the lock at {address:#x}")
+            }
+            (None, reason) => InWords(reason).to_string(),
+        }
+    }
 }
 
 /// A function that samples found running.

@@ -59,6 +59,13 @@ pub fn in_parts(split: Split, causes: Option<&CallCauses>) -> String {
     shown.map(|(time, words)| format!("{} {words}", Time(*time))).collect::<Vec<_>>().join(", ")
 }
 
+/// The same for one of the slowest calls of `row`, after its time between polls. Empty if neither is known.
+pub fn call_in_parts(row: &RowSummary, call: &SlowCall) -> String {
+    let idle = (call.idle > Nanos::ZERO).then(|| format!("{} between polls", Time(call.idle)));
+    let busy = row.split_of(call).map(|split| in_parts(split, call.causes.as_deref()));
+    Vec::from_iter(idle.into_iter().chain(busy).filter(|words| !words.is_empty())).join(", ")
+}
+
 fn typical(row: &RowSummary) -> Option<Split> {
     let slow: Vec<_> = row.slowest.iter().filter_map(|call| row.split_of(call)).collect();
     // With few calls, the slowest are all that there are.

@@ -14,7 +14,7 @@ mod sources;
 mod stuck;
 mod waits;
 
-pub use explain::{ExplainedCall, Explanation, explain, in_parts};
+pub use explain::{ExplainedCall, Explanation, call_in_parts, explain, in_parts};
 pub use finding::Finding;
 pub use rank::findings;
-pub use sources::notes_on_sources;
+pub use sources::{note_if_unobserved, notes_on_sources};

@@ -6,6 +6,15 @@ use tickscope_core::capture::observation::Source;
 use crate::analysis::Summary;
 use crate::text::quantity::Time;
 
+/// How to get waits and samples, if the recording was made without them.
+pub fn note_if_unobserved(summary: &Summary) -> Option<String> {
+    let is_observed = summary
+        .processes
+        .iter()
+        .any(|it| it.observed.sources != Default::default() || !it.observed.remark.is_empty());
+    (!is_observed).then(|| "this recording has no waits and no samples; a program records those with TICKSCOPE_CAUSES=on".to_owned())
+}
+
 /// A sentence for each source, and for anything amiss with them; none if nothing was observed.
 pub fn notes_on_sources(summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();

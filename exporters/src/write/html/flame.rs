@@ -10,7 +10,8 @@ use rustc_hash::FxBuildHasher;
 use tickscope_core::Nanos;
 
 use super::name::name;
-use crate::analysis::tree::Tree;
+use crate::analysis::tree::{Branch, Tree};
+use crate::analysis::twigs::Twig;
 use crate::model::Profile;
 use crate::sort::OrderBy;
 use crate::text::quantity::Count;
@@ -18,6 +19,9 @@ use crate::write::{Clock, tree};
 
 const MAX_BOXES: usize = 1200;
 const MAX_DEPTH: usize = 100;
+/// Where the hues of scopes start, and those of sampled functions.
+const WARM: u64 = 10;
+const COOL: u64 = 175;
 
 pub(crate) fn flame_graph(profile: Profile<'_>) -> Result<Vec<u8>, String> {
     let (stacks, mut svg, mut options) = (tree::folded(profile), Vec::new(), Options::default());
@@ -37,38 +41,86 @@ pub(crate) fn flame_graph(profile: Profile<'_>) -> Result<Vec<u8>, String> {
     Ok(svg)
 }
 
-/// Callers are above what they call. Empty if there are no scopes.
+/// What a box stands for.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Scope(&'a Branch),
+    Function(&'a Twig),
+    /// The caller of the functions that ran with no scope open.
+    Outside,
+}
+
+/// The depth and the width of every box, each before those below it.
+fn layout(tree: &Tree) -> Vec<(usize, Nanos, Subject<'_>)> {
+    let functions = |branch: Option<&Branch>| {
+        let depth = branch.map_or(1, |branch| branch.depth + 1);
+        tree.twigs(branch)
+            .iter()
+            .map(move |twig| (depth + twig.depth, twig.total, Subject::Function(twig)))
+    };
+    let mut all = Vec::new();
+    for branch in tree.branches() {
+        all.push((branch.depth, branch.width, Subject::Scope(branch)));
+        all.extend(functions(Some(branch)));
+    }
+    all.push((
+        0,
+        tree.twigs(None).iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own),
+        Subject::Outside,
+    ));
+    all.extend(functions(None));
+    all
+}
+
+/// Callers are above what they call. Empty if there are no scopes and no samples.
 pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
     let tree = Tree::of(profile);
-    let whole = tree.sum_of_roots(|root| root.width).0.max(1) as f64;
-    let branches = tree.branches().iter().enumerate();
-    let mut shown: Vec<_> = branches
-        .filter(|(_, branch)| branch.width > Nanos::ZERO && branch.depth < MAX_DEPTH)
+    let all = layout(&tree);
+    let whole = all
+        .iter()
+        .filter(|(depth, ..)| *depth == 0)
+        .map(|(_, width, _)| width.0 as f64)
+        .sum::<f64>()
+        .max(1.0);
+    let mut shown: Vec<_> = all
+        .into_iter()
+        .enumerate()
+        .filter(|(_, (depth, width, _))| *width > Nanos::ZERO && *depth < MAX_DEPTH)
         .collect();
     // Among equals a caller comes first, so no box is kept without its caller.
-    shown.order_by_key(|(_, branch)| Reverse(branch.width));
+    shown.order_by_key(|(_, (_, width, _))| Reverse(*width));
     let left_out = shown.len().saturating_sub(MAX_BOXES) as u64;
     shown.truncate(MAX_BOXES);
     shown.order_by_key(|(place, _)| *place);
 
     // Where the next box goes at each depth.
-    let (mut out, mut starts, mut depths) = (String::new(), vec![0.0], 0);
-    for (_, branch) in shown {
-        starts.truncate(branch.depth + 1);
-        let (start, width) = (starts[branch.depth], branch.width.0 as f64 / whole);
-        starts[branch.depth] += width;
+    let (mut out, mut starts, mut depths, mut has_functions) = (String::new(), vec![0.0], 0, false);
+    for (_, (depth, time, subject)) in shown {
+        starts.truncate(depth + 1);
+        let (start, width) = (starts[depth], time.0 as f64 / whole);
+        starts[depth] += width;
         starts.push(start);
-        depths = depths.max(branch.depth + 1);
-        let name = name(&branch.name(profile.catalog));
-        let hue = 10 + FxBuildHasher.hash_one(&name) % 45;
+        depths = depths.max(depth + 1);
+        let (name, [total, own], count, first_hue) = match subject {
+            Subject::Scope(branch) => {
+                let count = Count(branch.count, "call", "calls").to_string();
+                (name(&branch.name(profile.catalog)), [branch.total, branch.own], count, WARM)
+            }
+            Subject::Function(twig) => {
+                (name(&twig.name), [twig.total, twig.own], "sampled".to_owned(), COOL)
+            }
+            Subject::Outside => {
+                (tree::OUTSIDE.to_owned(), [time, Nanos::ZERO], "sampled".to_owned(), COOL)
+            }
+        };
+        has_functions |= first_hue == COOL;
+        let hue = first_hue + FxBuildHasher.hash_one(&name) % 45;
         _ = writeln!(
             out,
-            r#"<button style="--x:{start:.7};--w:{width:.7};--d:{};--h:{hue}" title="{name}: {} ({:.1}%), self {}, {}">{name}</button>"#,
-            branch.depth,
-            clock.show(branch.total),
+            r#"<button style="--x:{start:.7};--w:{width:.7};--d:{depth};--h:{hue}" title="{name}: {} ({:.1}%), self {}, {count}">{name}</button>"#,
+            clock.show(total),
             100.0 * width,
-            clock.show(branch.own),
-            Count(branch.count, "call", "calls"),
+            clock.show(own),
         );
     }
     if out.is_empty() {
@@ -76,10 +128,13 @@ pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
     }
     let mut hint =
         "Choose a box to zoom in. Arrow keys move between boxes, and Escape zooms out.".to_owned();
+    if has_functions {
+        hint += " Blue boxes are functions that samples found.";
+    }
     if left_out > 0 {
         _ = write!(hint, " {} left out.", Count(left_out, "narrow box is", "narrow boxes are"));
     }
     format!(
-        r#"<p class="hint" id="flame-status" aria-live="polite">{hint}</p><div id="flame" role="group" aria-label="Flame graph" style="--depths:{depths}">{out}</div>"#
+        r#"<p class="hint" id="flame-status" aria-live="polite">{hint}</p><div class="scroll"><div id="flame" role="group" aria-label="Flame graph" style="--depths:{depths}">{out}</div></div>"#
     )
 }

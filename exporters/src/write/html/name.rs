@@ -1,8 +1,14 @@
 //! Users' text in the report.
 
-use crate::text::escape::markup;
+use crate::text::escape::{abridged, markup};
 
 pub(super) const MAX_NAME: usize = 160;
+const MAX_SENTENCE: usize = 1000;
+
+/// Prose or a path that holds users' text.
+pub(super) fn sentence(text: &str) -> String {
+    markup(&abridged(text, MAX_SENTENCE))
+}
 
 /// A user's text, short enough for a cell.
 pub(super) fn name(text: &str) -> String {

@@ -1,4 +1,5 @@
-// The report's sorting, search, zoom and theme. It reads only what is on the page, and only as text.
+// The report's sorting, search, zoom, timeline and theme.
+// It reads only what is on the page, and only as text.
 
 /** @returns {void} */
 function makeSortable(/** @type {HTMLTableElement} */ table) {
@@ -32,15 +33,95 @@ function say(/** @type {string} */ id, /** @type {string} */ text) {
 
 /** @returns {void} */
 function makeSearchable(/** @type {HTMLInputElement} */ input) {
-  const rows = [...(document.querySelector("#rows tbody")?.querySelectorAll("tr") ?? [])];
+  /** @type {HTMLTableRowElement[]} */
+  const rows = [...document.querySelectorAll(".sortable")].flatMap((table) => [
+    .../** @type {HTMLTableElement} */ (table).tBodies[0].rows,
+  ]);
   input.addEventListener("input", () => {
     const words = input.value.toLowerCase().split(/\s+/);
+    const lacksAWord = (/** @type {string} */ text) =>
+      !words.every((word) => text.toLowerCase().includes(word));
     for (const row of rows) {
-      const text = [0, 1, 2].map((column) => row.cells[column].textContent).join(" ");
-      row.hidden = !words.every((word) => text.toLowerCase().includes(word));
+      row.hidden = lacksAWord([0, 1, 2].map((column) => row.cells[column].textContent).join(" "));
     }
-    say("found", `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`);
+    for (const list of document.querySelectorAll("details")) {
+      const cells = list.querySelectorAll("summary b, td:first-child");
+      list.hidden = lacksAWord([...cells].map((cell) => cell.textContent).join(" "));
+    }
+    const main = rows.filter((row) => row.closest("#rows"));
+    say("found", `${main.filter((row) => !row.hidden).length} of ${main.length} rows`);
   });
+}
+
+const PERFETTO = "https://ui.perfetto.dev";
+
+/** @returns {Promise<boolean>} whether Perfetto has loaded in `tab`, before which it ignores messages */
+function whenReady(/** @type {Window} */ tab) {
+  return new Promise((resolve) => {
+    const deadline = Date.now() + 60_000;
+    const end = (/** @type {boolean} */ isReady) => {
+      clearInterval(pinging);
+      removeEventListener("message", listen);
+      resolve(isReady);
+    };
+    const listen = (/** @type {MessageEvent} */ event) =>
+      event.source === tab && event.data === "PONG" && end(true);
+    const ping = () =>
+      tab.closed || Date.now() > deadline ? end(false) : tab.postMessage("PING", "*");
+    const pinging = setInterval(ping, 100);
+    addEventListener("message", listen);
+  });
+}
+
+/** @returns {void} */
+function makeTimelineOpen(/** @type {HTMLAnchorElement} */ trace) {
+  /** @type {Window | null} */
+  let tab = null;
+  let isLoaded = Promise.resolve(false);
+  let zooming = 0;
+  const load = async (/** @type {Window} */ tab) => {
+    const isReady = await whenReady(tab);
+    if (isReady) {
+      const text = atob(trace.href.slice(trace.href.indexOf(",") + 1));
+      const { buffer } = Uint8Array.from(text, (character) => character.charCodeAt(0));
+      const perfetto = { buffer, title: document.title, keepApiOpen: true };
+      tab.postMessage({ perfetto }, PERFETTO);
+    }
+    return isReady;
+  };
+  const show = async (/** @type {DOMStringMap} */ { start, end }) => {
+    const isNew = tab === null || tab.closed;
+    if (isNew) {
+      tab = open(`${PERFETTO}/#!/viewer`);
+      isLoaded = tab === null ? Promise.resolve(false) : load(tab);
+    }
+    tab?.focus();
+    say("timeline-status", "");
+    if (!(await isLoaded)) {
+      tab = null;
+      say("timeline-status", "Perfetto did not open. You can save the trace, under Timeline.");
+    } else if (start !== undefined) {
+      const [timeStart, timeEnd] = [start, end].map((nanos) => Number(nanos) / 1e9);
+      const zoom = () =>
+        tab?.postMessage({ perfetto: { timeStart, timeEnd, viewPercentage: 0.6 } }, PERFETTO);
+      clearInterval(zooming);
+      zoom();
+      // Perfetto asks before it opens a trace from a file, never says that it has, and drops a zoom that
+      // is four seconds early. So a first zoom is repeated for a while.
+      if (isNew) {
+        const deadline = Date.now() + 8000;
+        zooming = window.setInterval(
+          () => (Date.now() < deadline ? zoom() : clearInterval(zooming)),
+          2000,
+        );
+      }
+    }
+  };
+  for (const button of document.querySelectorAll("button")) {
+    if (button.classList.contains("timeline")) {
+      button.addEventListener("click", () => show(button.dataset));
+    }
+  }
 }
 
 /** @typedef {{button: HTMLButtonElement, start: number, width: number, depth: number}} Box */
@@ -111,7 +192,12 @@ document.getElementById("theme")?.addEventListener("click", () => {
 for (const table of document.querySelectorAll("table")) {
   makeSortable(table);
 }
-const [search, flame] = ["search", "flame"].map((id) => document.getElementById(id));
+const [search, flame, trace] = ["search", "flame", "trace"].map((id) =>
+  document.getElementById(id),
+);
+if (trace instanceof HTMLAnchorElement) {
+  makeTimelineOpen(trace);
+}
 if (search instanceof HTMLInputElement) {
   makeSearchable(search);
 }

@@ -14,6 +14,6 @@ pub(crate) mod text;
 pub(crate) use {
     columns::{Part, shown_in},
     notes::{notes, remarks},
-    sections::{Section, sections, slowest},
+    sections::{Section, sections},
 };
 pub(crate) use {markdown::escaped as markdown_text, sections::heading};

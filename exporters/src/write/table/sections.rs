@@ -157,7 +157,7 @@ fn oldest_open(summary: &Summary) -> Section<'_> {
 
 /// All that are kept of the first `rows` rows; or with `None`, the slowest call of the first few rows whose
 /// calls have fields.
-pub(crate) fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
+fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
     let (time, is_all) = (times_of(summary), rows.is_some());
     let (rows, calls) = rows.map_or((ROWS_WITH_SLOWEST, 1), |rows| (rows, usize::MAX));
     let is_listed = |row: &&RowSummary| match row.slowest.first() {

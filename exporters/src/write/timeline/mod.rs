@@ -4,6 +4,8 @@ mod chrome;
 mod cut;
 mod lanes;
 mod naming;
+#[cfg(feature = "html")]
+pub(crate) mod overview;
 mod perfetto;
 mod trace;
 

@@ -5,11 +5,88 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tickscope::{Domain, Event, counter, frame, op, scope};
 use tickscope_e2e::tools::repository;
-use tickscope_e2e::{profiled, sleep_ms};
+use tickscope_e2e::{Run, profiled, sleep_ms};
 
 use crate::operators::id;
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'&amp;";
+
+#[inline(never)]
+fn grind() -> u64 {
+    let (mut step, mut sum) = (0, 0);
+    while step < 40_000_000 {
+        (step, sum) = (step + 1, sum ^ step);
+    }
+    sum
+}
+
+/// The row `compute` runs a function that has no scope, and the row `sleeper` sleeps.
+pub fn run_and_sleep(sleeper: &str) {
+    for _ in 0..2 {
+        let computing = tickscope::guard!("compute");
+        std::hint::black_box(grind());
+        drop(computing);
+        let _sleeping = Event::new(sleeper).start();
+        sleep_ms(300);
+    }
+}
+
+/// What `use-report.mjs` saw of `report.html`, where it searched for `word`.
+fn in_chromium(run: &Run, word: &str) -> Value {
+    let script = repository().join("tests/tools/use-report.mjs");
+    let output =
+        Command::new("node").arg(script).arg(run.path("report.html")).arg(word).output().unwrap();
+    let seen: Value = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+    assert_eq!(seen["problems"], json!([]));
+    seen
+}
+
+#[test]
+#[ignore = "needs Chromium; see tests/tools/install"]
+fn it_leads_with_the_findings_of_why_and_shows_the_split_and_the_functions() {
+    let run = profiled!(|| {
+        scope!("all");
+        run_and_sleep(HOSTILE);
+    });
+    let run = run.env("TICKSCOPE_CAUSES", "on").run();
+    run.cli(&["export", "run.ticks", "-o", "report.html"]);
+    let seen = in_chromium(&run, "compute");
+    let texts = |list: &Value, key: &str| -> Vec<String> {
+        let text = |item: &Value| item.get(key).unwrap_or(item).as_str().unwrap().to_owned();
+        list.as_array().unwrap().iter().map(text).collect()
+    };
+    assert_eq!(
+        texts(&seen["sections"], "")[..5],
+        ["Findings", "Calls", "CPU and waits", "Slowest calls", "Functions"]
+    );
+
+    let why: Value =
+        serde_json::from_str(&run.cli(&["why", "run.ticks", "--format", "json"]).stdout()).unwrap();
+    let findings = texts(&seen["findings"], "");
+    assert_eq!(findings, texts(&why["findings"], "text"));
+    assert!(
+        findings.iter().any(|text| text.contains(HOSTILE) && text.contains("a sleep")),
+        "{findings:?}"
+    );
+    assert!(texts(&seen["sources"], "")[0].contains("waits are from"));
+
+    let table = run.table();
+    for name in ["all", "compute", HOSTILE] {
+        let parts = ["cpu_ns", "blocked_ns", "preempted_ns"]
+            .map(|key| table.row(name).0[key].as_f64().unwrap());
+        let [figures, widths] = ["figures", "widths"]
+            .map(|key| [0, 1, 2].map(|part| seen["splits"][name][key][part].as_f64().unwrap()));
+        assert_eq!(figures, parts);
+        let [time, bar] = [parts, widths].map(|parts| parts.iter().sum::<f64>());
+        assert!(
+            (0..3).all(|part| (widths[part] / bar - parts[part] / time).abs() < 0.01),
+            "{widths:?} {parts:?}"
+        );
+    }
+    assert!(texts(&seen["functions"], "")[0].starts_with("e2e::report::grind"), "{seen}");
+    assert!(texts(&seen["boxes"], "").contains(&"e2e::report::grind".to_owned()), "{seen}");
+}
 
 #[test]
 #[ignore = "needs Chromium; see tests/tools/install"]
@@ -34,17 +111,7 @@ fn it_works_offline_by_keyboard_in_both_themes_and_names_stay_text() {
     )
     .unwrap();
     run.cli(&["export", "run.ticks", "gpu.json", "-o", "report.html"]);
-    let script = repository().join("tests/tools/use-report.mjs");
-    let output = Command::new("node")
-        .arg(script)
-        .arg(run.path("report.html"))
-        .arg("ONERROR")
-        .output()
-        .unwrap();
-    let seen: Value = serde_json::from_slice(&output.stdout)
-        .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
-
-    assert_eq!(seen["problems"], json!([]));
+    let seen = in_chromium(&run, "ONERROR");
     assert_eq!(
         seen["sections"],
         json!([
@@ -55,12 +122,13 @@ fn it_works_offline_by_keyboard_in_both_themes_and_names_stay_text() {
             "Frames",
             "Counters",
             "GPU",
-            "Operator graph"
+            "Operator graph",
+            "Timeline"
         ])
     );
     assert!(
-        seen["findings"][0].as_str().unwrap().starts_with("sleep")
-            && seen["findings"][5].as_str().unwrap().starts_with("step #1")
+        seen["cards"][0].as_str().unwrap().starts_with("sleep")
+            && seen["cards"][5].as_str().unwrap().starts_with("step #1")
     );
     assert_eq!(
         (&seen["histograms"], &seen["charts"]),

@@ -60,8 +60,11 @@ impl Tracks {
     }
 }
 
+/// Takes the next bytes of a trace, and whether they are the last.
+type Output = Box<dyn FnMut(&mut Vec<u8>, bool) -> io::Result<()>>;
+
 pub(crate) struct PerfettoWriter {
-    file: Appender,
+    output: Output,
     error: Option<io::Error>,
     tracks: Tracks,
     lanes: Lanes,
@@ -84,11 +87,15 @@ pub(crate) struct PerfettoWriter {
 }
 
 impl PerfettoWriter {
-    pub(crate) fn new(file: Appender) -> Self {
+    pub(crate) fn new(mut file: Appender) -> Self {
+        Self::with_output(Box::new(move |bytes, is_last| file.append(bytes, &[], is_last)))
+    }
+
+    pub(super) fn with_output(output: Output) -> Self {
         let mut out = Vec::new();
         let shared = Sequence::new(1, None, &mut out);
         Self {
-            file,
+            output,
             error: None,
             tracks: Tracks { out, shared, count: 1 },
             lanes: Lanes::default(),
@@ -116,7 +123,7 @@ impl PerfettoWriter {
             }
         }
         if self.error.is_none() {
-            self.error = self.file.append(&mut self.tracks.out, &[], is_last).err();
+            self.error = (self.output)(&mut self.tracks.out, is_last).err();
         }
         self.tracks.out.clear();
     }
