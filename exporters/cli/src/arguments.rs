@@ -11,6 +11,7 @@ use tickscope_exporters::command::SORT_KEYS;
 use tickscope_exporters::model::{Grouping, Window};
 use tickscope_exporters::output::table_format;
 use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration, parse_rate};
+use tickscope_exporters::write::timeline::Cut;
 use tickscope_exporters::{Filter, Nanos, SortKey, TableFormat};
 
 const OUTPUT_HELP: &str =
@@ -192,6 +193,14 @@ pub(crate) struct Cutting {
     pub(crate) filter: Option<String>,
 }
 
+impl Cutting {
+    pub(crate) fn cut(&self) -> anyhow::Result<Cut> {
+        let [from, min_duration] = [self.from, self.min_duration].map(Option::unwrap_or_default);
+        anyhow::ensure!(self.to.is_none_or(|to| from <= to), "--to is before --from");
+        Ok(Cut { min_duration, from, to: self.to, filter: self.filter.clone().unwrap_or_default() })
+    }
+}
+
 fn filter(text: &str) -> Result<String, &'static str> {
     let forms =
         "use comma-separated globs over domain or domain/name, with - in front to leave out";
@@ -210,7 +219,7 @@ pub(crate) struct Record {
     pub(crate) command: Vec<OsString>,
 }
 
-fn existing(path: &str) -> std::io::Result<PathBuf> {
+pub(crate) fn existing(path: &str) -> std::io::Result<PathBuf> {
     std::fs::metadata(path).map(|_| path.into())
 }
 

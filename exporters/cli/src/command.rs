@@ -32,6 +32,22 @@ pub(crate) enum Command {
   tickscope export huge.ticks --from 10s --to 12s -o part.pftrace
   tickscope export huge.ticks --min-duration 10us -o thin.json")]
     Export(Export),
+    /// Open the timeline in Perfetto, in a browser
+    #[command(after_help = "Examples:
+  tickscope timeline run.ticks
+  tickscope timeline huge.ticks --from 10s --to 12s
+  tickscope timeline run.ticks --no-open --port 9001")]
+    Timeline(crate::timeline::Timeline),
+    /// Watch a running program, or browse a capture, in the terminal
+    #[cfg(feature = "top")]
+    #[command(
+        after_help = "Press ? for the keys. Into a pipe or a file, it prints every page once.
+
+Examples:
+  tickscope top 4711
+  tickscope top run.ticks --by route --window 30s"
+    )]
+    Top(crate::top::Top),
     /// Find the critical path of the operator graph, and draw it
     #[command(after_help = "Examples:
   tickscope dag run.ticks -o graph.svg

@@ -14,7 +14,7 @@ use tickscope_exporters::text::quantity::Bytes;
 use tickscope_exporters::write::timeline::Cut;
 use tickscope_exporters::{Destination, Export, ExportOptions, Status};
 
-use crate::arguments::{Cutting, Inputs, Merging};
+use crate::arguments::{Inputs, Merging};
 use crate::console::say;
 use crate::inputs::{open_inputs, read_inputs};
 use crate::staged::{Staged, folder_of};
@@ -197,13 +197,7 @@ pub(crate) fn export(
 }
 
 pub(crate) fn run(arguments: &crate::arguments::Export) -> Result<()> {
-    let (Cutting { from, to, min_duration, filter }, outputs) =
-        (&arguments.cutting, parse_outputs(&arguments.outputs)?);
-    let [from, min_duration] = [from, min_duration].map(|time| time.unwrap_or_default());
-    let cut = Cut { min_duration, from, to: *to, filter: filter.clone().unwrap_or_default() };
-    if to.is_some_and(|to| to < from) {
-        bail!("--to is before --from");
-    }
+    let (outputs, cut) = (parse_outputs(&arguments.outputs)?, arguments.cutting.cut()?);
     if cut != Cut::default() && !outputs.iter().any(|output| output.format.class == Class::Trace) {
         say(
             "--from, --to, --min-duration and --filter cut only traces, and these outputs keep everything",

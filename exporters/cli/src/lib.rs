@@ -12,6 +12,9 @@ mod inputs;
 mod record;
 mod staged;
 mod table;
+mod timeline;
+#[cfg(feature = "top")]
+mod top;
 mod why;
 
 use std::process::ExitCode;
@@ -28,6 +31,9 @@ pub fn main() -> ExitCode {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
         Command::Why(arguments) => why::run(&arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
+        Command::Timeline(arguments) => timeline::run(&arguments).map(|()| 0),
+        #[cfg(feature = "top")]
+        Command::Top(arguments) => top::run(&arguments),
         Command::Dag(arguments) => dag::run(arguments).map(|()| 0),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Completions { shell } => {

@@ -40,6 +40,9 @@ mod sessions;
 mod subscriber;
 mod surface;
 mod threads;
+mod timeline;
+#[cfg(feature = "top")]
+mod top;
 mod trees;
 mod untidy;
 #[cfg(feature = "itt")]

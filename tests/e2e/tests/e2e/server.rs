@@ -26,14 +26,14 @@ async fn square(Path(number): Path<u64>) -> String {
 }
 
 /// Sends a request, and gives the connection.
-fn send(address: &str, path: &str) -> TcpStream {
+pub fn send(address: &str, path: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
     write!(stream, "GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").unwrap();
     stream
 }
 
 /// The whole answer to a request.
-fn get(address: &str, path: &str) -> String {
+pub fn get(address: &str, path: &str) -> String {
     std::io::read_to_string(send(address, path)).unwrap()
 }
 
@@ -119,7 +119,7 @@ fn service() {
 }
 
 /// Where the service listens, once it does.
-fn address_of(run: &Run) -> String {
+pub fn address_of(run: &Run) -> String {
     let written =
         || fs::read_to_string(run.path("address")).ok().filter(|text| text.ends_with('\n'));
     eventually("the address", written).trim().to_owned()
