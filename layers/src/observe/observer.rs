@@ -231,11 +231,7 @@ impl Observer {
         switches.sort_unstable_by_key(|switch| switch.time);
         let settled = switches.partition_point(|switch| switch.time <= overflow.unwrap_or(now));
         for Switch { thread, time, to } in switches.drain(..settled) {
-            let thread = self.thread(thread, time);
-            // What is left in a ring from the time that was given up.
-            if time >= thread.active {
-                thread.switch(time, to);
-            }
+            self.thread(thread, time).switch(time, to);
         }
         if let Some(since) = overflow {
             let until = system::now();

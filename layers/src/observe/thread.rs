@@ -44,6 +44,8 @@ pub(super) struct Thread {
     pub(super) since: u64,
     /// Its latest switch. Before its first, it has been in a state that is not known since `active`.
     switched: Option<(u64, State)>,
+    /// Switches before this are what is left in a ring of a time that was given up.
+    unseen_until: u64,
     sightings: Vec<Sighting>,
     /// When it was last looked at, and its CPU time then.
     looked: (u64, u64),
@@ -62,6 +64,9 @@ impl Thread {
     }
 
     pub(super) fn switch(&mut self, time: u64, to: State) {
+        if time < self.unseen_until {
+            return;
+        }
         // A look may have come after this switch, and so have found a later wait.
         let sighted = self.blocked.take_if(|_| self.looked.0 <= time);
         self.blocked.iter_mut().for_each(|(since, _)| *since = time);
@@ -93,7 +98,8 @@ impl Thread {
             self.add_wait(start, from, state, self.blocked.map(|(_, reason)| reason));
         }
         self.waits.push(Wait { start: Nanos(from), unknown: Nanos(to - from), ..Wait::default() });
-        (self.active, self.blocked, self.run_delay, self.clock_lead) = (to, None, None, None);
+        (self.active, self.unseen_until) = (to, to);
+        (self.blocked, self.run_delay, self.clock_lead) = (None, None, None);
     }
 
     /// By switch records: names the wait that it is in, if that has no name yet. True if that took a look.
@@ -245,6 +251,14 @@ mod tests {
         }
         thread.find_time_in_switches(Some(5000 + 250 + 40), 650);
         assert_eq!(parts(&thread), [[100, 80, 0, 0], [300, 280, 0, 0]]);
+    }
+
+    #[test]
+    fn switches_count_that_were_still_in_a_ring_when_the_thread_was_found() {
+        let mut thread = Thread::new(50, None);
+        thread.switch(20, State::Blocked);
+        thread.switch(100, State::Running);
+        assert_eq!(parts(&thread), [[20, 80, 0, 0]]);
     }
 
     #[test]
