@@ -75,7 +75,8 @@ fn it_tells_the_last_seconds_from_the_whole_run_however_the_program_keeps_its_fi
         top.press("3").shows(&["42", "e2e/depth"]);
         top.press("5").shows(&["Nothing was lost"]).shows(&["The figures are from", source]);
         fs::write(run.path("end"), "").unwrap();
-        run.succeeded();
+        // Its folder has the capture.
+        let _run = run.succeeded();
         top.press("1").shows(&[ending, "e2e"]).shows(&["batch", "20"]).press("q");
         assert!(top.status().success());
     };
