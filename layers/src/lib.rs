@@ -46,6 +46,8 @@ pub use {
     record::registry::NAME_WEIGHT,
     record::selection::Selection,
     record::site::Site,
-    record::{Ignore, after_move, before_free, count_heap, detach, own_work, sample_heap},
+    record::{
+        Ignore, ON_FIRST_SITE, after_move, before_free, count_heap, detach, own_work, sample_heap,
+    },
     recording::{Options, Outcome, PoolPlace, Recording, select_perf_events},
 };

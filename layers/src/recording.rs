@@ -19,7 +19,7 @@ use crate::bridge::GpuTiming;
 use crate::bridge::cuda;
 use crate::buffer::Pool;
 use crate::buffer::PoolHeader;
-use crate::collect::{Blocks, CaptureSink, Collector, spawn_own_thread};
+use crate::collect::{Blocks, CaptureSink, Collector, Throttle, spawn_own_thread};
 use crate::observe::Observer;
 use crate::platform::clock;
 use crate::platform::os::{self, Memory, PerProcess};
@@ -63,6 +63,8 @@ pub struct Options {
     pub program: String,
     /// The process's rank under a launcher.
     pub rank: Option<u32>,
+    /// How many calls automatic sites may record in a burst before some are switched off.
+    pub throttle: Option<u64>,
 }
 
 /// Where the pool is.
@@ -176,7 +178,9 @@ impl Recording {
         );
 
         record::take_stray_losses();
-        let collector = Collector::new(Arc::clone(&recorder), sink, observer, origin.time);
+        let throttle = Throttle::new(options.throttle, process.scope_cost);
+        let collector =
+            Collector::new(Arc::clone(&recorder), sink, observer, origin.time, throttle);
         let collector = spawn_own_thread("tickscope", move || collector.run())?;
         if !record::own_work(|| {
             if options.selection.is_paused {

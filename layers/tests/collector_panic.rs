@@ -37,6 +37,7 @@ fn the_program_goes_on_and_the_pool_is_kept() {
         per_entry: String::new(),
         program: "test".to_owned(),
         rank: None,
+        throttle: None,
     };
     let (recording, ..) = Recording::start(options, Box::new(Bomb(false))).unwrap();
     let scope = Domain::new("test").handle(Kind::Scope, "scope");

@@ -21,6 +21,13 @@ pub(crate) enum Origin {
     Inherited,
 }
 
+/// When a site that `cargo tickscope` added gives way, as in `tickscope_core::Automatic`.
+#[derive(Clone, Copy)]
+pub(crate) struct Automatic {
+    pub(crate) may_be_throttled: bool,
+    pub(crate) has_span: bool,
+}
+
 /// A value, and where its keyword is.
 #[derive(Clone)]
 pub(crate) struct Given<T> {
@@ -40,6 +47,7 @@ pub(crate) struct Arguments {
     pub(crate) operands: Vec<(Ident, Expr)>,
     pub(crate) skip: Option<Given<()>>,
     pub(crate) crate_path: Option<Given<Path>>,
+    pub(crate) automatic: Option<Automatic>,
 }
 
 /// One of `x`, `%x`, `?x` and `key = e`, where `e` may start with `%` or `?`.
@@ -188,6 +196,7 @@ impl Arguments {
             budget: self.budget.or(outer.budget),
             api: self.api.or(outer.api),
             skip: self.skip,
+            automatic: self.automatic,
             crate_path: self.crate_path.or(outer.crate_path),
         }
     }

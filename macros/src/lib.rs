@@ -13,7 +13,7 @@ mod precedence;
 
 use proc_macro::TokenStream;
 
-use arguments::{Arguments, Origin};
+use arguments::{Arguments, Automatic, Origin};
 
 fn run(
     arguments: TokenStream,
@@ -39,6 +39,18 @@ pub fn profile(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn inherited_profile(arguments: TokenStream, item: TokenStream) -> TokenStream {
     run(arguments, item, |arguments, item| expand::profile(arguments, item, Origin::Inherited))
+}
+
+/// What `cargo tickscope` puts on a function. It takes the words `always` and `has_span`.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn automatic_profile(words: TokenStream, item: TokenStream) -> TokenStream {
+    let has = |wanted: &str| words.clone().into_iter().any(|word| word.to_string() == wanted);
+    let automatic = Automatic { may_be_throttled: !has("always"), has_span: has("has_span") };
+    run(quote::quote!(crate = ::__tickscope).into(), item, |mut arguments, item| {
+        arguments.automatic = Some(automatic);
+        expand::profile(arguments, item, Origin::Inherited)
+    })
 }
 
 #[allow(missing_docs, reason = "documented where `tickscope` exports it")]

@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 pub use tickscope_core::value::Value;
-pub use tickscope_core::{Kind, Name, Nanos, SiteInfo};
-pub use tickscope_macros::{deferred_main, inherited_profile};
+pub use tickscope_core::{Automatic, Kind, Name, Nanos, SiteInfo};
+pub use tickscope_macros::{automatic_profile, deferred_main, inherited_profile};
 
 pub use crate::backend::hooks::*;
 pub use crate::future::profiled;

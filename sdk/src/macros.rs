@@ -150,6 +150,15 @@ macro_rules! __field {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __site {
+    (($kind:ident $domain:tt [fn $may_be_throttled:literal $has_span:literal]) $keys:tt) => {{
+        fn __tickscope_probe() -> &'static ::core::primitive::str {
+            ::core::any::type_name_of_val(&__tickscope_probe)
+        }
+        $crate::__site!(@static $kind $domain [] $crate::__private::Name::Automatic(
+            __tickscope_probe,
+            $crate::__private::Automatic { may_be_throttled: $may_be_throttled, has_span: $has_span },
+        ), $keys)
+    }};
     (($kind:ident $domain:tt [fn $function:literal] $($budget:literal)?) $keys:tt) => {{
         fn __tickscope_probe() -> &'static ::core::primitive::str {
             ::core::any::type_name_of_val(&__tickscope_probe)

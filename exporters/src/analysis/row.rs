@@ -1,11 +1,13 @@
 //! One row's figures, as tables show them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use tickscope_core::capture::Timebase;
 use tickscope_core::{Kind, Nanos};
 
 use super::{RowCauses, SlowCall, Split};
-use crate::model::{Catalog, Group, GroupIndex, Heap, NamedFields, Polling, ProcessIndex};
+use crate::model::{Catalog, Group, GroupIndex, Heap, NamedFields, Polling, Process, ProcessIndex};
 use crate::sort::OrderBy;
 
 /// The figures of one row. Times are over its finished calls.
@@ -69,6 +71,8 @@ pub struct RowSummary {
     pub heap: Heap,
     /// Present if several processes have the row.
     pub spread: Option<Box<Spread>>,
+    /// Whether its site was switched off for being called too often. Its figures are of the calls before that.
+    pub is_throttled: bool,
     /// Whether the cost of a scope is a large part of its times.
     pub too_short: bool,
     /// Whether the cost of what is recorded inside its calls is a large part of its self time.
@@ -160,6 +164,7 @@ impl RowSummary {
             frames: None,
             heap: Heap::default(),
             spread: None,
+            is_throttled: false,
             too_short: false,
             oldest_open: None,
             oldest_open_fields: NamedFields::default(),
@@ -195,6 +200,19 @@ impl Spread {
     pub(super) fn of(mut totals: Vec<(ProcessIndex, Nanos)>) -> Option<Self> {
         totals.order_by_key(|(process, total)| (*total, *process));
         (totals.len() > 1).then_some(Self { totals })
+    }
+
+    /// Whether the processes share one job, so that the slowest holds up the rest. They do if they have different
+    /// ranks, or were all running at some moment in a recording of only one program. Tests and runs in turn do not.
+    pub fn is_of_peers(&self, processes: &[Process]) -> bool {
+        let all = || self.totals.iter().map(|(index, _)| &processes[index.position()]);
+        let ranks: Option<HashSet<_>> = all().map(|process| process.rank).collect();
+        // Another tool's trace may give each process a label for a name.
+        let programs = processes.iter().filter(|process| process.timebase == Timebase::Measured);
+        let programs = || programs.clone().map(|process| &process.program);
+        ranks.is_some_and(|ranks| ranks.len() > 1)
+            || all().map(|it| it.start).max() < all().map(|it| it.end).min()
+                && programs().zip(programs().skip(1)).all(|(one, next)| one == next)
     }
 
     /// The smallest, the median and the largest total, each with its process.

@@ -408,6 +408,7 @@ impl Statistics {
             allocations,
             health: Health {
                 too_short,
+                throttled: rows.iter().filter(|row| row.is_throttled).count() as u64,
                 high_overhead,
                 ungrouped,
                 undescribed,

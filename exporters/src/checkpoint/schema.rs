@@ -60,6 +60,7 @@ messages! {
         27 lock_probes: Vec<u64>,
         /// The rows that no executor polls.
         28 iterator_rows: Vec<u64>,
+        29 throttled_rows: Vec<u64>,
     }
 
     Waited { 1 blocked: Nanos, 2 preempted: Nanos, 3 unknown: Nanos, }

@@ -89,6 +89,8 @@ pub struct Row {
     pub is_polled_by_executor: bool,
     /// The file of its first site, as a place among the catalog's, and the line.
     source: (u32, u32),
+    /// Whether one of its sites was switched off for being called too often, so that its later calls are missing.
+    pub is_throttled: bool,
     function: Option<Box<Function>>,
 }
 
@@ -284,6 +286,7 @@ impl Catalog {
             has_async_spans: is_task,
             is_polled_by_executor: !conventions::is_blocking_task(definition.domain),
             source: (self.file_number(file), line),
+            is_throttled: false,
             function,
         };
         // If another function already has this name, use the full path; if that is taken too, add the file
@@ -332,6 +335,10 @@ impl Catalog {
 
     pub(crate) fn note_iterator(&mut self, row: RowIndex) {
         self.rows[row.position()].is_polled_by_executor = false;
+    }
+
+    pub(crate) fn note_throttled(&mut self, row: RowIndex) {
+        self.rows[row.position()].is_throttled = true;
     }
 
     pub(crate) fn note_overlap(&mut self, row: RowIndex) {

@@ -68,6 +68,8 @@ pub struct Health {
     pub events_from: Nanos,
     /// The most that one scope cost its thread in any process.
     pub scope_cost: Nanos,
+    /// Rows whose sites were switched off for being called too often.
+    pub throttled: u64,
     /// Rows whose calls are so short that this cost distorts them.
     pub too_short: u64,
     /// Rows that owe much of their self time to the cost of what they record inside.
@@ -104,7 +106,7 @@ impl Health {
     }
 
     /// Each figure under its key in machine-readable outputs.
-    pub fn figures(&self) -> [(&'static str, u64); 29] {
+    pub fn figures(&self) -> [(&'static str, u64); 30] {
         [
             ("dropped", self.dropped),
             ("unfinished", self.unfinished),
@@ -120,6 +122,7 @@ impl Health {
             ("misplaced", self.misplaced),
             ("repeated", self.repeated),
             ("folded", self.folded),
+            ("throttled", self.throttled),
             ("coarsened", self.coarsened),
             ("abandoned", self.abandoned),
             ("unlisted", self.unlisted),
@@ -210,6 +213,11 @@ impl Health {
             (
                 Count(self.unfinished, "call is", "calls are"),
                 "unfinished, and left out of the times but for busy time: still open when the recording stops, or it lost the end",
+            ),
+            (
+                Count(self.throttled, "row was", "rows were"),
+                "throttled, to keep the program at its speed: later calls are not counted, and their time is in \
+                 their callers' self time; `cargo tickscope --always NAME` or TICKSCOPE_THROTTLE=off counts them all",
             ),
             (Count(self.misnested, "scope was", "scopes were"), &misnested),
             (Count(self.ungrouped, "call came", "calls came"), &ungrouped),

@@ -130,6 +130,9 @@ impl Restoring {
         for row in &saved.iterator_rows {
             catalog.note_iterator(self.row(*row)?);
         }
+        for row in &saved.throttled_rows {
+            catalog.note_throttled(self.row(*row)?);
+        }
         for row in &saved.rows_with_async_spans {
             catalog.note_async_spans(self.row(*row)?);
         }
@@ -198,6 +201,7 @@ impl Catalog {
             let number = saving.row_at(position);
             out.iterator_rows.extend((!row.is_polled_by_executor).then_some(number));
             out.overlapping_rows.extend(row.overlaps_itself.then_some(number));
+            out.throttled_rows.extend(row.is_throttled.then_some(number));
             out.rows_with_async_spans.extend(row.has_async_spans.then_some(number));
         }
     }

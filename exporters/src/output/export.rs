@@ -1,9 +1,11 @@
 //! One pass over the recordings that makes every output. The SDK and the CLI both use it.
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use tickscope_core::Nanos;
+use tickscope_core::choices::{Order, SortKey, TableFormat};
 
 use super::render::{Sources, Writer};
 use super::{Class, Destination};
@@ -45,6 +47,8 @@ pub struct ExportOptions {
     pub symbols: Vec<PathBuf>,
     /// Leaves samples unnamed, for tables that are written too often to afford it.
     pub skips_symbols: bool,
+    /// If given, a text table has only this many rows: those with the most self time.
+    pub top: Option<usize>,
 }
 
 /// The result of an export.
@@ -233,6 +237,7 @@ fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::
         profile,
         summary,
         width: None,
+        is_below_table: false,
         drawing: export.gathering.as_ref().map_or(Err(String::new()), draw),
         style: &export.options.style,
         #[cfg(feature = "html")]
@@ -243,10 +248,21 @@ fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::
             overview: export.overview.as_ref(),
         },
     };
+    let mut has_shown_table = false;
     let mut write = |to: &Destination| match to.format.writer {
-        Writer::Summarised(render) => replace(to, render(summary, to.width.unwrap_or(usize::MAX))),
+        Writer::Summarised(render) => {
+            let is_text = to.format.class == Class::Table(TableFormat::Text);
+            has_shown_table |= is_text && !to.file.is_regular();
+            let mut shown = Cow::Borrowed(summary);
+            if let Some(count) = export.options.top.filter(|_| is_text) {
+                shown.to_mut().sort(SortKey::SelfTime, Order::Descending);
+                shown.to_mut().keep_top(count);
+            }
+            replace(to, render(&shown, to.width.unwrap_or(usize::MAX)))
+        }
         Writer::Document(render) => {
             sources.width = to.width;
+            sources.is_below_table = has_shown_table && !to.file.is_regular();
             replace(to, render(&sources).map_err(io::Error::other)?)
         }
         Writer::Copied | Writer::Streamed(_) => Ok(()),

@@ -30,6 +30,8 @@ pub(super) struct Sources<'a> {
     pub(super) summary: &'a Summary,
     /// That of the terminal that it is for, if any.
     pub(super) width: Option<usize>,
+    /// Whether it goes to a stream, after a text table has.
+    pub(super) is_below_table: bool,
     pub(super) drawing: Result<Drawing<'a>, String>,
     pub(super) style: &'a Style,
     #[cfg(feature = "html")]
@@ -39,6 +41,10 @@ pub(super) struct Sources<'a> {
 impl Sources<'_> {
     pub(super) fn why(&self, style: why::Style) -> Vec<u8> {
         let (summary, catalog) = (self.summary, self.profile.catalog);
+        let style = match style {
+            why::Style::Text(width) if self.is_below_table => why::Style::BelowTable(width),
+            other => other,
+        };
         why::Report { summary, catalog, findings: &findings(summary, self.profile), rows: &[] }
             .render(style)
     }

@@ -23,6 +23,7 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
     let names: Vec<_> = outputs.iter().map(describe).collect();
     let clauses = [
         (!names.is_empty()).then(|| format!("wrote {}", names.join(", "))),
+        first(Class::Report).map(|_| "open the report in a browser".to_owned()),
         first(Class::Trace).map(|_| "open the trace at https://ui.perfetto.dev".to_owned()),
         first(Class::Capture).map(|(_, name)| {
             format!("read the capture with `tickscope table {}`", shell_word(Path::new(name)))

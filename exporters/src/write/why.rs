@@ -20,6 +20,8 @@ const MAX_WIDTH: usize = 110;
 pub enum Style {
     /// For a terminal of this width, if that is known.
     Text(Option<usize>),
+    /// The same below a table, which has the heading and the notes already.
+    BelowTable(Option<usize>),
     /// For a pull request or an issue.
     Markdown,
     /// For programs.
@@ -135,17 +137,20 @@ impl Report<'_> {
     /// Its bytes.
     pub fn render(&self, style: Style) -> Vec<u8> {
         match style {
-            Style::Text(width) => {
-                self.text(width.map_or(usize::MAX, |width| width.min(MAX_WIDTH))).into()
+            Style::Text(width) | Style::BelowTable(width) => {
+                let width = width.map_or(usize::MAX, |width| width.min(MAX_WIDTH));
+                self.text(width, matches!(style, Style::Text(_))).into()
             }
             Style::Markdown => self.markdown().into(),
             Style::Json => self.json(),
         }
     }
 
-    fn text(&self, width: usize) -> String {
+    fn text(&self, width: usize, stands_alone: bool) -> String {
         let mut out = String::new();
-        wrap(&mut out, &printable(&table::heading(self.summary)), width);
+        if stands_alone {
+            wrap(&mut out, &printable(&table::heading(self.summary)), width);
+        }
         for (heading, lines) in self.items() {
             out.push('\n');
             wrap(&mut out, &printable(&heading), width);
@@ -154,9 +159,11 @@ impl Report<'_> {
                 .for_each(|line| wrap(&mut out, &format!("    {}", printable(line)), width));
         }
         out.push('\n');
-        self.notes()
-            .iter()
-            .for_each(|note| wrap(&mut out, &format!("note: {}", printable(note)), width));
+        if stands_alone {
+            self.notes()
+                .iter()
+                .for_each(|note| wrap(&mut out, &format!("note: {}", printable(note)), width));
+        }
         out
     }
 

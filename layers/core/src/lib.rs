@@ -21,5 +21,5 @@ mod site;
 mod units;
 pub mod value;
 
-pub use site::{Name, SiteInfo};
+pub use site::{Automatic, Name, SiteInfo};
 pub use units::{CallId, Kind, Nanos, SiteId, SpanId, Ticks, TrackId};

@@ -14,7 +14,7 @@ use crate::pool::WhenFull;
 pub type Causes = Vec<String>;
 
 /// How to record.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "`tickscope::Config` describes each")]
 pub struct Settings {
     pub outputs: Vec<OsString>,
@@ -45,6 +45,10 @@ pub struct Settings {
     pub finish_on_signal: bool,
     pub domain_field: bool,
     pub quiet: bool,
+    /// `TICKSCOPE_THROTTLE`.
+    pub throttle: Option<u64>,
+    /// The session started by itself, and lasts as long as its process.
+    pub is_automatic: bool,
 }
 
 impl Default for Settings {
@@ -77,6 +81,8 @@ impl Default for Settings {
             finish_on_signal: false,
             domain_field: true,
             quiet: false,
+            throttle: Some(300_000),
+            is_automatic: false,
         }
     }
 }

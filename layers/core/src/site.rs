@@ -9,6 +9,17 @@ pub enum Name {
     Given(&'static str),
     /// After a function. This is an item inside it, which returns its own `type_name`.
     Function(fn() -> &'static str),
+    /// The same, for a function that `cargo tickscope` chose and the program's author did not.
+    Automatic(fn() -> &'static str, Automatic),
+}
+
+/// When a site that `cargo tickscope` added gives way.
+#[derive(Clone, Copy, Debug)]
+pub struct Automatic {
+    /// It is switched off if it is called so often that it slows the program down.
+    pub may_be_throttled: bool,
+    /// Its function has a `tracing` span, which takes its place if spans are recorded.
+    pub has_span: bool,
 }
 
 /// What is known of a site when the program is compiled.

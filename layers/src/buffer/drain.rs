@@ -90,7 +90,13 @@ impl Drain {
     }
 
     /// Appends runs while `out` has room for any run. True when the snapshot is used up.
-    pub(crate) fn pack(&mut self, site_bits: u32, out: &mut Writer<'_>) -> bool {
+    /// `watch` is shown the words of each.
+    pub(crate) fn pack(
+        &mut self,
+        site_bits: u32,
+        out: &mut Writer<'_>,
+        watch: &mut dyn FnMut(&RunHeader, &[u64]),
+    ) -> bool {
         self.words.resize(CHUNK_WORDS, 0);
         for watched in &mut self.watched[self.next_to_pack..] {
             let Watched { chunk, packed: start, published: end, .. } = *watched;
@@ -101,6 +107,7 @@ impl Drain {
                 let header = chunk.run_header(start, end, site_bits);
                 let words = &mut self.words[start..end];
                 chunk.copy(start, words);
+                watch(&header, words);
                 let window = watched.window.unwrap_or(Window::of(header.base));
                 watched.window = Some(encode(&header, window, words, out));
                 watched.packed = end;

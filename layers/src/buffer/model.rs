@@ -35,7 +35,7 @@ fn collect(pool: &Pool) -> Vec<(u32, u64)> {
         let mut buffer = [0; 4 * run::MAX_RUN_LEN];
         let mut out = Writer::new(&mut buffer);
         drain.snapshot(pool);
-        assert!(drain.pack(1, &mut out));
+        assert!(drain.pack(1, &mut out, &mut |_, _| ()));
         drain.free(pool);
         let mut input = Reader(out.into_written());
         while let Some((header, entries)) = run::decode(&mut input) {

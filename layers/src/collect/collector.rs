@@ -10,11 +10,13 @@ use tickscope_core::capture::block::{self, BlockKind};
 use tickscope_core::capture::{Definition, Losses, run};
 use tickscope_core::{Nanos, SiteId};
 
+use super::Throttle;
 use crate::buffer::Drain;
 use crate::observe::Observer;
 use crate::platform::clock;
 use crate::record;
 use crate::record::registry::{self, Recorder};
+use crate::record::site::State;
 
 /// How long a partly filled chunk may stay unread.
 const ROUND_PERIOD: Duration = Duration::from_millis(50);
@@ -70,6 +72,7 @@ pub(crate) struct Collector {
     /// The latest round had events, so the next must write a `SETTLED` block that covers them.
     unsettled: bool,
     events_seen: bool,
+    throttle: Throttle,
 }
 
 impl Collector {
@@ -78,6 +81,7 @@ impl Collector {
         sink: Box<dyn CaptureSink>,
         observer: Option<Observer>,
         origin: Nanos,
+        throttle: Throttle,
     ) -> Self {
         Self {
             recorder,
@@ -90,6 +94,7 @@ impl Collector {
             last_pair: Nanos::ZERO,
             unsettled: false,
             events_seen: false,
+            throttle,
         }
     }
 
@@ -170,10 +175,14 @@ impl Collector {
             self.pending.push(BlockKind::CLOCK, 2 * MAX_VARINT, |out| pair.encode(out));
             self.last_pair = pair.time;
         }
+        self.throttle.learn_sites(recorder.session, highest_site);
         while self.push_events(run::site_bits(highest_site)) {
             self.flush();
             self.drain.free(pool);
             self.observer.iter_mut().for_each(Observer::look);
+        }
+        if has_events && !last {
+            self.throttle_sites(pair.time);
         }
         if is_written {
             let losses = header.losses();
@@ -217,12 +226,27 @@ impl Collector {
     fn push_events(&mut self, site_bits: u32) -> bool {
         let (mut done, start) = (false, self.pending.len);
         self.pending.push(BlockKind::EVENTS, EVENTS_BLOCK_LEN, |out| {
-            done = self.drain.pack(site_bits, out)
+            let count =
+                &mut |run: &run::RunHeader, words: &[u64]| self.throttle.count(run.track, words);
+            done = self.drain.pack(site_bits, out, count)
         });
         if self.pending.len == start + block::HEADER_LEN {
             self.pending.len = start;
         }
         !done
+    }
+
+    /// Switches off the sites that are called too often. The capture says so first, in case of a crash.
+    fn throttle_sites(&mut self, now: Nanos) {
+        let sites = self.throttle.choose(now);
+        if sites.is_empty() {
+            return;
+        }
+        self.pending.push(BlockKind::THROTTLED, sites.len() * MAX_VARINT, |out| {
+            sites.iter().for_each(|(id, _)| out.varint(id.0.into()));
+        });
+        self.flush();
+        sites.iter().for_each(|(_, site)| site.set(State::Off));
     }
 
     fn flush(&mut self) {

@@ -19,11 +19,11 @@ pub use thread::ignore::Ignore;
 pub(crate) use thread::ignore::is_ignoring;
 #[cfg(feature = "cuda")]
 pub(crate) use thread::local::as_program;
+pub use thread::local::{ON_FIRST_SITE, detach, own_work};
 pub(crate) use thread::local::{
     count_interrupting_drop, is_doing_own_work, is_interrupted, may_hold_locks, never_record,
     on_fork, take_stray_losses,
 };
-pub use thread::local::{detach, own_work};
 pub(crate) use thread::token::{Outer, Token};
 pub(crate) use write::cost::measure_scope_cost;
 pub use write::entries::counter;

@@ -87,6 +87,19 @@ const PAUSED: u64 = 8;
 const SESSION_SHIFT: u32 = 4;
 /// Set in a forked child of a recording process, until it has warned that the child is not recorded.
 static OWES_FORK_NOTICE: AtomicBool = AtomicBool::new(false);
+/// Whether this process has made a `tracing` layer or subscriber.
+pub(crate) static HAS_LAYER: AtomicBool = AtomicBool::new(false);
+
+/// Whether `cargo tickscope` added the site to a function that has a span.
+fn yields_to_span(site: &Site) -> bool {
+    matches!(site.info.name, Name::Automatic(_, added) if added.has_span)
+}
+
+/// Notes that spans are now recorded, so that no function is counted by both its span and an added site.
+pub(crate) fn note_layer() {
+    HAS_LAYER.store(true, Ordering::SeqCst);
+    site::reached().filter(|site| yields_to_span(site)).for_each(|site| site.set(State::Off));
+}
 
 #[inline]
 pub(crate) fn running() -> Option<SessionId> {
@@ -193,7 +206,10 @@ pub(crate) fn settle_if_idle(site: &'static Site) -> bool {
     if running().is_some() {
         return false;
     }
-    note_unrecorded_use();
+    // Much runs between `fork` and `exec`, and a site that no one asked for must not add to that output.
+    if !matches!(site.info.name, Name::Automatic(..)) {
+        note_unrecorded_use();
+    }
     site.enlist();
     site.flip(true);
     // A session that began meanwhile may have passed over this site before it was turned off.
@@ -243,7 +259,7 @@ fn number(
     let (keys, encoded) = rest.split_at_mut(MAX_TEXT);
     let (name, origin) = match info.name {
         Name::Given(name) => (prefix(name, MAX_TEXT), ""),
-        Name::Function(probe) => {
+        Name::Function(probe) | Name::Automatic(probe, _) => {
             let path = FunctionPath::around(probe(), info.module);
             (
                 formatted(name, |out| path.write_name(out)),
@@ -253,6 +269,9 @@ fn number(
     };
     let kind = if info.module == API_MODULE { Kind::Api } else { info.kind };
     if selection.is_some_and(|selection| !selection.keeps(kind, info.domain(), name)) {
+        return State::Off;
+    }
+    if yields_to_span(site) && HAS_LAYER.load(Ordering::SeqCst) {
         return State::Off;
     }
     if let Some(id) = site.defined_in(recorder.session) {
@@ -288,8 +307,8 @@ fn number(
         budget: info.budget,
     });
     if id.0 <= SiteId::MAX.0 && recorder.define(&definition, encoded) {
-        recorder.highest_site.store(id.0, Ordering::Release);
         site.note_defined(recorder.session, id);
+        recorder.highest_site.store(id.0, Ordering::Release);
         return State::On(id);
     }
     State::Undecided

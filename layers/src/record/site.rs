@@ -175,7 +175,7 @@ impl Site {
         let mut name = String::new();
         match self.info.name {
             Name::Given(given) => name += given,
-            Name::Function(probe) => {
+            Name::Function(probe) | Name::Automatic(probe, _) => {
                 _ = FunctionPath::around(probe(), self.info.module).write_name(&mut name)
             }
         }
@@ -194,15 +194,17 @@ impl Site {
     }
 }
 
-/// Sets every site that has been reached.
+/// Every site that has been reached.
 #[allow(unsafe_code)]
-pub(crate) fn set_all(state: State) {
-    let mut link = &REACHED;
+pub(crate) fn reached() -> impl Iterator<Item = &'static Site> {
     // SAFETY: `enlist` is the only writer of links, and stores only null or a `&'static Site`.
-    while let Some(site) = unsafe { link.load(Ordering::SeqCst).as_ref() } {
-        site.set(state);
-        link = &site.next;
-    }
+    let follow = |link: &AtomicPtr<Site>| unsafe { link.load(Ordering::SeqCst).as_ref() };
+    std::iter::successors(follow(&REACHED), move |site| follow(&site.next))
+}
+
+/// Sets every site that has been reached.
+pub(crate) fn set_all(state: State) {
+    reached().for_each(|site| site.set(state));
 }
 
 /// What the sites of one sort of handle have in common.

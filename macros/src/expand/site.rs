@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Automatic};
 use crate::item::Function;
 
 /// A variable that the user's code can neither see nor shadow.
@@ -27,7 +27,12 @@ impl Site {
         let domain = arguments.domain.as_ref().map(|domain| &domain.value);
         let own_name = function.signature.ident.unraw().to_string();
         let name = arguments.name.as_ref().map(|name| name.value.to_token_stream());
-        let name = name.unwrap_or_else(|| quote!(fn #own_name));
+        let name = name.unwrap_or_else(|| match arguments.automatic {
+            Some(Automatic { may_be_throttled, has_span }) => {
+                quote!(fn #may_be_throttled #has_span)
+            }
+            None => quote!(fn #own_name),
+        });
         let fields = arguments.fields();
         let budget = arguments.budget.as_ref().map(|budget| budget.value.nanos);
         Self {

@@ -22,7 +22,7 @@ const MIN_MEMORY: u64 = 32_000_000;
 /// The longest setting that a capture's first block stores, which must fit in what identifies a file.
 const MAX_STORED: usize = 4096;
 /// Every variable, after `TICKSCOPE_`. The first few can also change while a session runs.
-const KEYS: [&str; 26] = [
+const KEYS: [&str; 28] = [
     "FILTER",
     "KINDS",
     "PERIOD",
@@ -34,6 +34,8 @@ const KEYS: [&str; 26] = [
     "SNAPSHOTS",
     "SNAPSHOT_GAP",
     "MAX_JSON",
+    "AUTOSTART",
+    "THROTTLE",
     "START",
     "BUFFER",
     "WHEN_FULL",
@@ -52,7 +54,7 @@ const KEYS: [&str; 26] = [
 ];
 const CHANGEABLE: usize = 4;
 
-fn variable(name: &str) -> Option<OsString> {
+pub(crate) fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
 }
 
@@ -182,6 +184,13 @@ fn set(settings: &mut Settings, key: &str, text: &str) -> Result<(), String> {
             or_off(text, parse_size),
             &format!("off, or {SIZE_FORMS}"),
         ),
+        // It has been acted on before `main`.
+        "AUTOSTART" if word == "tests" => Ok(()),
+        "AUTOSTART" => parse_switch(text).map(drop).ok_or_else(|| "on, tests or off".to_owned()),
+        "THROTTLE" => {
+            let calls = or_off(text, |text| text.parse().ok());
+            assign(&mut settings.throttle, calls, "off, or a number of calls")
+        }
         "START" => {
             let paused = choose(&word, [("running", false), ("paused", true)]);
             assign(&mut settings.paused, paused, "running or paused")

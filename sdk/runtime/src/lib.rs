@@ -2,6 +2,7 @@
 //!
 //! This crate is an internal part of `tickscope`, which is the crate to depend on.
 
+mod autostart;
 mod budgets;
 mod commands;
 mod console;

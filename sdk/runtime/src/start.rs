@@ -10,7 +10,7 @@ use tickscope_layers::{os, refresh_tracing_interest, sample_heap};
 
 use crate::commands::command;
 use crate::console::say;
-use crate::current::{Handle, deliver, finish_now, with_current};
+use crate::current::{Handle, deliver, finish_now, with_current, with_running};
 use crate::environment;
 use crate::files::plan;
 use crate::session::{Callbacks, Running};
@@ -21,8 +21,30 @@ extern "C" fn finish_at_exit() {
     finish_now();
 }
 
-/// Starts a session; `None` if nothing is to be recorded.
+/// Whether this process has had a session.
+pub(crate) fn has_started() -> bool {
+    SESSIONS.load(Ordering::Relaxed) > 0
+}
+
+/// Whether a session that started by itself is running, and takes the place of one with these settings.
+fn is_joined(settings: &Settings) -> bool {
+    let is_joined = has_started() && with_running(|running| running.is_automatic()) == Some(true);
+    if is_joined
+        && *settings != (Settings { outputs: settings.outputs.clone(), ..Settings::default() })
+    {
+        static NOTICE: Once = Once::new();
+        NOTICE.call_once(|| {
+            say("a session started by itself, so this Config is not applied; use the TICKSCOPE_* variables");
+        });
+    }
+    is_joined
+}
+
+/// Starts a session; `None` if nothing is to be recorded, or if an automatic session records it.
 pub fn start(mut settings: Settings, strictness: Strictness) -> Result<Option<Handle>, Causes> {
+    if is_joined(&settings) {
+        return Ok(None);
+    }
     let mut problems = Vec::new();
     let outputs = environment::outputs(&settings, &mut problems);
     environment::notes(outputs.as_ref()).iter().for_each(|note| say(note));
@@ -54,7 +76,10 @@ pub fn start(mut settings: Settings, strictness: Strictness) -> Result<Option<Ha
         .extract_if(.., |output| !has_outputs && output.format.class != Class::Capture)
         .collect();
     let started = with_current(|current| {
-        if current.is_some() {
+        if let Some((_, running)) = current {
+            if running.is_automatic() || settings.is_automatic {
+                return Ok(None);
+            }
             return refuse("a session is already running, and goes on; this one records nothing");
         }
         let number = SESSIONS.load(Ordering::Relaxed) + 1;

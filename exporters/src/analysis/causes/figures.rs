@@ -173,6 +173,17 @@ impl Causes {
         !self.unnamed.is_empty() || has_locks && !cfg!(feature = "symbols")
     }
 
+    /// The functions that samples found running, in any row and with the most time first. As in a sampling
+    /// profiler, a function has the time of those that were inlined into it.
+    pub fn hottest(&self) -> Vec<Function> {
+        functions_of(&self.named, |frames| frames.iter().rposition(|frame| !frame.is_inlined))
+    }
+
+    /// The same for the inlined functions alone.
+    pub fn hottest_inlined(&self) -> Vec<Function> {
+        functions_of(&self.named, |frames| frames.last()?.is_inlined.then(|| frames.len() - 1))
+    }
+
     /// What each row was blocked in, by the row's position.
     pub(in crate::analysis) fn blocked_in(&self) -> FxHashMap<usize, Vec<BlockedIn>> {
         let mut sums = FxHashMap::<_, [Nanos; 2]>::default();

@@ -273,6 +273,8 @@ pub struct Run {
     /// Those with no address in their names.
     rows: BTreeMap<Key, Figures>,
     families: BTreeMap<Key, Family>,
+    /// The rows whose figures say only how soon they were switched off.
+    throttled: Vec<Key>,
     pub(super) duration: f64,
     pub(crate) timing: Timing,
     pub(crate) processes: Vec<Process>,
@@ -311,8 +313,12 @@ impl Run {
         let families = families.into_iter().map(|(key, (members, together))| {
             (key, Family { members, together: together.figures() })
         });
+        let throttled = summary.rows.iter().filter(|row| row.is_throttled);
         Self {
             rows,
+            throttled: throttled
+                .map(|row| Key::of_row(row.domain.clone(), row.name.clone(), row.kind))
+                .collect(),
             families: families.collect(),
             duration: if timing == Timing::Cpu { cpu } else { summary.duration().0 as f64 },
             timing,
@@ -357,7 +363,7 @@ impl Run {
 /// A row's figures in each run before and after, or `None` in a run that lacks it.
 pub(super) type Matched<'a> = [Vec<Option<&'a Figures>>; 2];
 
-/// Every row of any run, with its figures in all of them.
+/// Every row of any run that none has throttled, with its figures in all of them.
 pub(super) fn match_rows<'a>(sides: [&'a [Run]; 2]) -> BTreeMap<&'a Key, Matched<'a>> {
     let runs = || sides.into_iter().flatten();
     let families: BTreeSet<_> = runs().flat_map(|run| run.families.keys()).collect();
@@ -387,5 +393,6 @@ pub(super) fn match_rows<'a>(sides: [&'a [Run]; 2]) -> BTreeMap<&'a Key, Matched
             }
         }
     }
+    runs().flat_map(|run| &run.throttled).for_each(|key| _ = matched.remove(key));
     matched
 }

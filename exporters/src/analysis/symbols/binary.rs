@@ -87,6 +87,12 @@ fn demangled(symbol: &str) -> String {
     symbol.starts_with("_Z").then(cpp).flatten().unwrap_or_else(|| symbol.to_owned())
 }
 
+/// Whether it is part of a site. Where that is inlined, its few instructions count as the function's own.
+fn is_instrumentation(name: &str) -> bool {
+    let path = name.trim_start_matches('<');
+    path.starts_with("tickscope_layers::") || path.starts_with("tickscope::future::")
+}
+
 impl Binary {
     pub(super) fn open(module: &Module, places: &[PathBuf]) -> Self {
         let name = module.path.rsplit('/').next().unwrap_or_default().to_owned();
@@ -202,7 +208,7 @@ impl Binary {
             .filter_map(|(name, source)| Some(self.frame(name?, source, true)));
         [self.frame(name, source, false)]
             .into_iter()
-            .chain(inlined.filter(|frame| !frame.is_library))
+            .chain(inlined.filter(|frame| !frame.is_library && !is_instrumentation(&frame.name)))
             .collect()
     }
 }

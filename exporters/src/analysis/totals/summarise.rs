@@ -151,6 +151,7 @@ impl RowTotals {
             frames: frames.map(Box::new),
             heap: extras.heap,
             spread: Spread::of(by_process.collect()).map(Box::new),
+            is_throttled: row.is_throttled,
             too_short,
             // A self time that is a sliver of the total draws no one's eye.
             has_high_overhead: !too_short

@@ -172,6 +172,13 @@ impl ProcessReader {
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
             BlockKind::STATED => self.stated.take_piece(input)?,
             BlockKind::PART => {}
+            BlockKind::THROTTLED => {
+                while !input.is_empty() {
+                    let id = SiteId(input.varint32().filter(|id| *id <= SiteId::MAX.0)?);
+                    let site = self.decoder.sites.get(id, &mut model.catalog);
+                    model.catalog.note_throttled(model.catalog[site].row);
+                }
+            }
             BlockKind::SNAPSHOT => self.mark_snapshot(Nanos(input.varint()?), input.text()?, model),
             BlockKind::SKIPPED => {
                 let (count, what) = (input.varint()?, input.text()?);

@@ -42,10 +42,12 @@ pub(crate) enum Sort {
     Misnested = 14,
     /// The extra bytes are the key of a `Count` about the process or the whole trace. These come first.
     Figure = 15,
+    /// The site's row lacks its later calls.
+    Throttled = 16,
 }
 
 impl Sort {
-    const ALL: [Self; 16] = [
+    const ALL: [Self; 17] = [
         Self::Nested,
         Self::Poll,
         Self::Unnested,
@@ -62,6 +64,7 @@ impl Sort {
         Self::Overlap,
         Self::Misnested,
         Self::Figure,
+        Self::Throttled,
     ];
 }
 

@@ -265,6 +265,10 @@ impl<'a> Player<'a> {
                 let site = self.site(facts, model)?;
                 model.catalog.note_overlap(model.catalog[site].row);
             }
+            Sort::Throttled => {
+                let site = self.site(facts, model)?;
+                model.catalog.note_throttled(model.catalog[site].row);
+            }
             Sort::Misnested => model.health.name_misnested(|| entry.text().to_owned()),
             Sort::Figure => self.figure(entry.text(), facts.get(Fact::Count)?, model),
         }

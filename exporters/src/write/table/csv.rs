@@ -3,7 +3,7 @@
 use csv_core::{QuoteStyle, Terminator, Writer, WriterBuilder};
 
 use super::columns::{COLUMNS, Column, FIRST_COLUMNS, Figure};
-use super::notes::{coarseness, cycles_note, is_in_cycles, overhead};
+use super::notes::{coarseness, cycles_note, is_in_cycles, overhead, throttled};
 use crate::analysis::{RowSummary, Summary};
 use crate::text::quantity::{Exact, Time};
 
@@ -59,7 +59,7 @@ fn notes_on(row: &RowSummary, summary: &Summary) -> Vec<String> {
     let cost = Time(summary.health.scope_cost);
     let too_short =
         row.too_short.then(|| format!("too short to time well: a scope itself costs {cost}"));
-    [too_short, overhead(row), coarseness(row)].into_iter().flatten().collect()
+    [throttled(row), too_short, overhead(row), coarseness(row)].into_iter().flatten().collect()
 }
 
 pub(crate) fn render(summary: &Summary) -> Vec<u8> {

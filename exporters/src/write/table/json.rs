@@ -151,6 +151,9 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
     }
     row.causes.iter().for_each(|own| causes(own, out));
     out.key("too_short").value(Stored::Bool(row.too_short));
+    if row.is_throttled {
+        out.key("throttled").value(Stored::Bool(true));
+    }
     if row.has_high_overhead {
         out.key("high_overhead").value(Stored::Bool(true));
     }
@@ -196,6 +199,9 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
     });
     sources(summary, out);
     functions("outside_scopes", &summary.causes.outside_scopes, out);
+    if summary.health.throttled > 0 {
+        functions("hottest_functions", &summary.causes.hottest(), out);
+    }
     out.lines("counters", &summary.counters, |out, counter| {
         out.raw("{").key("domain").string(&counter.domain).key("name").string(&counter.name);
         counter.unit.iter().for_each(|unit| _ = out.key("unit").string(unit));

@@ -53,11 +53,16 @@ pub(crate) fn remarks(row: &RowSummary) -> Vec<String> {
         (row.count + row.unfinished == 0).then(|| "began before the window".to_owned()),
         (row.unfinished > 0).then(|| format!("{} unfinished", row.unfinished)),
         never_entered,
+        throttled(row),
         too_short,
         overhead(row),
         coarseness(row),
     ];
     all.into_iter().flatten().collect()
+}
+
+pub(super) fn throttled(row: &RowSummary) -> Option<String> {
+    row.is_throttled.then(|| "throttled".to_owned())
 }
 
 /// How much of a row's self time is the cost of recording, if that is enough to mislead.

@@ -1,5 +1,7 @@
 //! The cells of the tables that people read, before they are laid out.
 
+use std::borrow::Cow;
+
 use tickscope_core::capture::Timebase;
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
@@ -15,6 +17,10 @@ use crate::text::reason::InWords;
 const GROUPS: usize = 20;
 /// The same for its functions.
 const FUNCTIONS: usize = 8;
+/// How many of the hottest functions are listed, and how many that were inlined into each.
+const HOTTEST: (usize, usize) = (10, 3);
+/// A table with more rows than this lists the waits of only those that waited.
+const ROWS_WITH_ALL_WAITS: usize = 12;
 /// How many rows have their slowest call listed, unless the user asks for all.
 const ROWS_WITH_SLOWEST: usize = 5;
 /// How many bytes of a slow call's fields are shown.
@@ -22,7 +28,7 @@ const MAX_FIELDS_LEN: usize = 300;
 
 pub(crate) struct Line<'a> {
     pub(crate) domain: &'a str,
-    pub(crate) name: &'a str,
+    pub(crate) name: Cow<'a, str>,
     /// Present if the line is about one group of the row before it.
     pub(crate) group: Option<Box<str>>,
     /// What to know about the row, as it follows the name, such as ` (2 unfinished)`.
@@ -34,7 +40,13 @@ pub(crate) struct Line<'a> {
 impl<'a> Line<'a> {
     fn new(domain: &'a str, name: &'a str, cells: &[String]) -> Self {
         let cells: Vec<_> = cells.iter().map(|cell| printable(cell)).collect();
-        Self { domain, name, group: None, remarks: Box::default(), cells: cells.join("\n").into() }
+        Self {
+            domain,
+            name: name.into(),
+            group: None,
+            remarks: Box::default(),
+            cells: cells.join("\n").into(),
+        }
     }
 
     fn with_remarks(self, remarks: impl IntoIterator<Item = String>) -> Self {
@@ -48,7 +60,7 @@ impl<'a> Line<'a> {
     pub(crate) fn full_name(&self) -> String {
         self.group
             .as_ref()
-            .map_or(self.name.to_owned(), |group| format!("{}{{{group}}}", self.name))
+            .map_or(self.name.to_string(), |group| format!("{}{{{group}}}", self.name))
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
@@ -104,6 +116,7 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
         calls(summary),
         polling(summary),
         waits(summary),
+        hottest(summary),
         functions(summary),
         oldest_open(summary),
         slowest(summary, summary.detail.all_slowest.then_some(usize::MAX)),
@@ -207,9 +220,50 @@ fn waits(summary: &Summary) -> Section<'_> {
             blocked.name.as_ref().map(|name| format!(" {}", printable(name))).unwrap_or_default();
         Some(format!("{} in {}{name}", Time(blocked.time), InWords(blocked.reason)))
     };
-    of_columns(summary, "waits", &shown_in(Part::Waits), |row| row.split().is_some(), &|row| {
+    let is_listed: fn(&RowSummary) -> bool = match summary.rows.len() {
+        ..=ROWS_WITH_ALL_WAITS => |row| row.split().is_some(),
+        _ => |row| {
+            row.split()
+                .is_some_and(|split| split.whole().minus(split.cpu).0 > split.whole().0 / 100)
+        },
+    };
+    of_columns(summary, "waits", &shown_in(Part::Waits), is_listed, &|row| {
         Vec::from_iter(chief_reason(row))
     })
+}
+
+const SAMPLED: [&str; 3] = ["CPU", "share", "samples"];
+
+fn sampled_cells(samples: u64, time: Nanos, all: Nanos) -> [String; 3] {
+    let share = 100.0 * time.0 as f64 / all.0.max(1) as f64;
+    [Time(time).to_string(), format!("{share:.1}%"), samples.to_string()]
+}
+
+/// What samples found, whatever the row. Once rows are throttled, self times no longer rank the functions.
+fn hottest(summary: &Summary) -> Section<'_> {
+    let mut lines = Vec::new();
+    if summary.health.throttled > 0 {
+        let (functions, inlined) = (summary.causes.hottest(), summary.causes.hottest_inlined());
+        let all = functions.iter().fold(Nanos::ZERO, |sum, function| sum + function.time);
+        let is_notable = |function: &&Function| function.time.0 >= all.0 / 100;
+        let line = |function: &Function| {
+            Line::new("samples", "", &sampled_cells(function.samples, function.time, all))
+        };
+        let name = |function: &Function| abridged(&function.name, MAX_FIELDS_LEN);
+        for host in functions.iter().take_while(is_notable).take(HOTTEST.0) {
+            lines.push(Line { name: name(host).into(), ..line(host) });
+            let inside = inlined.iter().filter(|it| it.inlined_into.as_ref() == Some(&host.name));
+            lines.extend(inside.take_while(is_notable).take(HOTTEST.1).map(|function| {
+                Line {
+                    name: name(host).into(),
+                    group: Some(name(function).into()),
+                    ..line(function)
+                }
+                .with_remarks(["inlined".to_owned()])
+            }));
+        }
+    }
+    Section { title: "hottest functions", columns: SAMPLED.into(), lines }
 }
 
 /// The functions in the self time of the rows that have a notable part of the samples.
@@ -223,13 +277,7 @@ fn functions(summary: &Summary) -> Section<'_> {
         functions.iter().fold((0, Nanos::ZERO), |sum, it| (sum.0 + it.samples, sum.1 + it.time))
     };
     let all = rows.iter().fold(Nanos::ZERO, |sum, (.., functions)| sum + whole(functions).1);
-    let cells = |(samples, time): (u64, Nanos)| {
-        [
-            Time(time).to_string(),
-            format!("{:.1}%", 100.0 * time.0 as f64 / all.0.max(1) as f64),
-            samples.to_string(),
-        ]
-    };
+    let cells = |(samples, time)| sampled_cells(samples, time, all);
     let mut lines = Vec::new();
     for (domain, name, functions) in rows {
         let is_notable = |function: &&Function| function.time.0 >= all.0 / 100;
@@ -247,7 +295,7 @@ fn functions(summary: &Summary) -> Section<'_> {
             );
         }
     }
-    Section { title: "functions in self time", columns: vec!["CPU", "share", "samples"], lines }
+    Section { title: "functions in self time", columns: SAMPLED.into(), lines }
 }
 
 fn frames(summary: &Summary) -> Section<'_> {
@@ -291,7 +339,7 @@ fn spread(summary: &Summary) -> Section<'_> {
     const STRAGGLER: f64 = 1.5;
     let time = times_of(summary);
     let lines = summary.rows.iter().filter_map(|row| {
-        let spread = row.spread.as_ref()?;
+        let spread = row.spread.as_ref().filter(|spread| spread.is_of_peers(&summary.processes))?;
         let [(_, min), (_, median), (slowest, max)] = spread.extremes();
         let (ratio, slowest) =
             (max.0 as f64 / median.0.max(1) as f64, summary.processes[slowest.position()].label());

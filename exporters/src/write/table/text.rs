@@ -60,7 +60,7 @@ fn write_section(
     let label = |line: &Line<'_>| match &line.group {
         Some(group) => format!("{INDENT}{INDENT}{}{}", printable(group), line.remarks),
         None => {
-            let name = short_names.get(line.name).map_or(line.name, String::as_str);
+            let name = short_names.get(&*line.name).map_or(&*line.name, String::as_str);
             format!("{INDENT}{}{}", printable(name), line.remarks)
         }
     };

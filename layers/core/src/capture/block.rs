@@ -55,6 +55,8 @@ impl BlockKind {
     pub const STATED: Self = Self(13);
     /// [`super::observation`]s.
     pub const OBSERVATIONS: Self = Self(14);
+    /// A varint id for each site that is now switched off, because it was called too often.
+    pub const THROTTLED: Self = Self(15);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

@@ -6,15 +6,13 @@
 //! Our layer raises the maximum level, which lets such checks reach the filters. So it must make
 //! `tracing` ask the filters every time.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber};
 
 use crate::record;
-
-/// Whether this process has made a layer or a subscriber.
-pub(super) static HAS_LAYER: AtomicBool = AtomicBool::new(false);
+use crate::record::registry::HAS_LAYER;
 
 /// A subscriber that wants nothing, and is never any thread's default.
 struct Bystander;

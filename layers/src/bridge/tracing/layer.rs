@@ -58,7 +58,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> SpanStore for InRegistry<'_, S> {
 impl ProfileLayer {
     #[doc(hidden)]
     pub fn new_instance() -> Self {
-        interest::HAS_LAYER.store(true, Ordering::SeqCst);
+        registry::note_layer();
         Self { salt: Salt::next(), bystander: None, is_combined: AtomicBool::new(false) }
     }
 

@@ -4,14 +4,13 @@
 
 use std::cell::RefCell;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering;
 
 use tracing_core::span::{self, Attributes, Current, Id};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
+use super::events;
 use super::slab::{self, FreeSlots, Slot};
 use super::spans::{self, MAX_ENTERED, Salt, SpanStore};
-use super::{events, interest};
 use crate::record::site::Site;
 use crate::record::{self, registry};
 
@@ -48,7 +47,7 @@ impl ProfileSubscriber {
     pub fn new_instance() -> Self {
         // All instances share the slab, and so their ids.
         static SALT: OnceLock<Salt> = OnceLock::new();
-        interest::HAS_LAYER.store(true, Ordering::SeqCst);
+        registry::note_layer();
         Self { salt: *SALT.get_or_init(Salt::next) }
     }
 

@@ -54,13 +54,12 @@ pub(crate) use hardware::hardware;
 pub(crate) use memory::Memory;
 #[cfg(not(tickscope_loom))]
 pub(crate) use process::{
-    KeptErrno, call_at_thread_exit, call_in_forked_child, describe_thread, stay_loaded,
-    with_signals_blocked,
+    KeptErrno, call_at_thread_exit, call_in_forked_child, stay_loaded, with_signals_blocked,
 };
 #[cfg(not(tickscope_loom))]
 pub use {
     descriptor::{Descriptor, open_without_waiting, terminal_width, write_to_stderr},
-    process::{file_size_limit, host_name, process_age, user_id},
+    process::{describe_thread, file_size_limit, host_name, process_age, user_id},
     signals::{has_stop_signal, hold_stop_signals, release_stop_signals},
 };
 

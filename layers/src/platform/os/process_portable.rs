@@ -32,7 +32,8 @@ pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     spawn()
 }
 
-pub(crate) fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
+/// Calls `describe` with the calling thread's id and name.
+pub fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
     if is_exiting {
         return describe(0, "");
     }

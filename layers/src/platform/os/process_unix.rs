@@ -118,7 +118,7 @@ pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
 
 /// Calls `describe` with the calling thread's id and name.
 #[cfg(target_os = "linux")]
-pub(crate) fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
+pub fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
     const KEPT_BY_KERNEL: usize = 15;
     // SAFETY: `gettid` has no arguments and cannot fail.
     let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
@@ -147,7 +147,7 @@ pub(crate) fn describe_thread<R>(is_exiting: bool, describe: impl FnOnce(u32, &s
 
 /// Calls `describe` with the calling thread's id and name.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn describe_thread<R>(_is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
+pub fn describe_thread<R>(_is_exiting: bool, describe: impl FnOnce(u32, &str) -> R) -> R {
     let mut name = [0u8; 64];
     // SAFETY: the buffer is as long as stated.
     unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };

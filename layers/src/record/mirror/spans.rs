@@ -67,7 +67,8 @@ impl Callsite for EmittedCallsite {
 /// `None` for a method of an allocator: subscribers allocate under their locks, and would deadlock.
 fn describe(site: &'static Site) -> Option<&'static Metadata<'static>> {
     let info = &site.info;
-    if matches!(info.name, Name::Function(probe) if probe().contains("::GlobalAlloc>")) {
+    if matches!(info.name, Name::Function(probe) | Name::Automatic(probe, _) if probe().contains("::GlobalAlloc>"))
+    {
         return None;
     }
     let name = site.name().leak();

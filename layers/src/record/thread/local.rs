@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use tickscope_core::capture::Losses;
@@ -36,6 +37,7 @@ pub(crate) struct Local {
     pub(crate) armed: Cell<Chunk>,
     pub(crate) nesting: Nesting,
     pub(crate) exiting: Cell<bool>,
+    is_greeted: Cell<bool>,
     /// How many [`Ignore`] guards are alive.
     pub(crate) ignoring: Cell<u32>,
     pub(crate) heap: Batch,
@@ -52,6 +54,7 @@ thread_local! {
             armed: Cell::new(Chunk::NONE),
             nesting: Nesting::new(),
             exiting: Cell::new(false),
+            is_greeted: Cell::new(false),
             ignoring: Cell::new(0),
             heap: Batch::empty(),
             attachment: RefCell::new(ManuallyDrop::new(Attachment::NONE)),
@@ -72,6 +75,9 @@ pub(crate) fn local() -> &'static Local {
 
 /// Field values that were cut short or left out, and are not yet in the pool's counts.
 pub(super) static CUT_FIELDS: AtomicU64 = AtomicU64::new(0);
+
+/// If set, each thread runs this before its first site decides whether to record. It may start a session.
+pub static ON_FIRST_SITE: OnceLock<fn()> = OnceLock::new();
 
 /// Counts an event that was dropped because it interrupted the recorder.
 pub(crate) fn count_interrupting_drop() {
@@ -106,6 +112,17 @@ impl Local {
     #[inline(always)]
     pub(crate) fn is_busy(&self) -> bool {
         self.activity.load(Ordering::Relaxed) != activity::IDLE || self.gate.is_taken()
+    }
+
+    /// Runs [`ON_FIRST_SITE`], unless this thread has.
+    pub(crate) fn greet(&self) {
+        if let Some(greeting) = ON_FIRST_SITE.get()
+            && !self.is_busy()
+            && !self.is_greeted.replace(true)
+        {
+            let _errno = crate::platform::os::KeptErrno::new();
+            greeting();
+        }
     }
 
     /// Writes any pending allocations, and opens the gate. False if only the slow path can go on.

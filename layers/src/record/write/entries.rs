@@ -41,6 +41,7 @@ impl Local {
         has_closing: bool,
         write: impl FnOnce(&mut Attachment, SiteId) -> bool,
     ) -> Opened {
+        self.greet();
         if registry::settle_if_idle(site) || self.ignoring.get() > 0 {
             return Opened::Skipped;
         }
@@ -64,6 +65,10 @@ impl Local {
                 }
                 return Opened::Recorded;
             }
+            // It was throttled meanwhile, so nothing is lost that its row does not own up to.
+            if site.is_off() {
+                return Opened::Skipped;
+            }
             attachment.count_drop();
             if has_closing && attachment.mute() { Opened::Muting } else { Opened::Skipped }
         });
@@ -78,6 +83,7 @@ impl Local {
 #[cold]
 #[inline(never)]
 fn decide(site: &'static Site) -> bool {
+    local().greet();
     !registry::settle_if_idle(site)
         && local().slowly(|_| registry::resolve(site)) != Some(State::Off)
 }

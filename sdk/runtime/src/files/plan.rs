@@ -72,6 +72,18 @@ pub(crate) fn program() -> String {
     name.strip_suffix(env::consts::EXE_SUFFIX).unwrap_or(&name).to_owned()
 }
 
+/// What a capture calls this process. Nextest runs one program many times at once, for a test each. With the
+/// test in their names, readers do not take those for the workers of one job.
+pub(crate) fn process_name() -> String {
+    let test = env::args_os().skip_while(|argument| argument != "--exact").nth(1);
+    match test.filter(|_| env::var_os("NEXTEST").is_some()) {
+        Some(test) => format!("{} {}", program(), test.display()),
+        // Every doctest has this name.
+        None if program() == "rust_out" => format!("doctest {}", std::process::id()),
+        None => program(),
+    }
+}
+
 pub(crate) fn cannot_write(name: &str, error: &io::Error) -> String {
     format!("cannot write {name}: {error}")
 }

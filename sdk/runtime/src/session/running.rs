@@ -134,7 +134,8 @@ impl Running {
             cupti: settings.cupti,
             by: settings.by.clone(),
             per_entry: settings.per_entry.clone(),
-            program: plan::program(),
+            program: plan::process_name(),
+            throttle: settings.throttle,
         };
 
         let (recording, pool, gpu_timing) =
@@ -175,6 +176,10 @@ impl Running {
             lacks_outputs,
             started: Instant::now(),
         })
+    }
+
+    pub(crate) fn is_automatic(&self) -> bool {
+        self.settings.is_automatic
     }
 
     /// Writes the outputs, and gives a line for each one that failed to `fail`.
@@ -271,6 +276,7 @@ impl Running {
         match (outcome.has_events, filter) {
             (true, filter) => _ = filter.inspect(|line| say(line)),
             (false, Some(filter)) => say(&format!("nothing was recorded; {filter}")),
+            (false, None) if settings.is_automatic => {}
             (false, None) => say(&lines::why_empty(lasted, was_narrowed)),
         }
         lines::unmatched("TICKSCOPE_BUDGET", ended.unmatched_budgets.iter().map(String::as_str))

@@ -154,7 +154,8 @@ pub(in crate::read) fn read(bytes: impl Read, model: &mut dyn Replay) -> Result<
     };
     let has_tree =
         !is_partial && !end.get("tree").0.is_empty() && !reading.processes.iter().any(is_repeat);
-    let overlapping = BTreeSet::from_iter(end.get("overlapping_rows").items().filter_map(unsigned));
+    let marked = [(Sort::Overlap, "overlapping_rows"), (Sort::Throttled, "throttled_rows")]
+        .map(|(sort, key)| (sort, BTreeSet::from_iter(end.get(key).items().filter_map(unsigned))));
 
     let mut has_date = false;
     for place in 0..reading.processes.len() {
@@ -171,10 +172,12 @@ pub(in crate::read) fn read(bytes: impl Read, model: &mut dyn Replay) -> Result<
             figure("to_ns", to, &mut head);
         }
         for (id, site) in (1..).zip(&process.sites) {
-            if overlapping.contains(&reading.sites[*site].row) {
+            for (sort, _) in
+                marked.iter().filter(|(_, rows)| rows.contains(&reading.sites[*site].row))
+            {
                 let mut facts = Facts::default();
                 facts.set(Fact::Site, id);
-                facts.encode(Sort::Overlap, &[], &[], &mut head);
+                facts.encode(*sort, &[], &[], &mut head);
             }
         }
         if place + 1 == reading.processes.len() {

@@ -153,5 +153,10 @@ pub(super) fn write_end(closing: &Closing<'_>, first: u32, sites: &mut Sites, te
     out.raw("]").key("overlapping_rows").raw("[");
     let overlapping = (0..).zip(catalog.rows()).filter(|(_, row)| row.overlaps_itself);
     overlapping.for_each(|(position, _)| _ = out.next_item().integer(position));
+    if health.throttled > 0 {
+        out.raw("]").key("throttled_rows").raw("[");
+        let throttled = (0..).zip(catalog.rows()).filter(|(_, row)| row.is_throttled);
+        throttled.for_each(|(position, _)| _ = out.next_item().integer(position));
+    }
     out.raw("]}}");
 }
