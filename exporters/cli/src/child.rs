@@ -6,6 +6,9 @@ use std::process::{Command, ExitStatus};
 /// Runs `command`. A signal that would end this program goes to the command instead.
 #[cfg(unix)]
 pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::{Arc, LazyLock};
+
     use rustix::process::{Pid, Signal, kill_process};
     use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     use signal_hook::iterator::SignalsInfo;
@@ -13,15 +16,15 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
 
     const ENDING: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(ENDING.into_iter().chain([SIGCHLD]))?;
+    // Between commands, and after the last, Ctrl-C stops this program, as during a long export.
+    static IS_IDLE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+    IS_IDLE.store(false, Ordering::SeqCst);
     let mut child = command.spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
-            // From here on, Ctrl-C stops a long export.
+            IS_IDLE.store(true, Ordering::SeqCst);
             for signal in ENDING {
-                signal_hook::flag::register_conditional_default(
-                    signal,
-                    std::sync::Arc::new(true.into()),
-                )?;
+                signal_hook::flag::register_conditional_default(signal, Arc::clone(&IS_IDLE))?;
             }
             return Ok(status);
         }

@@ -1,6 +1,8 @@
 //! The `tickscope` program. It is a library only so that the end-to-end tests can build it too.
 
 mod arguments;
+#[doc(hidden)]
+pub mod cargo;
 mod child;
 mod command;
 mod console;

@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, anyhow};
 use tickscope_exporters::ExportOptions;
@@ -16,15 +17,15 @@ use tickscope_exporters::read::Input;
 use tickscope_exporters::text::escape::shell_word;
 use tickscope_exporters::text::quantity::{SIZE_FORMS, or_off, parse_size};
 
-use crate::arguments::Record;
+use crate::arguments::{Merging, Record};
 use crate::child;
 use crate::console::{BAD_INPUT, say};
 use crate::export::{Job, VIEWER_LIMIT, parse_outputs};
 use crate::staged::folder_of;
 
 /// Makes a folder for the captures, if possible beside the first output, on the disk that the user chose.
-fn make_folder(outputs: &[Output]) -> Result<PathBuf> {
-    let mut parents = Vec::new();
+fn make_folder(outputs: &[Output], beside: Option<PathBuf>) -> Result<PathBuf> {
+    let mut parents = Vec::from_iter(beside);
     for output in outputs {
         // An output that cannot be written is better found before the command has run.
         if let Target::File(template) = &output.target
@@ -89,6 +90,19 @@ fn captures_in(folder: &Path) -> Result<Vec<Input>> {
     Ok(inputs)
 }
 
+/// Ctrl-C ends a command such as Cargo at once, and the processes that it started a moment later.
+fn wait_for_writers(folder: &Path) {
+    let deadline = Instant::now() + Duration::from_secs(2);
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for file in entries.flat_map(|entry| fs::File::open(entry.path())) {
+        while matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock))
+            && Instant::now() < deadline
+        {
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
 fn remove(folder: &Path, inputs: &[Input]) {
     inputs.iter().for_each(|input| remove_companions(input.path()));
     _ = fs::remove_dir_all(folder);
@@ -97,27 +111,51 @@ fn remove(folder: &Path, inputs: &[Input]) {
 /// Gives the command's status, or [`BAD_INPUT`] if it succeeded and the export did not.
 pub(crate) fn run(arguments: &Record) -> Result<u8> {
     let outputs = parse_outputs(&arguments.outputs)?;
-    let options = ExportOptions { max_json: max_json()?, ..ExportOptions::default() };
     let (program, program_arguments) =
         arguments.command.split_first().context("no command is given")?;
-    let folder = make_folder(&outputs)?;
+    let if_empty = format!("{} did not call `tickscope::init()`", program.display());
+    let recording =
+        Recording { outputs, merging: &arguments.merging, top: None, beside: None, if_empty };
+    record(Command::new(program).args(program_arguments), recording)
+}
 
-    let mut command = Command::new(program);
-    command
-        .args(program_arguments)
-        .env("TICKSCOPE", folder.join("{host}-{pid}-{time}.ticks"))
-        .env("TICKSCOPE_QUIET", "on");
-    let status = child::run(&mut command)
+/// What to make of a command's captures.
+pub(crate) struct Recording<'a> {
+    pub(crate) outputs: Vec<Output>,
+    pub(crate) merging: &'a Merging,
+    /// How many rows a text table keeps.
+    pub(crate) top: Option<usize>,
+    /// The folder for the captures to wait in, if not that of the first output.
+    pub(crate) beside: Option<PathBuf>,
+    /// The likely cause if there are no captures.
+    pub(crate) if_empty: String,
+}
+
+/// Runs `command`, and gives its status as [`run`] does.
+pub(crate) fn record(command: &mut Command, recording: Recording<'_>) -> Result<u8> {
+    let Recording { outputs, merging, top, beside, if_empty } = recording;
+    let options = ExportOptions { max_json: max_json()?, top, ..ExportOptions::default() };
+    let folder = make_folder(&outputs, beside)?;
+
+    let program = command.get_program().to_owned();
+    command.env("TICKSCOPE", folder.join("{host}-{pid}-{time}.ticks")).env("TICKSCOPE_QUIET", "on");
+    // The command is asked only for a capture, and so cannot tell that findings are wanted.
+    if outputs.iter().any(|output| output.format.is_why())
+        && env::var_os("TICKSCOPE_CAUSES").is_none()
+    {
+        command.env("TICKSCOPE_CAUSES", "on");
+    }
+    let status = child::run(command)
         .inspect_err(|_| remove(&folder, &[]))
         .with_context(|| format!("cannot run {}", program.display()))?;
     let status = child::shell_status(status);
 
+    if status > 128 {
+        wait_for_writers(&folder);
+    }
     let inputs = captures_in(&folder)?;
     if inputs.is_empty() {
-        say(&format!(
-            "nothing was recorded: {} did not call `tickscope::init()`",
-            program.display()
-        ));
+        say(&format!("nothing was recorded: {if_empty}"));
         remove(&folder, &[]);
         return Ok(status);
     }
@@ -126,7 +164,7 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
         inputs: &inputs,
         outputs: &outputs,
         options,
-        merging: &arguments.merging,
+        merging,
         console_is_stderr: true,
         sources,
     };
