@@ -17,6 +17,13 @@ const MAX_STUCK: usize = 100;
 const LOST_WAKE: &str =
     "Look for an answer or a wake that is never sent, and give what it awaits a timeout.";
 
+/// Whether it is a future such as `accept` or `recv`, whose last call waits for work until the program ends.
+fn awaits_work(figures: &RowSummary) -> bool {
+    let verb = figures.name.rsplit("::").next().and_then(|name| name.split(['_', ' ']).next());
+    figures.polling.is_some()
+        && matches!(verb, Some("accept" | "listen" | "next" | "read" | "receive" | "recv"))
+}
+
 fn still_blocked<'a>(case: &Case<'a>, row: RowIndex) -> Option<&'a StillBlocked> {
     case.summary.causes.still_blocked.iter().find(|blocked| blocked.row == row)
 }
@@ -38,8 +45,13 @@ fn stuck_for(case: &Case<'_>, row: RowIndex, figures: &RowSummary) -> Option<Nan
     let is_whole =
         case.summary.health.dropped + case.summary.health.gaps + case.summary.health.abandoned == 0;
     let is_call = !matches!(figures.kind, Kind::Frame | Kind::Gpu);
-    (age >= STUCK.0 && age.0 / STUCK.1 >= figures.max.0 && is_whole && is_call && !is_idle)
-        .then_some(age)
+    (age >= STUCK.0
+        && age.0 / STUCK.1 >= figures.max.0
+        && is_whole
+        && is_call
+        && !is_idle
+        && !awaits_work(figures))
+    .then_some(age)
 }
 
 /// A call that was stuck until a timeout or the runtime's end dropped it, and the longest that another took.
@@ -47,7 +59,7 @@ fn dropped_while_stuck(figures: &RowSummary) -> Option<(&SlowCall, Nanos)> {
     let call = figures.slowest.first().filter(|call| call.is_cancelled && call.idle >= STUCK.0)?;
     let finished = figures.slowest.iter().find(|call| !call.is_cancelled).map(|call| call.duration);
     let usual = finished.or((figures.cancelled < figures.count / 10).then_some(figures.p90))?;
-    (call.duration.0 / STUCK.1 >= usual.0).then_some((call, usual))
+    (call.duration.0 / STUCK.1 >= usual.0 && !awaits_work(figures)).then_some((call, usual))
 }
 
 /// Of those that have no call which is still stuck.

@@ -1,6 +1,6 @@
 //! Polls, and the feature `tokio`.
 
-use tickscope::profile;
+use tickscope::{FutureExt, profile};
 use tickscope_e2e::{MODES, MS, Row, eventually, sleep_ms, subject};
 
 use super::{assert_has, finding, start, why, with_each_source};
@@ -45,13 +45,22 @@ fn a_task_that_hangs_until_the_runtime_ends_is_stuck() {
         let _session = start();
         let runtime = runtime();
         (0..50).for_each(|id| _ = runtime.spawn(reply(id)));
+        // A server's last `accept` is no fault.
+        let accept = |id| {
+            async move {
+                if id == 49 {
+                    std::future::pending().await
+                }
+            }
+            .profiled(tickscope::site!("accept"))
+        };
+        (0..50).for_each(|id| _ = runtime.spawn(accept(id)));
         sleep_ms(1500);
     });
     for run in MODES.map(|mode| subject.env("TICKSCOPE_MODE", mode).start()) {
-        assert_has(
-            &finding(&why(&run.succeeded(), &["run.ticks"]), "stuck")["text"],
-            "reply (id=13) had not ended",
-        );
+        let report = why(&run.succeeded(), &["run.ticks"]);
+        assert_has(&finding(&report, "stuck")["text"], "reply (id=13) had not ended");
+        assert!(!report.to_string().contains("call of accept"), "{report:#}");
     }
 }
 
