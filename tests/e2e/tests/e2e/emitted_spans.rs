@@ -34,7 +34,7 @@ fn fmt_and_opentelemetry_see_parents_and_fields_and_our_counts_stay() {
             .with(telemetry)
             .with(tickscope::layer())
             .init();
-        crate::futures::runtime().block_on(fetch(7, "/a"));
+        crate::futures::timer_runtime().block_on(fetch(7, "/a"));
 
         print!("{}", log.text());
         let spans = exporter.get_finished_spans().unwrap();

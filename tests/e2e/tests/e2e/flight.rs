@@ -117,7 +117,8 @@ fn flight_mode_keeps_all_figures_and_only_the_recent_past_however_it_ends() {
 
     let mut run = subject.case("kill").start();
     run.status();
-    assert_eq!(run.files().len(), 7, "{:?}", run.files());
+    // The kill may come while the oldest part is being replaced.
+    assert!(matches!(run.files().len(), 6 | 7), "{:?}", run.files());
     assert_exact(&run.table(), 0);
     assert_recent(&run.trace());
     run.cli(&["export", "run.ticks", "-o", "whole.ticks"]);

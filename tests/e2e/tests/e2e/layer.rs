@@ -12,7 +12,7 @@ use tracing::{Instrument, debug, debug_span, info, info_span, instrument, trace}
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt, registry};
 
-use crate::futures::{pause, runtime};
+use crate::futures::{pause, timer_runtime};
 use crate::leaves;
 
 /// CI repeats the tests of spans with `WITH_SUBSCRIBER` set.
@@ -101,7 +101,7 @@ fn a_span_that_is_entered_many_times_is_one_async_call() {
     }
     let run = profiled!(|| {
         install();
-        runtime().block_on(async {
+        timer_runtime().block_on(async {
             futures::future::join_all((0..50).map(|id| tokio::spawn(request(id)))).await
         });
         let _never_entered = info_span!("connection");
@@ -282,7 +282,7 @@ fn a_span_from_before_the_session_is_recorded_from_its_next_entry() {
         registry().with(Log::default().layer()).with(tickscope::layer()).init();
         let (open, task) = (info_span!("open").entered(), pause(5).instrument(info_span!("task")));
         let _session = tickscope::init();
-        runtime().block_on(task);
+        timer_runtime().block_on(task);
         drop(open);
     })
     .run();
