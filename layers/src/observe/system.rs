@@ -15,7 +15,8 @@ fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable.
     let status = unsafe { libc::clock_gettime(clock, &mut time) };
-    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    // Under libfaketime a CPU clock can be negative. Only its differences are used.
+    (status == 0).then(|| time.tv_sec.wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec) as u64)
 }
 
 /// Nanoseconds on the clock that `Instant` and our `perf` records use.
