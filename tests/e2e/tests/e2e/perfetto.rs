@@ -7,7 +7,7 @@ use tickscope::{counter, frame, guard, profile, scope};
 use tickscope_e2e::tools::perfetto;
 use tickscope_e2e::{Trace, eventually, profiled, sleep_ms};
 
-use crate::futures::{pause, runtime};
+use crate::futures::{pause, timer_runtime};
 use crate::leaves;
 use crate::outputs::{AWKWARD, TWO_LINES};
 
@@ -35,7 +35,7 @@ pub(crate) fn something_of_everything() {
         counter!("number", number);
         drop((guard!("early"), guard!("late")));
     }
-    runtime().block_on(futures::future::join_all((0..10).map(|_| task())));
+    timer_runtime().block_on(futures::future::join_all((0..10).map(|_| task())));
 }
 
 #[test]
