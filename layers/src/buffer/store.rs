@@ -5,7 +5,7 @@ use tickscope_core::pool::{CHUNK_WORDS, chunk};
 
 use super::Chunk;
 use crate::platform::os::Memory;
-use crate::platform::sync::AtomicU64;
+use crate::platform::sync::{AtomicU64, Ordering};
 
 /// Chunks in the smallest step of growth: 256 KiB, a whole number of pages everywhere.
 const STEP: usize = if cfg!(tickscope_loom) { 2 } else { 32 };
@@ -123,7 +123,10 @@ impl Store {
         for segment in 0..=last {
             let chunks = self.chunks(segment);
             let used = if segment == last { used_in_last } else { chunks.len() };
-            chunks[..used].iter().for_each(|words| Chunk(words).set(chunk::WINDOW, chunk::CLOSED));
+            for words in &chunks[..used] {
+                // A store would do, but loom does not order one against the holder's compare-and-swap.
+                words[chunk::WINDOW].swap(chunk::CLOSED, Ordering::Relaxed);
+            }
         }
     }
 }
