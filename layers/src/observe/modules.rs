@@ -34,7 +34,7 @@ fn build_id(mut notes: &[u8]) -> Option<&[u8]> {
     loop {
         let [name_len, len, sort] = [0, 4, 8].map(|at| number::<4>(notes, at));
         let rest = notes.get(12 + name_len?.next_multiple_of(4) as usize..)?;
-        if sort? == NT_GNU_BUILD_ID.into() && notes[12..].starts_with(b"GNU\0") {
+        if sort? == u64::from(NT_GNU_BUILD_ID) && notes[12..].starts_with(b"GNU\0") {
             return rest.get(..len? as usize);
         }
         notes = rest.get(len?.next_multiple_of(4) as usize..)?;
