@@ -68,8 +68,8 @@ const LAYERS: [(&str, &[&str]); 2] = [
         &[
             "platform",
             "buffer",
-            "record",
             "observe",
+            "record",
             "collect",
             "instrument",
             "bridge",
