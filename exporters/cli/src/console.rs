@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use tickscope_exporters::output::table_width;
 use tickscope_exporters::text::escape::printable;
 
 /// The exit status for bad usage or input.
@@ -18,4 +19,9 @@ pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => anyhow::Context::context(written, "cannot write to stdout"),
     }
+}
+
+/// The width that text on stdout must fit, if there is one.
+pub(crate) fn width() -> Option<usize> {
+    table_width(terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::model::{CallTree, Profile};
-use tickscope_exporters::output::{render_table, table_width};
+use tickscope_exporters::output::render_table;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::text::escape::make_fit_for_terminal;
 use tickscope_exporters::write::tree::{self, Side};
@@ -50,8 +50,7 @@ pub(crate) fn run(arguments: &Table) -> Result<()> {
     if format != TableFormat::Text {
         summary.health.recording_notes().iter().for_each(|note| crate::console::say(note));
     }
-    let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-    let mut output = render_table(&summary, format, table_width(terminal));
+    let mut output = render_table(&summary, format, crate::console::width());
     if io::stdout().is_terminal() {
         make_fit_for_terminal(&mut output);
     }

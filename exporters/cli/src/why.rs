@@ -1,13 +1,10 @@
 //! `tickscope why`.
 
-use std::io;
-
 use anyhow::{Result, anyhow};
 use clap::Args;
 use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::analysis::why::{explain, findings};
 use tickscope_exporters::model::CallTree;
-use tickscope_exporters::output::table_width;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::write::why::{Report, Style};
 
@@ -51,9 +48,8 @@ pub(crate) fn run(arguments: &Why) -> Result<()> {
             rows.iter().map(|it| format!("{}/{}", it.row.domain, it.row.name)).collect();
         findings.retain(|finding| names.contains(&finding.row));
     }
-    let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
     let style = match arguments.format {
-        ReportFormat::Text => Style::Text(table_width(terminal)),
+        ReportFormat::Text => Style::Text(crate::console::width()),
         ReportFormat::Md => Style::Markdown,
         ReportFormat::Json => Style::Json,
     };

@@ -24,7 +24,6 @@ use anyhow::{Context, Result};
 use clap::Args;
 use tickscope_exporters::Nanos;
 use tickscope_exporters::model::Grouping;
-use tickscope_exporters::output::table_width;
 use tickscope_exporters::read::follow::Stage;
 use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration};
 
@@ -88,8 +87,7 @@ fn print(mut watch: Watch, interval: Duration) -> Result<()> {
         watch.diagnose_soon();
         watch.poll(&mut |update| state.take(update))?;
     }
-    let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-    let width = table_width(terminal).unwrap_or(PRINTED_WIDTH);
+    let width = crate::console::width().unwrap_or(PRINTED_WIDTH);
     crate::console::print(screen::text(&state, width).as_bytes())
 }
 
