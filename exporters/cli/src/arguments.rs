@@ -12,6 +12,7 @@ use tickscope_exporters::model::{Grouping, Window};
 use tickscope_exporters::output::table_format;
 use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration, parse_rate};
 use tickscope_exporters::write::timeline::Cut;
+use tickscope_exporters::write::why::Style;
 use tickscope_exporters::{Filter, Nanos, SortKey, TableFormat};
 
 const OUTPUT_HELP: &str =
@@ -19,7 +20,7 @@ const OUTPUT_HELP: &str =
 
 The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .pftrace (perfetto), \
 .html (html), .flame.svg (flame), .folded (folded), .txt (table), .csv \
-(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, why, why-md, why-json, tree, dag-json, dag-text, mxnet, \
+(table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, why, why-md, why-json, gpu, gpu-md, gpu-json, tree, dag-json, dag-text, mxnet, \
 mxnet-json, memory-csv and nvprof need their prefix. The path - is stdout.";
 
 #[derive(Args)]
@@ -76,6 +77,16 @@ pub(crate) enum ReportFormat {
     Md,
     #[value(alias = "table-json")]
     Json,
+}
+
+impl ReportFormat {
+    pub(crate) fn style(self) -> Style {
+        match self {
+            Self::Text => Style::Text(crate::console::width()),
+            Self::Md => Style::Markdown,
+            Self::Json => Style::Json,
+        }
+    }
 }
 
 /// What some formats need to be told.
@@ -217,6 +228,16 @@ pub(crate) struct Record {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
+}
+
+pub(crate) fn speed_up(text: &str) -> Result<(String, f64), &'static str> {
+    let parse = |(what, factor): (&str, &str)| {
+        let factor = factor.trim().trim_end_matches(['x', '×']).parse().ok();
+        Some((what.trim().to_owned(), factor.filter(|factor: &f64| *factor > 0.0)?))
+    };
+    text.rsplit_once('=')
+        .and_then(parse)
+        .ok_or("use a type and a factor above 0, such as MUL_MAT=2")
 }
 
 pub(crate) fn existing(path: &str) -> std::io::Result<PathBuf> {

@@ -25,6 +25,12 @@ pub(crate) enum Command {
   tickscope why run.ticks --row handle
   tickscope why run.ticks --symbols target/release/server --format md")]
     Why(crate::why::Why),
+    /// Say where a GPU's time went, why it was idle, and what launched its work
+    #[command(after_help = "Examples:
+  tickscope gpu pytorch.json.gz
+  tickscope gpu rank-*.json.gz --step 12
+  tickscope gpu run.ticks --what-if sgemm=2 --format json")]
+    Gpu(crate::gpu::Gpu),
     /// Convert recordings; several merge into one timeline
     #[command(after_help = "Examples:
   tickscope export run.ticks -o trace.json.gz -o table.md
@@ -48,7 +54,7 @@ Examples:
   tickscope top run.ticks --by route --window 30s"
     )]
     Top(crate::top::Top),
-    /// Find the critical path of the operator graph, and draw it
+    /// Find the critical path of the operator graph, or through host and GPU, and draw it
     #[command(after_help = "Examples:
   tickscope dag run.ticks -o graph.svg
   tickscope dag run.ticks --what-if MUL_MAT=2

@@ -11,7 +11,7 @@ use tickscope_exporters::analysis::graph::{METRIC_FORMS, Metric, Query};
 use tickscope_exporters::output::{Output, Target};
 use tickscope_exporters::write::graph::{PALETTES, Palette, Style};
 
-use crate::arguments::{Inputs, Merging, TimeSpan};
+use crate::arguments::{Inputs, Merging, TimeSpan, speed_up};
 use crate::export::{export, parse_outputs};
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ pub(crate) struct Dag {
     /// Only the operators with these order numbers, both included; either may be left out
     #[arg(long, value_name = "FIRST-LAST", value_parser = range, allow_hyphen_values = true)]
     nodes: Option<RangeInclusive<usize>>,
-    /// Work out the result if a type, or a name, were this many times as fast; may be repeated
+    /// Work out the result if a type, a name or a kernel were this many times as fast; may be repeated
     #[arg(long, value_name = "TYPE=FACTOR", value_parser = speed_up)]
     what_if: Vec<(String, f64)>,
     /// Work out the time on these numbers of cores, such as 1,2,8
@@ -79,16 +79,6 @@ fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
     let ends = end(first, 0).zip(end(last, usize::MAX)).filter(|(first, last)| first <= last);
     ends.map(|(first, last)| first..=last)
         .ok_or("use two order numbers, the lower first, such as 0-199")
-}
-
-fn speed_up(text: &str) -> Result<(String, f64), &'static str> {
-    let parse = |(what, factor): (&str, &str)| {
-        let factor = factor.trim().trim_end_matches(['x', '×']).parse().ok();
-        Some((what.trim().to_owned(), factor.filter(|factor: &f64| *factor > 0.0)?))
-    };
-    text.rsplit_once('=')
-        .and_then(parse)
-        .ok_or("use a type and a factor above 0, such as MUL_MAT=2")
 }
 
 fn core_count(text: &str) -> Result<NonZeroUsize, &'static str> {

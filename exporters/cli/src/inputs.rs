@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tickscope_exporters::model::Catalog;
+use tickscope_exporters::analysis::{Statistics, Summary};
+use tickscope_exporters::model::{Catalog, Grouping};
 use tickscope_exporters::read::{Alignment, align};
 use tickscope_exporters::read::{Input, ReadOptions};
-use tickscope_exporters::replay::Replay;
+use tickscope_exporters::replay::{Model, Replay};
 use tickscope_exporters::text::quantity::Time;
+use tickscope_exporters::{Export, ExportOptions};
 
-use crate::arguments::{Inputs, Merging, Reading};
+use crate::arguments::{Inputs, Merging, Reading, TimeSpan};
 use crate::console::say;
 
 /// How long reading runs before the progress bar appears.
@@ -102,6 +104,22 @@ pub(crate) fn read_inputs(
     let progress = Progress::new(inputs);
     inputs.iter().try_for_each(|input| progress.read(input, model))?;
     check_window(&model.model().catalog)
+}
+
+/// Reads the files into their figures, their call tree and the work of their GPUs.
+pub(crate) fn read_with_tree(
+    inputs: &Inputs,
+    merging: &Merging,
+    grouping: Grouping,
+    span: &TimeSpan,
+) -> Result<(Model<Export>, Summary)> {
+    let (window, symbols) = (span.window()?, inputs.reading.symbols.clone());
+    let options =
+        ExportOptions { grouping, window, symbols, keeps_tree: true, ..Default::default() };
+    let mut model = Export::start(Vec::new(), options);
+    read_inputs(&open_inputs(inputs)?, merging, &mut model)?;
+    let summary = Export::named_summary(&mut model, &Statistics::default());
+    Ok((model, summary))
 }
 
 /// Fails if the window starts after all that was read.

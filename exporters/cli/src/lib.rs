@@ -10,6 +10,7 @@ mod ctl;
 mod dag;
 mod diff;
 mod export;
+mod gpu;
 mod inputs;
 mod record;
 mod staged;
@@ -32,6 +33,7 @@ pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Table(arguments) => table::run(&arguments).map(|()| 0),
         Command::Why(arguments) => why::run(&arguments).map(|()| 0),
+        Command::Gpu(arguments) => gpu::run(arguments).map(|()| 0),
         Command::Export(arguments) => export::run(&arguments).map(|()| 0),
         Command::Timeline(arguments) => timeline::run(&arguments).map(|()| 0),
         #[cfg(feature = "top")]

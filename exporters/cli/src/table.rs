@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow};
 use tickscope_exporters::analysis::Statistics;
-use tickscope_exporters::model::{CallTree, Profile};
 use tickscope_exporters::output::render_table;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::text::escape::make_fit_for_terminal;
@@ -12,33 +11,31 @@ use tickscope_exporters::write::tree::{self, Side};
 use tickscope_exporters::{Order, TableFormat};
 
 use crate::arguments::Table;
-use crate::inputs::{open_inputs, read_inputs};
+use crate::inputs::{open_inputs, read_inputs, read_with_tree};
+
+/// Prints the call tree, or some rows' callers and callees.
+fn print_tree(arguments: &Table) -> Result<()> {
+    let Table { inputs, merging, counting, span, callers, callees, .. } = arguments;
+    let (model, summary) = read_with_tree(inputs, merging, counting.grouping(), span)?;
+    let profile = summary.added_to(model.profile());
+    let sides = [(callers, Side::Callers), (callees, Side::Callees)].into_iter();
+    let listings =
+        sides.filter_map(|(name, side)| Some(tree::neighbours(profile, name.as_ref()?, side)));
+    let listings: Result<Vec<_>, _> =
+        listings.chain(arguments.tree.then(|| Ok(tree::text(profile)))).collect();
+    crate::console::print(listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes())
+}
 
 pub(crate) fn run(arguments: &Table) -> Result<()> {
+    if arguments.tree || arguments.callers.is_some() || arguments.callees.is_some() {
+        return print_tree(arguments);
+    }
     let mut model = Model::<Statistics>::default();
     model.catalog.asked_grouping = arguments.counting.grouping();
     model.catalog.window = arguments.span.window()?;
-    let sides = [(&arguments.callers, Side::Callers), (&arguments.callees, Side::Callees)];
-    let sides: Vec<_> =
-        sides.into_iter().filter_map(|(name, side)| Some((name.as_ref()?, side))).collect();
-    model.tree = (arguments.tree || !sides.is_empty()).then(|| CallTree::new(model.limits));
     read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
     let mut summary = model.sink.summary(&model.catalog, &model.health);
     summary.name_functions(&model.catalog, &arguments.inputs.reading.symbols);
-    if arguments.tree {
-        let profile = Profile { samples: &summary.causes.named, ..model.profile() };
-        return crate::console::print(tree::text(profile).as_bytes());
-    }
-    if !sides.is_empty() {
-        let listings: Result<Vec<_>, _> = sides
-            .into_iter()
-            .map(|(name, side)| tree::neighbours(model.profile(), name, side))
-            .collect();
-        return crate::console::print(
-            listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes(),
-        );
-    }
-
     summary.sort(
         arguments.sort,
         if arguments.ascending { Order::Ascending } else { Order::Descending },

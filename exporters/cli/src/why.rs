@@ -2,15 +2,12 @@
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::analysis::why::{explain, findings};
-use tickscope_exporters::model::CallTree;
-use tickscope_exporters::replay::Model;
-use tickscope_exporters::write::why::{Report, Style};
+use tickscope_exporters::write::why::Report;
 
 use crate::arguments::{Counting, Inputs, Merging, ReportFormat, TimeSpan};
 use crate::console::print;
-use crate::inputs::{open_inputs, read_inputs};
+use crate::inputs::read_with_tree;
 
 #[derive(Args)]
 pub(crate) struct Why {
@@ -31,14 +28,9 @@ pub(crate) struct Why {
 }
 
 pub(crate) fn run(arguments: &Why) -> Result<()> {
-    let mut model = Model::<Statistics>::default();
-    model.catalog.asked_grouping = arguments.counting.grouping();
-    (model.catalog.window, model.tree) =
-        (arguments.span.window()?, Some(CallTree::new(model.limits)));
-    read_inputs(&open_inputs(&arguments.inputs)?, &arguments.merging, &mut model)?;
-    let (profile, mut summary) =
-        (model.profile(), model.sink.summary(&model.catalog, &model.health));
-    summary.name_functions(&model.catalog, &arguments.inputs.reading.symbols);
+    let Why { inputs, counting, span, merging, .. } = arguments;
+    let (model, summary) = read_with_tree(inputs, merging, counting.grouping(), span)?;
+    let profile = model.profile();
 
     let mut findings = findings(&summary, profile);
     let mut rows = Vec::new();
@@ -48,11 +40,7 @@ pub(crate) fn run(arguments: &Why) -> Result<()> {
             rows.iter().map(|it| format!("{}/{}", it.row.domain, it.row.name)).collect();
         findings.retain(|finding| names.contains(&finding.row));
     }
-    let style = match arguments.format {
-        ReportFormat::Text => Style::Text(crate::console::width()),
-        ReportFormat::Md => Style::Markdown,
-        ReportFormat::Json => Style::Json,
-    };
+    let style = arguments.format.style();
     print(
         &Report { summary: &summary, catalog: &model.catalog, findings: &findings, rows: &rows }
             .render(style),

@@ -6,6 +6,8 @@ pub mod diff;
 mod distribution;
 #[cfg(feature = "inputs")]
 pub mod edges;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
+pub mod gpu;
 pub mod graph;
 mod lengths;
 mod moments;

@@ -422,6 +422,7 @@ impl Statistics {
             rows,
             order: Default::default(),
             detail: Default::default(),
+            gpu: None,
         };
         summary.sort(SortKey::Total, Order::Descending);
         summary

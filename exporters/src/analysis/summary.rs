@@ -6,8 +6,9 @@ use std::sync::Arc;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::{Kind, Nanos};
 
+use super::gpu::Activity;
 use super::{Causes, CounterSummary, RowSummary};
-use crate::model::{Allocation, Health, Process};
+use crate::model::{Allocation, Health, Process, Profile};
 use crate::sort::OrderBy;
 
 /// How much of a [`Summary`] its tables show.
@@ -42,9 +43,23 @@ pub struct Summary {
     pub detail: Detail,
     /// What was observed of its threads.
     pub causes: Causes,
+    /// What its GPUs did, if it has any and that was asked for.
+    pub gpu: Option<Arc<Activity>>,
 }
 
 impl Summary {
+    /// `profile`, with the samples and the GPU work that belong in its call tree.
+    pub fn added_to<'a>(&'a self, profile: Profile<'a>) -> Profile<'a> {
+        let launched = self.gpu.as_deref().map_or(&[][..], Activity::launch_paths);
+        Profile { samples: &self.causes.named, launched, ..profile }
+    }
+
+    /// What is amiss with the recording, and with the figures of its GPUs.
+    pub fn notes_with_gpus(&self) -> Vec<String> {
+        let of_gpus = self.gpu.as_deref().map_or(&[][..], Activity::notes);
+        [of_gpus, &self.health.recording_notes()].concat()
+    }
+
     /// From the earliest start to the latest end.
     pub fn duration(&self) -> Nanos {
         let start = self.processes.iter().map(|process| process.start).min().unwrap_or_default();

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{Kind, Nanos};
 
 use super::twigs::{Twig, twigs};
-use crate::model::{CallTree, Catalog, GroupIndex, Profile, RowIndex, Step};
+use crate::model::{CallTree, Catalog, GroupIndex, LaunchPath, Profile, RowIndex, Step};
 use crate::sort::OrderBy;
 use crate::text::quantity::Count;
 
@@ -26,6 +26,8 @@ pub(crate) struct Branch {
     pub(crate) own: Nanos,
     /// Its self time and that of all below it. It exceeds the total where callees ran side by side.
     pub(crate) width: Nanos,
+    /// The time of the GPU work that it is, or that it and all below it launched.
+    pub(crate) gpu: Nanos,
     /// Its place among the merged paths.
     place: usize,
     /// Its own row is among its callers.
@@ -68,17 +70,74 @@ fn times_of(tree: &CallTree, catalog: &Catalog) -> Vec<[Nanos; 2]> {
 /// A branch, after the place of its caller.
 type Placed = (Option<usize>, Branch);
 
+#[derive(Default)]
+struct Merging {
+    branches: Vec<Placed>,
+    places: FxHashMap<(Option<usize>, RowIndex, Option<GroupIndex>), usize>,
+}
+
+impl Merging {
+    fn find_or_add(
+        &mut self,
+        caller: Option<usize>,
+        row: RowIndex,
+        group: Option<GroupIndex>,
+    ) -> usize {
+        let Self { branches, places } = self;
+        *places.entry((caller, row, group)).or_insert_with(|| {
+            let (zero, above) = (Nanos::ZERO, caller.map(|caller| &branches[caller].1));
+            let branch = Branch {
+                row,
+                group,
+                caller: above.map(|caller| caller.row),
+                depth: above.map_or(0, |caller| caller.depth + 1),
+                count: 0,
+                total: zero,
+                own: zero,
+                width: zero,
+                gpu: zero,
+                place: branches.len(),
+                is_recursive: false,
+            };
+            branches.push((caller, branch));
+            branches.len() - 1
+        })
+    }
+
+    /// Puts GPU work under what launched it. It takes nothing from that caller's self time.
+    fn add_launched(&mut self, Profile { catalog, launched, .. }: Profile<'_>) {
+        let mut targets = Vec::<Option<usize>>::new();
+        for &LaunchPath { caller, row, group, count, total } in launched {
+            let caller = caller.and_then(|caller| targets[caller]);
+            // A frame between two marks is nobody's caller.
+            if catalog[row].kind == Kind::Frame && !self.places.contains_key(&(caller, row, group))
+            {
+                targets.push(caller);
+                continue;
+            }
+            let place = self.find_or_add(caller, row, group);
+            let branch = &mut self.branches[place].1;
+            branch.count += count;
+            for time in [&mut branch.total, &mut branch.own, &mut branch.gpu] {
+                *time += total;
+            }
+            targets.push(Some(place));
+        }
+    }
+}
+
 /// The branches. Paths that stand for no call give their place to
 /// what is under them. With them comes the branch that each path has become.
-fn merged(tree: &CallTree, catalog: &Catalog) -> (Vec<Placed>, Vec<Option<usize>>) {
-    let (mut branches, mut places) = (Vec::<Placed>::new(), FxHashMap::default());
+fn merged(tree: &CallTree, profile: Profile<'_>) -> (Vec<Placed>, Vec<Option<usize>>) {
+    let (catalog, mut merging) = (profile.catalog, Merging::default());
     // For each path, the branch that its callees go under; `None` if they are left out.
     let mut targets = Vec::<Option<Option<usize>>>::new();
     for (place, (path, [total, own])) in
         tree.paths().iter().zip(times_of(tree, catalog)).enumerate()
     {
         let (row, above) = (path.row, path.parent().map_or(Some(None), |parent| targets[parent]));
-        let above = above.filter(|_| catalog[row].kind != Kind::Echo);
+        let is_added_later = !profile.launched.is_empty() && catalog[row].is_on_device();
+        let above = above.filter(|_| catalog[row].kind != Kind::Echo && !is_added_later);
         let has_moved = (path.count, path.total) == (0, Nanos::ZERO)
             && tree.corrections(place).left_behind > Nanos::ZERO;
         let (Some(mut caller), Step::Calls(group), false) = (above, path.step, has_moved) else {
@@ -86,34 +145,19 @@ fn merged(tree: &CallTree, catalog: &Catalog) -> (Vec<Placed>, Vec<Option<usize>
             continue;
         };
         if catalog[row].overlaps_itself {
+            let branches = &merging.branches;
             let callers = std::iter::successors(caller, |place| branches[*place].0);
             let same = callers.take(OVERLAP_DEPTH).find(|place| branches[*place].1.row == row);
             caller = same.map_or(caller, |same| branches[same].0);
         }
-        let place = *places.entry((caller, row, group)).or_insert_with(|| {
-            let (zero, depth) =
-                (Nanos::ZERO, caller.map_or(0, |caller| branches[caller].1.depth + 1));
-            let branch = Branch {
-                row,
-                group,
-                caller: caller.map(|caller| branches[caller].1.row),
-                depth,
-                count: 0,
-                total: zero,
-                own: zero,
-                width: zero,
-                place: branches.len(),
-                is_recursive: false,
-            };
-            branches.push((caller, branch));
-            branches.len() - 1
-        });
-        let branch = &mut branches[place].1;
+        let place = merging.find_or_add(caller, row, group);
+        let branch = &mut merging.branches[place].1;
         branch.count = branch.count.saturating_add(path.count);
         (branch.total, branch.own) = (branch.total + total, branch.own + own);
         targets.push(Some(Some(place)));
     }
-    (branches, targets.into_iter().map(Option::flatten).collect())
+    merging.add_launched(profile);
+    (merging.branches, targets.into_iter().map(Option::flatten).collect())
 }
 
 #[derive(Debug, Default)]
@@ -129,7 +173,7 @@ pub(crate) struct Tree {
 impl Tree {
     pub(crate) fn of(profile: Profile<'_>) -> Self {
         let Some(tree) = profile.tree else { return Self::default() };
-        let (mut all, targets) = merged(tree, profile.catalog);
+        let (mut all, targets) = merged(tree, profile);
         let mut sampled = FxHashMap::<_, Vec<_>>::default();
         for named in profile.samples {
             let branch = targets.get(named.sample.path.0 as usize).copied().flatten();
@@ -150,8 +194,9 @@ impl Tree {
                 callees[place].iter().fold(Nanos::ZERO, |sum, callee| sum + of(&all[*callee].1))
             };
             let (total, width) = (sum(|callee| callee.total), sum(|callee| callee.width));
+            let gpu = sum(|callee| callee.gpu);
             let (caller, branch) = &mut all[place];
-            branch.width = branch.own + width;
+            (branch.width, branch.gpu) = (branch.own + width, branch.gpu + gpu);
             if (branch.count, branch.total) == (0, Nanos::ZERO) {
                 if callees[place].is_empty() {
                     continue;
@@ -202,11 +247,18 @@ impl Tree {
         roots.fold(Nanos::ZERO, |sum, root| sum + time(root))
     }
 
+    pub(crate) fn has_gpu_work(&self) -> bool {
+        self.sum_of_roots(|root| root.gpu) > Nanos::ZERO
+    }
+
     pub(crate) fn notes(&self) -> Vec<String> {
         let left_out =
             Count(self.left_out, "call counts as its caller's", "calls count as their callers'");
         let orphans = Count(self.orphans, "piece of work is", "pieces of work are");
         let notes = [
+            self.has_gpu_work().then(|| {
+                "GPU work is under what launched it, and is not part of that caller's total".to_owned()
+            }),
             (self.left_out > 0).then(|| format!("the call tree grew too large, and {left_out} own time")),
             (self.orphans > 0).then(|| {
                 format!("{orphans} not under the parent that was carried to it, which was too old to be known")

@@ -69,6 +69,13 @@ pub struct Track {
     pub name: String,
 }
 
+impl Track {
+    /// Whether it is not its thread's own track, but that of the thread's calls as CUPTI reports them.
+    pub(crate) fn is_of_cuda_calls(&self) -> bool {
+        self.name.starts_with("CUDA driver (") || self.name.starts_with("CUDA runtime (")
+    }
+}
+
 /// A line of a table. Sites with the same domain and name share one.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -95,6 +102,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether its slices are GPU work, or PyTorch's notes on a stream.
+    pub(crate) fn is_on_device(&self) -> bool {
+        self.kind == Kind::Gpu || conventions::GPU_NOTES.contains(&&*self.domain)
+    }
+
     /// The path of the function that it is named after, or else its name.
     pub fn function_path(&self) -> &str {
         self.function.as_ref().map_or(&self.name, |function| &function.path)
@@ -203,6 +215,12 @@ macro_rules! indices {
             pub fn position(self) -> usize {
                 self.0 as usize
             }
+
+            /// The inverse of [`Self::position`].
+            #[allow(dead_code, reason = "not every list is walked by position")]
+            pub(crate) fn at(position: usize) -> Self {
+                Self(position as u32)
+            }
         }
 
         impl Index<$index> for Catalog {
@@ -234,13 +252,6 @@ indices! {
     SiteIndex: sites of Site, add_site;
     RowIndex: rows of Row, add_row;
     GroupIndex: groups of Group, add_group;
-}
-
-impl RowIndex {
-    /// The inverse of [`Self::position`].
-    pub(crate) fn at(position: usize) -> Self {
-        Self(position as u32)
-    }
 }
 
 impl IndexMut<ProcessIndex> for Catalog {

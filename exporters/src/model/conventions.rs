@@ -3,6 +3,9 @@
 /// The span that Tokio makes for each task.
 const TOKIO_TASK: &str = "runtime.spawn";
 
+/// The categories of what PyTorch draws on a device beside its work.
+pub(crate) const GPU_NOTES: [&str; 2] = ["gpu_user_annotation", "cuda_sync"];
+
 /// Whether a span of this name stands for a task, which is ready to run as soon as it is made.
 pub(super) fn is_task(name: &str) -> bool {
     name == TOKIO_TASK

@@ -4,7 +4,7 @@
 pub const MAX_GROUPS: usize = 1000;
 
 /// What a profiled program may spend on reading its own recording. By default there is no bound but
-/// those on fields, call paths and samples.
+/// those on fields, call paths, samples and GPU work.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Bytes for the durations that percentiles come from. Past it, percentiles get coarser.
@@ -18,6 +18,9 @@ pub struct Limits {
     pub allocations: usize,
     /// Paths in the call tree. Further ones count as their callers' own time.
     pub paths: usize,
+    /// Launches, arrows and pieces of GPU work, past which they are left out of the GPU's figures; and again
+    /// the scopes around them, past which the shortest are.
+    pub gpu_events: usize,
     /// Bytes for samples of stacks. Past it, fewer are kept, and each stands for more time.
     pub sample_bytes: usize,
 }
@@ -30,6 +33,7 @@ impl Default for Limits {
             field_bytes: 64 << 20,
             allocations: usize::MAX,
             paths: 200_000,
+            gpu_events: 1 << 23,
             sample_bytes: 64 << 20,
         }
     }

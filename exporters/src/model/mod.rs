@@ -25,6 +25,8 @@ pub use catalog::{
 };
 pub(crate) use causes::INLINED_CODE;
 pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
+#[cfg(feature = "inputs")]
+pub(crate) use conventions::GPU_NOTES;
 pub use events::{
     Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
     Slice,
@@ -43,7 +45,7 @@ pub use sink::{
     CopiesNothing, CopySink, CountSink, Counted, Detail, DrawSink, Drawn, DrawsNothing, Sink, Wants,
 };
 pub(crate) use tree::PathId;
-pub use tree::{CallTree, Corrections, Path, Step};
+pub use tree::{CallTree, Corrections, LaunchPath, Path, Step};
 pub(crate) use waited::restored_reason;
 pub use waited::{CallCauses, Waited};
 pub use window::Window;

@@ -1,6 +1,6 @@
 //! What has been read, apart from its events.
 
-use super::{CallTree, Catalog, Health, NamedSample};
+use super::{CallTree, Catalog, Health, LaunchPath, NamedSample};
 
 /// The names, the call tree and the health of the recordings so far.
 #[derive(Clone, Copy, Debug)]
@@ -13,4 +13,6 @@ pub struct Profile<'a> {
     pub health: &'a Health,
     /// The samples, once their functions have been named.
     pub samples: &'a [NamedSample],
+    /// GPU work by what launched it, once that has been worked out.
+    pub launched: &'a [LaunchPath],
 }

@@ -55,6 +55,21 @@ impl Path {
     }
 }
 
+/// GPU work under one chain of callers, or one of those callers.
+#[derive(Clone, Copy, Debug)]
+pub struct LaunchPath {
+    /// The place of its caller, which is before it.
+    pub caller: Option<usize>,
+    /// Its row.
+    pub row: RowIndex,
+    /// Its group in that row.
+    pub group: Option<GroupIndex>,
+    /// How much work it stands for; none if it is a caller.
+    pub count: u64,
+    /// The time of that work.
+    pub total: Nanos,
+}
+
 /// What it takes to find a path's self time where calls did not simply nest.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Corrections {

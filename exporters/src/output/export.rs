@@ -3,19 +3,21 @@
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tickscope_core::Nanos;
 use tickscope_core::choices::{Order, SortKey, TableFormat};
 
 use super::render::{Sources, Writer};
 use super::{Class, Destination};
+use crate::analysis::gpu::{Activity, Collector};
 use crate::analysis::graph::{Gathering, Query};
 use crate::analysis::{Magnitudes, Statistics, Summary};
 use crate::files::Status;
 use crate::files::output::Sequential;
 use crate::model::{
     Call, CallTree, Catalog, CopySink, CountSink, Counted, DrawSink, Drawn, Grouping, Limits,
-    PlainScope, Profile, Slice, TrackIndex, Wants, Window,
+    PlainScope, Slice, TrackIndex, Wants, Window,
 };
 use crate::replay::Model;
 use crate::sort::OrderBy;
@@ -49,6 +51,8 @@ pub struct ExportOptions {
     pub skips_symbols: bool,
     /// If given, a text table has only this many rows: those with the most self time.
     pub top: Option<usize>,
+    /// Keeps the call tree and the work of GPUs, even if no output is made from them.
+    pub keeps_tree: bool,
 }
 
 /// The result of an export.
@@ -86,6 +90,8 @@ pub struct Export {
     overview: Option<crate::write::timeline::overview::Overview>,
     /// Present if any has a graph.
     gathering: Option<Gathering>,
+    /// Present if any shows the work of GPUs.
+    gpus: Option<Collector>,
     /// The events of the current process start here, after a checkpoint.
     events_from: Nanos,
     options: ExportOptions,
@@ -99,7 +105,8 @@ impl Export {
         let gathering = has(&[Class::Graph, Class::Report]).then(|| Gathering::new(&options.query));
         // A Chrome trace ends with the call tree, which its slices do not always show.
         let has_chrome = destinations.iter().any(|to| to.format.name == "chrome");
-        let has_tree = gathering.is_some() || has(&[Class::Tree]) || has_chrome;
+        let shows_tree = gathering.is_some() || has(&[Class::Tree]) || options.keeps_tree;
+        let has_tree = shows_tree || has_chrome;
         #[cfg(feature = "html")]
         let overview = has(&[Class::Report]).then(Default::default);
         let limits = options.limits;
@@ -125,6 +132,7 @@ impl Export {
             #[cfg(feature = "html")]
             overview,
             gathering,
+            gpus: shows_tree.then(|| Collector::new(limits.gpu_events)),
             events_from: Nanos::ZERO,
             options,
         });
@@ -148,10 +156,13 @@ impl Export {
         summary
     }
 
-    /// The same with the names of sampled functions, if any output shows them.
-    fn named_summary(model: &mut Model<Self>, open: &Statistics) -> Summary {
+    /// The same with the names of sampled functions and the work of GPUs, if any output shows them.
+    pub fn named_summary(model: &mut Model<Self>, open: &Statistics) -> Summary {
         let (mut summary, export) = (Self::summary(model, open, false), &model.sink);
-        if !export.options.skips_symbols && !export.documents.is_empty() {
+        summary.gpu =
+            export.gpus.as_ref().and_then(|gpus| Activity::new(gpus, &model.catalog)).map(Arc::new);
+        let is_shown = !export.documents.is_empty() || export.options.keeps_tree;
+        if is_shown && !export.options.skips_symbols {
             summary.name_functions(&model.catalog, &export.options.symbols);
         }
         summary
@@ -230,8 +241,7 @@ fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
 }
 
 fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::Result<()>)> {
-    let (export, profile) =
-        (&model.sink, Profile { samples: &summary.causes.named, ..model.profile() });
+    let (export, profile) = (&model.sink, summary.added_to(model.profile()));
     let draw = |gathering| Drawing::new(gathering, &export.options.query, profile, summary);
     let mut sources = Sources {
         profile,
@@ -287,6 +297,7 @@ impl CountSink for Export {
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
         self.timelines.call(call);
+        self.gpus.iter_mut().for_each(|gpus| gpus.call(call));
         if let Some((_, start)) = call.frame {
             self.frame(*call, start);
         }
@@ -332,7 +343,9 @@ impl DrawSink for Export {
             [arguments, states].map(|wanted| wanted || self.overview.is_some());
         Wants {
             arguments: arguments || !self.captures.is_empty(),
-            edges: edges || self.gathering.is_some(),
+            edges: edges
+                || self.gathering.is_some()
+                || self.gpus.as_ref().is_some_and(Collector::has_gpu),
             states,
         }
     }
@@ -340,18 +353,21 @@ impl DrawSink for Export {
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         self.timelines.slice(catalog, slice);
+        self.gpus.iter_mut().for_each(|gpus| gpus.slice(catalog, slice));
         #[cfg(feature = "html")]
         self.overview.iter_mut().for_each(|overview| overview.slice(catalog, slice));
     }
 
     fn draw_batch(&mut self, catalog: &Catalog, track: TrackIndex, batch: &[PlainScope]) {
         self.timelines.draw_batch(catalog, track, batch);
+        self.gpus.iter_mut().for_each(|gpus| gpus.batch(catalog, track, batch));
         #[cfg(feature = "html")]
         self.overview.iter_mut().for_each(|overview| overview.batch(catalog, track, batch));
     }
 
     fn draw(&mut self, catalog: &Catalog, event: Drawn<'_>) {
         self.timelines.draw(catalog, event);
+        self.gpus.iter_mut().for_each(|gpus| gpus.draw(event));
         #[cfg(feature = "html")]
         self.overview.iter_mut().for_each(|overview| overview.draw(event));
     }

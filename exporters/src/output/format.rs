@@ -22,7 +22,7 @@ pub enum Class {
     Trace,
     /// The statistics. Such a file is rewritten every period.
     Table(TableFormat),
-    /// The call tree.
+    /// The call tree, and the work of GPUs.
     Tree,
     /// The operators of one frame, or else the call tree.
     Graph,
@@ -78,6 +78,9 @@ formats! {
     "why", Tree, [], None, Document(|from| Ok(from.why(Style::Text(from.width))));
     "why-md", Tree, [], Some("profile.why.md"), Document(|from| Ok(from.why(Style::Markdown)));
     "why-json", Tree, [], Some("profile.why.json"), Document(|from| Ok(from.why(Style::Json)));
+    "gpu", Tree, [], None, Document(|from| from.gpu(Style::Text(from.width)));
+    "gpu-md", Tree, [], Some("profile.gpu.md"), Document(|from| from.gpu(Style::Markdown));
+    "gpu-json", Tree, [], Some("profile.gpu.json"), Document(|from| from.gpu(Style::Json));
     "tree", Tree, [], None, Document(|from| Ok(tree::text(from.profile).into()));
     "folded", Tree, [".folded"], Some("profile.folded"), Document(|from| Ok(tree::folded(from.profile).into()));
     // Before `.svg`, which it also ends in.
@@ -101,6 +104,11 @@ impl Format {
     /// Whether it is a list of findings.
     pub fn is_why(self) -> bool {
         self.name.starts_with("why")
+    }
+
+    /// Whether it is the report on GPUs.
+    pub fn is_gpu(self) -> bool {
+        self.name.starts_with("gpu")
     }
 
     /// Whether it is made from the statistics alone.

@@ -54,6 +54,21 @@ impl Sources<'_> {
     }
 }
 
+#[cfg(feature = "gpu")]
+impl Sources<'_> {
+    pub(super) fn gpu(&self, style: why::Style) -> Rendered {
+        let (summary, catalog, query) = (self.summary, self.profile.catalog, &Default::default());
+        crate::write::gpu::Report { summary, catalog, query, top: None }.render(style)
+    }
+}
+
+#[cfg(not(feature = "gpu"))]
+impl Sources<'_> {
+    pub(super) fn gpu(&self, _: why::Style) -> Rendered {
+        Err("it needs tickscope's feature `cuda`".to_owned())
+    }
+}
+
 #[cfg(feature = "html")]
 impl Sources<'_> {
     pub(super) fn flame_graph(&self) -> Rendered {

@@ -57,6 +57,7 @@ impl<S: ?Sized> Model<S> {
             tree: self.tree.as_ref(),
             health: &self.health,
             samples: &[],
+            launched: &[],
         }
     }
 }

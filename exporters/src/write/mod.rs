@@ -4,6 +4,8 @@ mod appender;
 mod clock;
 #[cfg(feature = "diff")]
 pub mod diff;
+#[cfg(feature = "gpu")]
+pub mod gpu;
 pub mod graph;
 #[cfg(feature = "html")]
 pub(crate) mod html;
@@ -16,4 +18,4 @@ pub mod why;
 
 pub(crate) use appender::Appender;
 pub use clock::{Clock, short_count};
-pub(crate) use plain::{columns, wrap};
+pub(crate) use plain::{columns, columns_of, wrap};

@@ -26,20 +26,24 @@ pub(crate) fn columns<const N: usize>(
     headings: [&str; N],
     lines: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let lines = lines.into_iter().map(|cells| cells.map(|cell| printable(&cell).into_owned()));
-    let lines: Vec<_> =
-        [headings.map(|heading| heading.strip_prefix('<').unwrap_or(heading).to_owned())]
-            .into_iter()
-            .chain(lines)
-            .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0)
-    });
+    columns_of(&headings, lines.into_iter().map(Vec::from).collect())
+}
+
+/// The same for a number of columns that is not fixed.
+pub(crate) fn columns_of(headings: &[&str], mut lines: Vec<Vec<String>>) -> String {
+    lines.iter_mut().flatten().for_each(|cell| *cell = printable(cell).into_owned());
+    lines.insert(
+        0,
+        headings.iter().map(|heading| heading.trim_start_matches('<').to_owned()).collect(),
+    );
+    let width_of =
+        |column: usize| lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..headings.len()).map(width_of));
     let mut out = String::new();
     for cells in &lines {
-        for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
+        for (column, (cell, width)) in cells.iter().zip(&widths).enumerate() {
             let is_left = headings[column].starts_with('<');
-            let padding = if is_left && column == N - 1 {
+            let padding = if is_left && column + 1 == widths.len() {
                 String::new()
             } else {
                 " ".repeat(width - cell.width())

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::filter::Filter;
 
-use super::{Clock, columns};
+use super::{Clock, columns_of};
 use crate::analysis::tree::{Branch, Tree};
 use crate::analysis::twigs::Twig;
 use crate::model::{Catalog, GroupIndex, Profile, RowIndex};
@@ -34,39 +34,66 @@ fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {
     text
 }
 
+/// A table without its column `gpu`, unless the tree has GPU work.
+fn table<const N: usize>(tree: &Tree, headings: [&str; N], lines: Vec<[String; N]>) -> String {
+    let is_shown = |heading: &&str| *heading != "gpu" || tree.has_gpu_work();
+    let shown = headings.map(|heading| is_shown(&heading));
+    let cells = |line: [String; N]| {
+        line.into_iter().zip(shown).filter_map(|(cell, it)| it.then_some(cell)).collect()
+    };
+    columns_of(
+        &Vec::from_iter(headings.into_iter().filter(is_shown)),
+        lines.into_iter().map(cells).collect(),
+    )
+}
+
+fn unless_zero(time: Nanos, clock: Clock) -> String {
+    if time == Nanos::ZERO { "-".to_owned() } else { clock.show(time) }
+}
+
 /// `tree`: every chain of callers, with the most time first.
 pub fn text(profile: Profile<'_>) -> String {
     let (tree, clock) = (Tree::of(profile), Clock::of(profile.catalog.processes()));
     let outside = sampled(tree.twigs(None));
     let whole = (tree.sum_of_roots(|root| root.total) + outside).0.max(1) as f64;
     let short_names = templates::short_forms(profile.catalog.rows().iter().map(|row| &*row.name));
-    let line = |count: String, [total, own]: [Nanos; 2], depth: usize, name: &str| {
+    let line = |count: String, [total, own, gpu]: [Nanos; 3], depth: usize, name: &str| {
         let number = if depth > MAX_INDENT { format!("({depth}) ") } else { String::new() };
         let name = format!("{}{number}{name}", "  ".repeat(depth.min(MAX_INDENT)));
         let share = format!("{:.1}%", 100.0 * total.0 as f64 / whole);
-        [count, clock.show(total), clock.show(own), share, name]
+        [count, clock.show(total), clock.show(own), share, unless_zero(gpu, clock), name]
     };
     // Sampled functions have no count, and the tiny ones are only chance.
     let twig_lines = |branch: Option<&Branch>| {
         let twigs = tree.twigs(branch).iter().filter(|twig| twig.total.0 as f64 >= whole / 200.0);
         let depth = branch.map_or(1, |branch| branch.depth + 1);
         twigs.map(move |twig| {
-            line("~".to_owned(), [twig.total, twig.own], depth + twig.depth, &twig.name)
+            line(
+                "~".to_owned(),
+                [twig.total, twig.own, Nanos::ZERO],
+                depth + twig.depth,
+                &twig.name,
+            )
         })
     };
     let mut lines = Vec::new();
     for branch in tree.branches() {
         let name = branch.name(profile.catalog);
         let name = short_names.get(&*name).unwrap_or(&name);
-        lines.push(line(branch.count.to_string(), [branch.total, branch.own], branch.depth, name));
+        lines.push(line(
+            branch.count.to_string(),
+            [branch.total, branch.own, branch.gpu],
+            branch.depth,
+            name,
+        ));
         lines.extend(twig_lines(Some(branch)));
     }
     if twig_lines(None).next().is_some() {
-        lines.push(line("~".to_owned(), [outside, Nanos::ZERO], 0, OUTSIDE));
+        lines.push(line("~".to_owned(), [outside, Nanos::ZERO, Nanos::ZERO], 0, OUTSIDE));
         lines.extend(twig_lines(None));
     }
     with_notes(
-        columns(["count", "total", "self", "share", "<call tree"], lines),
+        table(&tree, ["count", "total", "self", "share", "gpu", "<call tree"], lines),
         &tree,
         &profile.health.recording_notes(),
     )
@@ -118,11 +145,12 @@ pub enum Side {
 pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<String, String> {
     let (tree, catalog, clock) =
         (Tree::of(profile), profile.catalog, Clock::of(profile.catalog.processes()));
+    let short_names = templates::short_forms(catalog.rows().iter().map(|row| &*row.name));
     let listing = |(row, group): Subject| {
-        let mut sums = FxHashMap::<String, (u64, Nanos)>::default();
-        let mut add = |name: String, count: u64, time: Nanos| {
+        let mut sums = FxHashMap::<String, (u64, Nanos, Nanos)>::default();
+        let mut add = |name: String, count: u64, [time, gpu]: [Nanos; 2]| {
             let sum = sums.entry(name).or_default();
-            *sum = (sum.0 + count, sum.1 + time);
+            *sum = (sum.0 + count, sum.1 + time, sum.2 + gpu);
         };
         let is_subject =
             |branch: &Branch| branch.row == row && (group.is_none() || branch.group == group);
@@ -139,33 +167,40 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
                 Side::Callers if is_it => add(
                     caller.map_or("(none)".to_owned(), |caller| caller.name(catalog)),
                     branch.count,
-                    if callee.is_some() { Nanos::ZERO } else { branch.total },
+                    if callee.is_some() { [Nanos::ZERO; 2] } else { [branch.total, branch.gpu] },
                 ),
                 Side::Callers => {}
                 Side::Callees => {
                     if is_it {
-                        add("(self)".to_owned(), branch.count, branch.own);
+                        add("(self)".to_owned(), branch.count, [branch.own, Nanos::ZERO]);
                     }
                     if let Some(callee) = callee {
                         let count = if is_callee { branch.count } else { 0 };
+                        let is_work = catalog[branch.row].is_on_device();
+                        let times = if is_work {
+                            [Nanos::ZERO, branch.gpu]
+                        } else {
+                            [branch.own, Nanos::ZERO]
+                        };
                         add(
                             callee.name(catalog),
                             count,
-                            if is_it { Nanos::ZERO } else { branch.own },
+                            if is_it { [Nanos::ZERO; 2] } else { times },
                         );
                     }
                 }
             }
         }
         let mut sums = by_key(sums);
-        sums.order_by_key(|(_, (_, time))| Reverse(*time));
-        let whole = sums.iter().map(|(_, (_, time))| time.0 as f64).sum::<f64>().max(1.0);
-        let lines = sums.into_iter().map(|(name, (count, time))| {
+        sums.order_by_key(|(_, (_, time, gpu))| Reverse(*time.max(gpu)));
+        let whole = sums.iter().map(|(_, (_, time, _))| time.0 as f64).sum::<f64>().max(1.0);
+        let lines = sums.into_iter().map(|(name, (count, time, gpu))| {
             [
                 count.to_string(),
                 clock.show(time),
                 format!("{:.1}%", 100.0 * time.0 as f64 / whole),
-                name,
+                unless_zero(gpu, clock),
+                short_names.get(&*name).unwrap_or(&name).clone(),
             ]
         });
         let title = format!(
@@ -174,7 +209,7 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
             printable(&catalog[row].domain),
             printable(&catalog.full_name(row, group))
         );
-        columns(["count", "total", "share", &title], lines)
+        table(&tree, ["count", "total", "share", "gpu", &title], lines.collect())
     };
     let listings: Vec<_> =
         subjects_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();

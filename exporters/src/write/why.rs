@@ -131,7 +131,7 @@ impl Report<'_> {
     fn notes(&self) -> Vec<String> {
         let unobserved = crate::analysis::why::note_if_unobserved(self.summary);
         let sources = crate::analysis::why::notes_on_sources(self.summary);
-        unobserved.into_iter().chain(sources).chain(self.summary.health.recording_notes()).collect()
+        unobserved.into_iter().chain(sources).chain(self.summary.notes_with_gpus()).collect()
     }
 
     /// Its bytes.

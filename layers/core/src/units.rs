@@ -38,6 +38,12 @@ impl AddAssign for Nanos {
     }
 }
 
+impl core::iter::Sum for Nanos {
+    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
+        times.fold(Self::ZERO, Add::add)
+    }
+}
+
 impl From<core::time::Duration> for Nanos {
     fn from(duration: core::time::Duration) -> Self {
         Self(u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX))

@@ -38,6 +38,7 @@ pub(crate) fn limits(settings: &Settings) -> Limits {
         allocations: share(settings, 1280 * copies),
         // Each part of flight mode's history starts with all of them.
         sample_bytes: share(settings, if settings.mode == Mode::Flight { 128 } else { 32 }),
+        gpu_events: share(settings, 1024),
         paths: share(settings, 640).min(Limits::default().paths),
     }
 }

@@ -8,6 +8,8 @@ mod cpu;
 mod explain;
 mod fields;
 mod finding;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod polls;
 mod rank;
 mod sources;

@@ -4,11 +4,10 @@ use rustc_hash::FxHashMap;
 use tickscope_core::Kind;
 
 use super::gather::{Class, Entry, Gathered, Label, LabelId, Use};
+use crate::model::GPU_NOTES;
 
 /// The categories of PyTorch's work on a device, of today and of old.
 const GPU_WORK: [&str; 5] = ["kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"];
-/// The categories of what else PyTorch draws on a device.
-const GPU_NOTES: [&str; 2] = ["gpu_user_annotation", "cuda_sync"];
 
 impl Label {
     fn is_in(&self, categories: &[&str]) -> bool {

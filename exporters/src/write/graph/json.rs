@@ -164,7 +164,7 @@ fn operators(out: &mut Vec<u8>, graph: &Graph<'_>) {
 }
 
 fn calls(out: &mut Vec<u8>, graph: &CallGraph<'_>) {
-    out.raw(r#""work_ns":0,"critical_path_ns":0,"generations":[],"nodes":[],"edges":[],"constants":[],"call_graph":{"#);
+    out.key("call_graph").raw("{");
     out.lines("nodes", &graph.rows, |out, callee| {
         out.raw("{").key("domain").string(&callee.row.domain).key("name").string(&callee.row.name);
         out.key("count")
@@ -186,7 +186,14 @@ pub(super) fn render(drawing: &Drawing<'_>) -> Vec<u8> {
     let mut bytes = b"{".to_vec();
     match &drawing.content {
         Content::Operators(graph) => operators(&mut bytes, graph),
-        Content::Calls(graph) => calls(&mut bytes, graph),
+        Content::Device(path, graph) => {
+            path.json(&mut bytes);
+            calls(&mut bytes, graph);
+        }
+        Content::Calls(graph) => {
+            bytes.raw(r#""work_ns":0,"critical_path_ns":0,"generations":[],"nodes":[],"edges":[],"constants":[]"#);
+            calls(&mut bytes, graph);
+        }
     }
     let out = bytes
         .key("in_cycles")

@@ -1,6 +1,8 @@
-//! The operator graph, or the call graph of a recording that has no operators.
+//! The operator graph. A recording with no operators gets its path through a GPU, or else its call graph.
 
 mod calls;
+#[cfg_attr(not(feature = "gpu"), path = "no_device.rs")]
+mod device;
 mod dot;
 mod drawing;
 mod gains;

@@ -112,6 +112,7 @@ fn calls(graph: &CallGraph<'_>, clock: Clock, hint: &str) -> String {
 pub(super) fn render(drawing: &Drawing<'_>) -> String {
     let body = match &drawing.content {
         Content::Operators(graph) => operators(graph, drawing.clock),
+        Content::Device(path, _) => path.text(),
         Content::Calls(graph) => calls(graph, drawing.clock, drawing.hint),
     };
     let notes: String = drawing.notes().iter().map(|note| format!("note: {note}\n")).collect();

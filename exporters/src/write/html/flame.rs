@@ -19,8 +19,9 @@ use crate::write::{Clock, tree};
 
 const MAX_BOXES: usize = 1200;
 const MAX_DEPTH: usize = 100;
-/// Where the hues of scopes start, and those of sampled functions.
+/// Where the hues of scopes start, those of GPU work, and those of sampled functions.
 const WARM: u64 = 10;
+const GREEN: u64 = 95;
 const COOL: u64 = 175;
 
 pub(crate) fn flame_graph(profile: Profile<'_>) -> Result<Vec<u8>, String> {
@@ -104,7 +105,8 @@ pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
         let (name, [total, own], count, first_hue) = match subject {
             Subject::Scope(branch) => {
                 let count = Count(branch.count, "call", "calls").to_string();
-                (name(&branch.name(profile.catalog)), [branch.total, branch.own], count, WARM)
+                let hue = if profile.catalog[branch.row].is_on_device() { GREEN } else { WARM };
+                (name(&branch.name(profile.catalog)), [branch.total, branch.own], count, hue)
             }
             Subject::Function(twig) => {
                 (name(&twig.name), [twig.total, twig.own], "sampled".to_owned(), COOL)
@@ -130,6 +132,9 @@ pub(super) fn boxes(profile: Profile<'_>, clock: Clock) -> String {
         "Choose a box to zoom in. Arrow keys move between boxes, and Escape zooms out.".to_owned();
     if has_functions {
         hint += " Blue boxes are functions that samples found.";
+    }
+    if tree.has_gpu_work() {
+        hint += " Green boxes are GPU work, under what launched it.";
     }
     if left_out > 0 {
         _ = write!(hint, " {} left out.", Count(left_out, "narrow box is", "narrow boxes are"));

@@ -5,6 +5,7 @@ mod causes;
 mod charts;
 mod findings;
 mod flame;
+mod gpu;
 mod limits;
 mod name;
 mod tables;
@@ -157,7 +158,11 @@ pub(crate) fn report(
         ("Flame graph", flame::boxes(profile, clock)),
         ("Frames", frames + &others(&["frames"])),
         ("Counters", counters + &others(&["counters"])),
-        ("GPU", calls("gpu-rows", &on_gpu, MAX_LINES.1, statistics, clock)),
+        (
+            "GPU",
+            gpu::section(summary, profile.catalog)
+                + &calls("gpu-rows", &on_gpu, MAX_LINES.1, statistics, clock),
+        ),
         (
             "Operator graph",
             drawing.filter(|drawing| drawing.has_operators()).map(graph).unwrap_or_default(),

@@ -94,12 +94,14 @@ impl Lanes {
         if let Some(tid) = self.tids.get(&lane) {
             return (pid, *tid, None);
         }
-        let is_main = track.thread_id != 0 && track.thread_id == catalog[track.process].pid;
+        // A thread's id is for its own track.
+        let thread_id = if track.is_of_cuda_calls() { 0 } else { track.thread_id };
+        let is_main = thread_id != 0 && thread_id == catalog[track.process].pid;
         let (tid, name) = match lane {
             Lane::Thread(_, 0) if is_main && self.with_main_thread.insert(pid) => {
                 (pid, track.name.clone())
             }
-            Lane::Thread(_, 0) => (self.ids.claim(track.thread_id), track.name.clone()),
+            Lane::Thread(_, 0) => (self.ids.claim(thread_id), track.name.clone()),
             Lane::Thread(_, part) => (
                 self.ids.claim(0),
                 format!("{} (from depth {})", track.name, part * LEVELS_PER_LANE),

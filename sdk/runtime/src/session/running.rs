@@ -156,8 +156,8 @@ impl Running {
         if !settings.quiet {
             lines::observing(observing, recording.remark_on_observing()).inspect(|line| say(line));
         }
-        let wants_gpu =
-            outputs.iter().any(|output| output.class() == Class::Table(TableFormat::Nvprof));
+        let is_nvprof = |class| class == Class::Table(TableFormat::Nvprof);
+        let wants_gpu = outputs.iter().any(|it| is_nvprof(it.class()) || it.output.format.is_gpu());
         lines::gpu(gpu_timing, wants_gpu).inspect(|line| say(line));
         let was_narrowed =
             settings.paused || !settings.filter.is_empty() || settings.kinds != "all";

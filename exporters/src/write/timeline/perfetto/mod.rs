@@ -199,7 +199,10 @@ impl Trace for PerfettoWriter {
         self.flush();
         let (pid, name) = self.lanes.add_process(catalog, process);
         let describe = |out: &mut Vec<u8>| {
-            _ = out.number(track::PID, pid.into()).text(track::PROCESS_NAME, &name)
+            out.number(track::PID, pid.into()).text(track::PROCESS_NAME, &name);
+            if !catalog[process].hardware.is_empty() {
+                out.text(track::PROCESS_LABELS, &catalog[process].hardware);
+            }
         };
         self.processes.push(self.tracks.add(|out| _ = out.nested(track::PROCESS, describe)));
         self.has_ties = catalog[process].timebase != Timebase::Measured;
