@@ -195,10 +195,15 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
         sums.order_by_key(|(_, (_, time, gpu))| Reverse(*time.max(gpu)));
         let whole = sums.iter().map(|(_, (_, time, _))| time.0 as f64).sum::<f64>().max(1.0);
         let lines = sums.into_iter().map(|(name, (count, time, gpu))| {
+            let is_only_on_gpu = time == Nanos::ZERO && gpu > Nanos::ZERO;
             [
                 count.to_string(),
-                clock.show(time),
-                format!("{:.1}%", 100.0 * time.0 as f64 / whole),
+                if is_only_on_gpu { "-".to_owned() } else { clock.show(time) },
+                if is_only_on_gpu {
+                    "-".to_owned()
+                } else {
+                    format!("{:.1}%", 100.0 * time.0 as f64 / whole)
+                },
                 unless_zero(gpu, clock),
                 short_names.get(&*name).unwrap_or(&name).clone(),
             ]

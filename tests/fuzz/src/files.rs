@@ -24,13 +24,13 @@ impl Folder {
 
 /// Makes outputs beside `path`, and says whether it could be read.
 pub(crate) fn export(path: &Path, options: &ReadOptions) -> bool {
-    const JSON_OUTPUTS: usize = 4;
+    const JSON_OUTPUTS: usize = 5;
     let Ok(input) = Input::open_with(path, options) else { return false };
     let mut outputs = Outputs::default();
-    outputs.add("chrome,table-json,dag-json,why-json,perfetto,table,tree");
+    outputs.add("chrome,table-json,dag-json,why-json,gpu-json,perfetto,table,tree");
     // These are slow, so only some inputs get them.
     if path.metadata().unwrap().len().is_multiple_of(16) {
-        outputs.add("html,why,why-md,dag-dot,dag-text,table-csv,table-md,mxnet,mxnet-json,nvprof,memory-csv");
+        outputs.add("html,why,why-md,gpu,gpu-md,dag-dot,dag-text,table-csv,table-md,mxnet,mxnet-json,nvprof,memory-csv");
     }
     let path_of = |place: usize| path.with_extension(place.to_string());
     let open = |(place, output): (usize, &tickscope_exporters::output::Output)| {

@@ -33,12 +33,15 @@ pub struct Activity {
     /// Made when a path is first asked for.
     graph: OnceLock<Graph>,
     launch_paths: Vec<LaunchPath>,
-    /// The steps of all ranks that share each number, in its order; with the places of the hosts' waits in them.
-    numbered: Vec<(u64, (Vec<StepId>, Vec<usize>))>,
+    /// In the order of their numbers.
+    numbered: Vec<(u64, Numbered)>,
     notes: Vec<String>,
 }
 
-/// The steps of all ranks that have one number.
+/// The steps of all ranks that have one number, and the places of the hosts' waits in them.
+type Numbered = (Vec<StepId>, Vec<usize>);
+
+/// The figures of the steps of all ranks that have one number.
 #[derive(Clone, Debug)]
 pub(crate) struct StepFigures {
     pub(crate) row: RowIndex,
@@ -90,7 +93,7 @@ fn notes(scene: &Scene, collected: &Collector) -> Vec<String> {
             format!("scopes under {} were left out to save memory, so their GPU work counts as their callers'", Time(collected.shortest))
         }),
         (unlaunched > 0).then(|| {
-            format!("no launch was recorded for {}, which therefore has no launcher", pieces(unlaunched))
+            format!("no launch, and so no launcher, was recorded for {}", pieces(unlaunched))
         }),
         is_marked.then(|| {
             "events timed only the marked work: other work looks idle, a marked scope looks busy throughout, and \
@@ -108,7 +111,7 @@ impl Activity {
             return None;
         }
         let scene = Scene::new(collected, catalog);
-        let mut numbered = FxHashMap::<_, (Vec<_>, Vec<_>)>::default();
+        let mut numbered = FxHashMap::<_, Numbered>::default();
         for (position, step) in scene.steps.steps.iter().enumerate() {
             numbered.entry(step.number).or_default().0.push(StepId::at(position));
         }
@@ -204,6 +207,29 @@ impl Activity {
             end: work.end,
             gap: (work.device_gap, work.cause_of(work.device_gap, hosts)),
         })
+    }
+
+    /// The rows that spend most of their time waiting, for a GPU or for another thread.
+    pub(crate) fn waiting_rows(&self) -> Vec<RowIndex> {
+        let Scene { hosts, waits, .. } = &self.scene;
+        let mut waited = vec![Nanos::ZERO; hosts.slices.len()];
+        let for_gpus = waits.of_hosts.iter().map(|wait| (wait.segment, wait.until));
+        let for_threads =
+            waits.of_threads.iter().map(|(id, other)| (*id, hosts.segments[*other].end));
+        for (id, until) in for_gpus.chain(for_threads) {
+            let segment = &hosts.segments[id];
+            segment.slice.inspect(|slice| waited[*slice] += until.minus(segment.start));
+        }
+        let mut rows = FxHashMap::<_, [Nanos; 2]>::default();
+        for (position, slice) in hosts.slices.iter().enumerate().rev() {
+            let (inside, [sum, whole]) = (waited[position], rows.entry(slice.row).or_default());
+            (*sum, *whole) = (*sum + inside, *whole + slice.duration());
+            slice.parent.inspect(|parent| waited[*parent] += inside);
+        }
+        rows.into_iter()
+            .filter(|(_, [sum, whole])| sum.0 > whole.0 / 2)
+            .map(|(row, _)| row)
+            .collect()
     }
 
     /// The figures of everything in the window.

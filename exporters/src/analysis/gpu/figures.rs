@@ -124,6 +124,8 @@ pub(crate) struct DeviceFigures {
     /// The longest, and those of the host summed; each with the most time first.
     pub(crate) gaps: Vec<Gap>,
     pub(crate) host_gaps: Vec<HostGaps>,
+    /// The number and the time of the gaps that count as latency, although the launch had not returned as they began.
+    pub(crate) during_launches: (u64, Nanos),
 }
 
 /// An operator or a scope, with the work that it launched directly.
@@ -189,6 +191,7 @@ pub(crate) struct ShortRun {
     pub(crate) call_time: Nanos,
     /// The innermost scope around all their launches.
     pub(crate) inside: Option<RowIndex>,
+    pub(crate) first_launcher: Option<RowIndex>,
 }
 
 /// Every list has the most time first.
@@ -238,12 +241,22 @@ impl DeviceFigures {
         });
 
         let after_gaps = work.iter().filter(|work| work.device_gap > Nanos::ZERO);
-        let mut gaps = Vec::from_iter(after_gaps.map(|work| gap_before(scene, work)));
+        let mut gaps = Vec::from_iter(after_gaps.clone().map(|work| gap_before(scene, work)));
         let mut host_gaps = FxHashMap::default();
         for &Gap { host, duration, .. } in gaps.iter().filter(|gap| gap.cause == IdleCause::Host) {
             let sum = host_gaps.entry(host).or_insert(HostGaps { host, ..HostGaps::default() });
             (sum.count, sum.time) = (sum.count + 1, sum.time + duration);
         }
+        let is_during_launch = |work: &&&Work| {
+            let is_running = |launch: SliceId| {
+                scene.hosts.slices[launch].end > work.start.minus(work.device_gap)
+            };
+            work.cause_of(work.device_gap, &scene.hosts) == IdleCause::Latency
+                && work.launch.is_some_and(is_running)
+        };
+        let during_launches = after_gaps
+            .filter(is_during_launch)
+            .fold((0, Nanos::ZERO), |sum, work| (sum.0 + 1, sum.1 + work.device_gap));
         gaps.order_by_key(|gap| Reverse(gap.duration));
         gaps.truncate(LISTED);
         Self {
@@ -251,6 +264,7 @@ impl DeviceFigures {
             usage: Usage::new(scene, work, |work| work.device_gap, &compute),
             streams: streams.collect(),
             gaps,
+            during_launches,
             host_gaps: ranked(host_gaps, |gaps| gaps.time),
         }
     }
@@ -368,6 +382,7 @@ fn short_runs(scene: &Scene, work: &[&Work], times: &FxHashMap<SliceId, Nanos>) 
                 .filter_map(|work| short_call(work))
                 .sum(),
             inside: hosts.row_of(hosts.outwards(run[0].launcher).find(holds_last)),
+            first_launcher: hosts.row_of(run[0].launcher),
         }
     }));
     runs.order_by_key(|run| Reverse(run.call_time));

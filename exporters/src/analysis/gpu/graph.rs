@@ -45,10 +45,10 @@ impl Graph {
             Self { nodes, segments: segments.len(), order: Vec::new(), edges: Vec::new() };
         graph.add_edges(scene);
 
-        // At one moment, work ends before the wait for it does; but work of no length comes after its launch.
+        // Work has its turn when it begins, since it may begin just before the end of what it follows.
         let key = |id: &NodeId| {
             let (node, is_work) = (&graph.nodes[*id], id.position() >= graph.segments);
-            (node.end, if is_work { 2 * u8::from(node.begin >= node.end) } else { 1 }, *id)
+            (if is_work { node.begin } else { node.end }, is_work)
         };
         let mut order = Vec::from_iter((0..graph.nodes.len()).map(NodeId::at));
         order.sort_by_key(key);
@@ -142,7 +142,7 @@ impl Graph {
             let ready = needed.map(|(_, needed)| ends[*needed]).max().unwrap_or_default();
             let was_ready = latest.map_or(Nanos::ZERO, |latest| self.nodes[latest].end);
             let time = Nanos((end.minus(begin).0 as f64 / speed(self.subject(id))).round() as u64);
-            ends[id] = (ready + begin + time).minus(was_ready).max(ready);
+            ends[id] = (ready + begin + time).minus(was_ready);
         }
         ends
     }

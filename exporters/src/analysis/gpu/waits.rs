@@ -13,7 +13,7 @@ use super::work::{Devices, LATENCY};
 
 /// How much later than a wait its work may seem to end, since a device has a clock of its own.
 const CLOCK_ERROR: Nanos = Nanos(20_000);
-/// A thread wakes within this time of what it waits for.
+/// A thread or a stream wakes within this time of what it waits for.
 const WAKE_UP: Nanos = Nanos(100_000);
 /// A launch blocks once about 1,024 commands are queued, of which events are not seen here.
 const FULL_QUEUE: u32 = 900;
@@ -120,7 +120,8 @@ impl Finder<'_> {
         around(record.stream?, call)?[1].zip(awaited)
     }
 
-    /// The work of another stream that ended just before `id` started late.
+    /// The work of another stream that was ending as `id` started late. One that has nearly ended leaves room
+    /// on the device.
     fn held_up_by(&self, id: WorkId) -> Option<WorkId> {
         let work = &self.devices.work[id];
         let launch = &self.hosts.slices[work.launch?];
@@ -130,14 +131,13 @@ impl Finder<'_> {
         let ready = if is_first { launch.end } else { ready };
         let is_candidate = |other: WorkId| {
             let other = &self.devices.work[other];
-            other.stream != work.stream && other.queued_at <= work.queued_at
+            other.stream != work.stream && other.start < work.start
         };
         (work.start.minus(ready) >= LATENCY).then_some(())?;
-        self.last_to_end(
-            self.devices.rank_of(id),
-            [work.start.minus(LATENCY), work.start],
-            is_candidate,
-        )
+        let (rank, start) = (self.devices.rank_of(id), work.start);
+        let near =
+            [[start.minus(LATENCY), start], [ready.max(start.minus(WAKE_UP)), start + WAKE_UP]];
+        near.into_iter().find_map(|between| self.last_to_end(rank, between, is_candidate))
     }
 
     /// Why `segment` waited, if it did, and for what. `own` is the last work that it launched itself.

@@ -1,9 +1,10 @@
-//! Findings about GPUs: a host that keeps one idle, ranks that wait for another, and time that compute does not hide.
+//! Findings about GPUs: why one is idle, which rank the others wait for, and what keeps one busy.
 
 use tickscope_core::{Kind, Nanos};
 
-use super::case::{Case, percent};
+use super::case::{Case, percent, short};
 use super::finding::Finding;
+use crate::analysis::RowSummary;
 use crate::analysis::gpu::{Activity, DeviceFigures, Doing, Figures, IdleCause, WorkKind};
 use crate::model::{Row, RowIndex};
 use crate::text::quantity::{Bytes, Count};
@@ -11,6 +12,8 @@ use crate::text::quantity::{Bytes, Count};
 /// Less than this, or than this part of a device's time in percent, is not worth a finding.
 const LEAST_COST: Nanos = Nanos(1_000_000);
 const LEAST_PERCENT: u64 = 5;
+/// A device that computes for this much of its time is what limits the program.
+const BOUND_PERCENT: u64 = 85;
 /// Gaps that are shorter than this on average come from the cost of launching, and not from one slow call.
 const LONG_GAP: Nanos = Nanos(200_000);
 
@@ -71,7 +74,7 @@ impl Rules<'_, '_> {
     }
 
     fn host_is_late(&mut self, device: &DeviceFigures) {
-        let (mut rest, mut most) = ((0, Nanos::ZERO), None);
+        let (mut rest, mut most) = (device.during_launches, None);
         for gaps in &device.host_gaps {
             if !matters(gaps.time, device) || gaps.time.0 / gaps.count < LONG_GAP.0 {
                 (rest, most) = ((rest.0 + gaps.count, rest.1 + gaps.time), most.or(Some(gaps)));
@@ -88,28 +91,33 @@ impl Rules<'_, '_> {
             let advice = "Make that faster, do it once, or do it on another thread while the GPU still has work queued.";
             self.report("gpu_idle", gaps.host.row, gaps.time, [&text, advice]);
         }
-        let Some(most) = most.filter(|_| matters(rest.1, device)) else { return };
+        if !matters(rest.1, device) {
+            return;
+        }
+        let most = most.map(|gaps| gaps.host);
         let calls = &self.figures.launch_calls;
         let (short, all) =
             calls.iter().fold((0, 0), |sum, it| (sum.0 + it.short, sum.1 + it.delays.len()));
         let text = format!(
-            "{} was idle for {}, in {} while it waited for the next launch; most of all with the host in {}. \
+            "{} was idle for {}, in {} while it waited for the next launch{}. \
              {short} of {all} launches took longer than their work.{}",
             self.device(device),
             self.cost(rest.1, device),
-            Count(rest.0, "short gap", "short gaps"),
-            self.doing(most.host),
+            Count(rest.0, "gap", "gaps"),
+            most.map(|host| format!("; most of all with the host in {}", self.doing(host)))
+                .unwrap_or_default(),
             self.on_waits(device),
         );
         let advice = "Launch less often: fuse small kernels, use larger batches or a CUDA graph, and do not wait \
                       for the GPU between launches.";
         self.case.explained.extend(calls.iter().map(|it| it.row));
-        self.report("gpu_idle", most.host.row, rest.1, [&text, advice]);
+        self.report("gpu_idle", most.and_then(|host| host.row), rest.1, [&text, advice]);
     }
 
     fn queued_work_waits(&mut self, device: &DeviceFigures) {
         let [latency, wait] =
             [IdleCause::Latency, IdleCause::Wait].map(|cause| device.usage.idle_causes.of(cause));
+        let latency = latency.minus(device.during_launches.1);
         if matters(latency, device) {
             let text = format!(
                 "{} was idle for {}, in the latency between {} that were already queued.",
@@ -181,6 +189,41 @@ impl Rules<'_, '_> {
         }
     }
 
+    fn is_the_limit(&mut self) {
+        let (devices, launchers) = (&self.figures.devices, &self.figures.launchers);
+        let computes = |device: &DeviceFigures| {
+            percent(device.usage.of(WorkKind::Compute), device.usage.span())
+        };
+        let least = devices.iter().map(computes).min().filter(|least| *least >= BOUND_PERCENT);
+        let Some((least, most)) =
+            least.zip(launchers.first().filter(|most| most.time >= LEAST_COST))
+        else {
+            return;
+        };
+        let is_kernel = |row: &&RowSummary| row.kind == Kind::Gpu;
+        let Some(kernel) =
+            self.case.summary.rows.iter().filter(is_kernel).max_by_key(|row| row.own)
+        else {
+            return;
+        };
+        let all: Nanos = launchers.iter().map(|launcher| launcher.time).sum();
+        let launcher = most.row.map(|row| {
+            format!("{} launches {}% of its work. ", self.case.name(row), percent(most.time, all))
+        });
+        let text = format!(
+            "The GPU computes for {least}% of its time, so a faster host would gain little. {}The largest kernel, with \
+             {}%, is {}.",
+            launcher.unwrap_or_default(),
+            percent(kernel.own, all),
+            short(&kernel.name),
+        );
+        let row = most.row.or(kernel.position.map(RowIndex::at));
+        let cost = if most.row.is_some() { most.time } else { kernel.own };
+        self.case.explained.extend(kernel.position.map(RowIndex::at));
+        let advice = "Make that work cheaper; `tickscope gpu --what-if NAME=2` tells what twice its speed would gain.";
+        self.report("gpu_bound", row, cost, [&text, advice]);
+    }
+
     fn pageable_copies(&mut self) {
         let (copies, devices) = (&self.figures.pageable_copies, &self.figures.devices);
         let time: Nanos = copies.iter().map(|it| it.time).sum();
@@ -209,8 +252,7 @@ pub(super) fn gpus(case: &mut Case<'_>) {
     let Some(activity) = case.summary.gpu.as_deref() else { return };
     let (figures, catalog) = (&activity.figures(case.catalog), case.catalog);
     // None of these is a hot function: waiting for a GPU, communicating, or PyTorch's notes on a stream.
-    let waits = figures.host_waits.iter().filter(|waits| percent(waits.waited, waits.time) >= 50);
-    case.explained.extend(waits.filter_map(|waits| waits.host.row));
+    case.explained.extend(activity.waiting_rows());
     let rows = case.rows.iter().map(|(row, _)| *row);
     let is_told = |row: &Row| {
         row.is_on_device()
@@ -226,4 +268,5 @@ pub(super) fn gpus(case: &mut Case<'_>) {
         rules.exposed_communication(device, has_straggler);
     }
     rules.pageable_copies();
+    rules.is_the_limit();
 }

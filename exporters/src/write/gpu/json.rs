@@ -136,6 +136,7 @@ fn figures(out: &mut Out, figures: &Figures, names: &Names<'_>) {
     objects(out, "short_runs", &figures.short_runs, |out, it| {
         names.json_device(out, it.device);
         names.json_row(out.key("count").integer(it.count), "inside", it.inside, NO_LAUNCHER);
+        names.json_row(out, "first_launcher", it.first_launcher, NO_LAUNCHER);
         times(out, [("start", it.start), ("gpu", it.time), ("call", it.call_time)]);
     });
     let collectives = &figures.collectives;

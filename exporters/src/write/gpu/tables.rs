@@ -218,14 +218,9 @@ pub(super) fn of_launches(figures: &Figures, names: &Names<'_>, top: usize) -> V
     });
     let runs = figures.short_runs.iter().take(top.min(5)).map(|it| {
         let (device, at) = (names.device(it.device), Time(it.start).to_string());
-        [
-            device,
-            at,
-            it.count.to_string(),
-            time(it.time),
-            time(it.call_time),
-            names.launcher(it.inside),
-        ]
+        let from = || format!("from {} on", names.launcher(it.first_launcher));
+        let place = it.inside.map_or_else(from, |row| format!("in {}", names.row(row)));
+        [device, at, it.count.to_string(), time(it.time), time(it.call_time), place]
     });
     vec![
         Table::new(
@@ -264,7 +259,7 @@ pub(super) fn of_launches(figures: &Figures, names: &Names<'_>, top: usize) -> V
         ),
         Table::new(
             "Runs of work shorter than its launches",
-            ["<device", "at", "count", "GPU time", "in calls", "<inside"],
+            ["<device", "at", "count", "GPU time", "in calls", "<where"],
             runs,
             top,
         ),

@@ -16,6 +16,7 @@ mod endings;
 mod failures;
 mod flight;
 mod futures;
+mod gpu;
 mod graphs;
 mod host;
 mod hot_path;

@@ -159,7 +159,7 @@ fn declarations() -> BTreeSet<String> {
 #[ignore = "runs rustdoc, whose pages differ between versions"]
 fn the_public_api_is_the_stored_one() {
     let (run, mut lines) = (subject!(|| ()).run(), declarations());
-    for command in ["table", "export", "dag", "diff", "record", "ctl", "why"] {
+    for command in ["table", "export", "dag", "diff", "record", "ctl", "why", "gpu"] {
         let help = run.cli(&[command, "-h"]).stdout();
         let options = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
         lines.extend(
