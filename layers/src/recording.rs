@@ -55,6 +55,8 @@ pub struct Options {
     pub name_quota: usize,
     /// Whether CUPTI times GPU work where it can.
     pub cupti: bool,
+    /// Tells the user, from any thread, of something that has gone wrong.
+    pub warn: fn(&str),
     /// The fields that readers are to group rows by.
     pub by: String,
     /// The spans that readers are to count once for each entry.
@@ -197,7 +199,7 @@ impl Recording {
             return Err(io::Error::other("a recording is already running"));
         }
         let (gpus, timing) =
-            record::own_work(|| cuda::Watch::start(options.selection, options.cupti));
+            record::own_work(|| cuda::Watch::start(options.selection, options.cupti, options.warn));
         Ok((Self { recorder, collector, gpus, remark }, place, timing))
     }
 

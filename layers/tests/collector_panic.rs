@@ -33,6 +33,7 @@ fn the_program_goes_on_and_the_pool_is_kept() {
         name_bytes: usize::MAX,
         name_quota: usize::MAX,
         cupti: false,
+        warn: |_| (),
         by: String::new(),
         per_entry: String::new(),
         program: "test".to_owned(),

@@ -39,7 +39,7 @@ mod backend;
 mod config;
 #[cfg(any(unix, windows))]
 mod control;
-#[cfg(all(feature = "cuda", any(unix, windows)))]
+#[cfg(all(feature = "cuda-raw", any(unix, windows)))]
 pub mod cuda;
 mod field;
 pub mod firmware;

@@ -14,8 +14,12 @@ use crate::model::{
     checked_count,
 };
 
-/// Slices arrive nearly in order, so a track remembers only its latest ones.
-const KEPT_SLICES: usize = 4096;
+/// A lane remembers its slices until the recorder says that no earlier ones will come, but no more than these.
+const KEPT_SLICES: usize = 1 << 19;
+/// The same for work that events timed, which comes in order.
+const KEPT_MEASURED: usize = 4096;
+/// Work that overlaps other work of its stream goes on a further lane, up to this many.
+const MAX_LANES: u8 = 32;
 /// An overlap this small comes from converting between clocks, and is cut from what is drawn.
 const CLOCK_ERROR: Nanos = Nanos(2000);
 /// Far more launches than can be in flight. Any beyond them belong to work that was never timed.
@@ -36,7 +40,8 @@ pub(crate) struct Gpus {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Owner {
-    Stream(DeviceId, StreamId),
+    /// With the number of its lane.
+    Stream(DeviceId, StreamId, u8),
     Caller(Caller),
 }
 
@@ -52,17 +57,23 @@ impl GpuTrack {
     fn new(owner: Owner, recorder: TrackIndex, catalog: &mut Catalog) -> Self {
         let process = catalog[recorder].process;
         let name = match owner {
-            Owner::Stream(device, stream) => format!("GPU {} stream {}", device.0, stream.0),
+            Owner::Stream(device, stream, 0) => format!("GPU {} stream {}", device.0, stream.0),
+            Owner::Stream(device, stream, lane) => {
+                format!("GPU {} stream {} (lane {})", device.0, stream.0, lane + 1)
+            }
             Owner::Caller(Caller { thread_id, is_runtime }) => {
-                let is_it =
-                    |track: &&Track| (track.process, track.thread_id) == (process, thread_id);
+                let is_it = |track: &&Track| {
+                    (track.process, track.thread_id) == (process, thread_id)
+                        && !track.is_of_cuda_calls()
+                };
                 let thread = catalog.tracks().iter().rfind(is_it);
                 let thread = thread
                     .map_or_else(|| format!("thread {thread_id}"), |track| track.name.clone());
                 format!("CUDA {} ({thread})", if is_runtime { "runtime" } else { "driver" })
             }
         };
-        let track = catalog.add_track(Track { process, thread_id: 0, name });
+        let thread_id = if let Owner::Caller(caller) = owner { caller.thread_id } else { 0 };
+        let track = catalog.add_track(Track { process, thread_id, name });
         Self { track, taken: BTreeMap::new(), forgotten_until: Nanos::ZERO }
     }
 
@@ -75,10 +86,16 @@ impl GpuTrack {
             return None;
         }
         self.taken.insert(free_from, end);
-        if self.taken.len() > KEPT_SLICES {
-            self.forgotten_until = self.taken.pop_first().map_or(Nanos::ZERO, |(_, end)| end);
-        }
         Some(free_from)
+    }
+
+    /// Forgets the slices that end before `time`, and the earliest of any beyond `count`.
+    fn forget(&mut self, time: Nanos, count: usize) {
+        while let Some((_, &end)) = self.taken.first_key_value()
+            && (end < time || self.taken.len() > count)
+        {
+            (self.forgotten_until, _) = (end, self.taken.pop_first());
+        }
     }
 }
 
@@ -129,7 +146,7 @@ impl Gpus {
             Activity::Work(Work { device, stream, start, end, origin, measurement, fields }) => {
                 self.settled = self.settled.saturating_add(measurement.is_some().into());
                 let (owner, times) =
-                    (Owner::Stream(device, stream), [start, end].map(&mut time_of));
+                    (Owner::Stream(device, stream, 0), [start, end].map(&mut time_of));
                 let to =
                     self.add(&Timed { site, owner, times, measurement, fields }, recorder, model);
                 let from = match origin {
@@ -148,6 +165,13 @@ impl Gpus {
             }
             Activity::Queued => self.queued += 1,
             Activity::HeldBack => self.is_held_back = true,
+            Activity::Complete(until) => {
+                let until = time_of(until);
+                self.tracks.values_mut().for_each(|drawn| drawn.forget(until, usize::MAX));
+            }
+            Activity::Failed => {
+                (model.health.gaps, self.is_held_back) = (model.health.gaps + 1, false)
+            }
         }
         Some(())
     }
@@ -184,18 +208,32 @@ impl Gpus {
         let end = end.max(start + Nanos(1));
         self.latest = self.latest.max(end);
 
-        let drawn = self
-            .tracks
-            .entry(owner)
-            .or_insert_with(|| GpuTrack::new(owner, recorder, &mut model.catalog));
-        let nested_from = match (is_interleaved, depth) {
-            (true, _) => None,
-            (_, 0) => drawn.take(start, end),
-            _ => Some(start),
+        let mut place_on = |owner| {
+            let drawn = self
+                .tracks
+                .entry(owner)
+                .or_insert_with(|| GpuTrack::new(owner, recorder, &mut model.catalog));
+            drawn.forget(
+                Nanos::ZERO,
+                if measurement.is_some() { KEPT_MEASURED } else { KEPT_SLICES },
+            );
+            match (is_interleaved, depth) {
+                (true, _) => (drawn.track, None),
+                (_, 0) => (drawn.track, drawn.take(start, end)),
+                _ => (drawn.track, Some(start)),
+            }
+        };
+        let (track, nested_from) = match (place_on(owner), owner) {
+            (crowded @ (_, None), Owner::Stream(device, stream, _)) if measurement.is_none() => {
+                let mut further =
+                    (1..MAX_LANES).map(|lane| place_on(Owner::Stream(device, stream, lane)));
+                further.find(|(_, from)| from.is_some()).unwrap_or(crowded)
+            }
+            (placed, _) => placed,
         };
         let shape = nested_from.map_or(Shape::Overhang, |_| Shape::Scope { depth });
         let (start, ending) =
-            (Point { track: drawn.track, time: nested_from.unwrap_or(start) }, Ending::Finished);
+            (Point { track, time: nested_from.unwrap_or(start) }, Ending::Finished);
         let slice = Slice { site, start, duration: end.minus(start.time), shape, ending, fields };
         model.sink.slice(&model.catalog, &slice);
 
@@ -256,12 +294,21 @@ mod tests {
         });
         let recorder = catalog.add_track(Track { process, thread_id: 1, name: String::new() });
         let mut drawn =
-            GpuTrack::new(Owner::Stream(DeviceId(0), StreamId(7)), recorder, &mut catalog);
+            GpuTrack::new(Owner::Stream(DeviceId(0), StreamId(7), 0), recorder, &mut catalog);
         let micros =
             [(50, 60), (10, 20), (15, 30), (19, 30), (40, 55), (52, 53), (0, 100), (30, 50)];
         let starts = micros.map(|(start, end)| {
             drawn.take(Nanos(start * 1000), Nanos(end * 1000)).map(|start| start.0 / 1000)
         });
         assert_eq!(starts, [Some(50), Some(10), None, Some(20), None, None, None, Some(30)]);
+
+        // Only what the recorder has declared complete is forgotten.
+        drawn.forget(Nanos(25_000), usize::MAX);
+        let starts = [(0, 5), (70, 80), (60, 70)]
+            .map(|(start, end)| drawn.take(Nanos(start * 1000), Nanos(end * 1000)));
+        assert_eq!(
+            (drawn.taken.len(), starts),
+            (5, [None, Some(Nanos(70_000)), Some(Nanos(60_000))])
+        );
     }
 }

@@ -43,8 +43,25 @@ impl<'a> Filter<'a> {
     pub fn keeps(self, domain: &str, name: &str) -> bool {
         match self.rules().rfind(|rule| Self::applies(rule, domain, name)) {
             Some(rule) => !rule.starts_with('-'),
-            None => self.rules().next().is_none_or(|first| first.starts_with('-')),
+            None => self.keeps_unmatched(),
         }
+    }
+
+    /// Whether any site of `domain` might be kept, whatever its name.
+    pub fn may_keep_some_of(self, domain: &str) -> bool {
+        let is_of_domain = |rule: &str| {
+            let glob = glob_of(rule);
+            let mut domains = glob.match_indices('/').map(|(at, _)| &glob[..at]).chain([glob]);
+            domains.any(|glob| Self::applies(glob, domain, ""))
+        };
+        let drops_all = |rule: &str| Self::applies(rule, domain, "");
+        let decides =
+            |rule: &&str| if rule.starts_with('-') { drops_all(rule) } else { is_of_domain(rule) };
+        self.rules().rfind(decides).map_or(self.keeps_unmatched(), |rule| !rule.starts_with('-'))
+    }
+
+    fn keeps_unmatched(self) -> bool {
+        self.rules().next().is_none_or(|first| first.starts_with('-'))
     }
 }
 
@@ -78,6 +95,14 @@ fn matches(glob: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::Filter;
+
+    #[test]
+    fn a_domain_is_given_up_only_if_no_name_in_it_is_kept() {
+        let kept = ["", "-app", "-gpu/spin", "gpu/spin", "-gpu,gpu/s*", "-*,g*/x", "app,*"];
+        for filter in kept.into_iter().chain(["-gpu", "app", "app/gpu", "gpu/spin,-gpu/*", "-*"]) {
+            assert_eq!(Filter(filter).may_keep_some_of("gpu"), kept.contains(&filter), "{filter}");
+        }
+    }
 
     #[test]
     fn the_last_matching_rule_wins() {

@@ -8,6 +8,8 @@
 //! | 3, [`Activity::Untimed`] | count |
 //! | 4, [`Activity::Queued`] | |
 //! | 5, [`Activity::HeldBack`] | |
+//! | 6, [`Activity::Complete`] | ticks |
+//! | 7, [`Activity::Failed`] | |
 //!
 //! A *caller* is a thread id, then 1 for the runtime API or 0 for the driver's. An *origin* is 0; or 1
 //! and a launch's id; or 2, a caller and ticks. A *measurement* is 0; or 1, duration, own time,
@@ -96,6 +98,10 @@ pub enum Activity<'a> {
     Queued,
     /// From here on, CUPTI holds records back. A crash loses an unknown number of them.
     HeldBack,
+    /// Every call and all work that ended before this time has been recorded. CUPTI reports in no order.
+    Complete(Ticks),
+    /// CUPTI has failed, so an unknown amount of work is missing.
+    Failed,
 }
 
 impl<'a> Activity<'a> {
@@ -128,6 +134,8 @@ impl<'a> Activity<'a> {
             Self::Untimed(count) => put(&[3, count]),
             Self::Queued => put(&[4]),
             Self::HeldBack => put(&[5]),
+            Self::Complete(until) => put(&[6, until.0]),
+            Self::Failed => put(&[7]),
         }
     }
 
@@ -154,6 +162,8 @@ impl<'a> Activity<'a> {
             3 => Self::Untimed(input.varint()?),
             4 => Self::Queued,
             5 => Self::HeldBack,
+            6 => Self::Complete(ticks(input)?),
+            7 => Self::Failed,
             _ => return None,
         })
     }
@@ -207,6 +217,8 @@ mod tests {
             Activity::Untimed(3),
             Activity::Queued,
             Activity::HeldBack,
+            Activity::Complete(start),
+            Activity::Failed,
         ] {
             let mut buffer = [0; 128];
             let mut out = Writer::new(&mut buffer);

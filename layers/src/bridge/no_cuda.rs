@@ -6,7 +6,11 @@ use crate::record::selection::Selection;
 pub(crate) struct Watch;
 
 impl Watch {
-    pub(crate) fn start(_selection: Selection, _tries_cupti: bool) -> (Self, GpuTiming) {
+    pub(crate) fn start(
+        _selection: Selection,
+        _tries_cupti: bool,
+        _warn: fn(&str),
+    ) -> (Self, GpuTiming) {
         (Self, GpuTiming::None("tickscope was built without its `cuda` feature".to_owned()))
     }
 

@@ -32,6 +32,14 @@ impl Selection {
         rules.filter(|(_, has_matched)| !has_matched.load(Ordering::Relaxed)).map(|(rule, _)| rule)
     }
 
+    /// Whether any site of this kind and domain might be kept.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn may_keep(&self, kind: Kind, domain: &str) -> bool {
+        !self.is_paused
+            && Kinds(&self.kinds).keeps(kind)
+            && Filter(&self.filter).may_keep_some_of(domain)
+    }
+
     pub(crate) fn keeps(&self, kind: Kind, domain: &str, name: &str) -> bool {
         for (rule, has_matched) in Filter(&self.filter).rules().zip(&*self.has_matched) {
             if !has_matched.load(Ordering::Relaxed) && Filter::applies(rule, domain, name) {

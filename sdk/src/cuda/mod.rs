@@ -5,6 +5,7 @@
 //! marked with it. Marks are never counted twice, so a program can have them for both cases.
 //!
 //! ```no_run
+//! # #[cfg(feature = "cuda")]
 //! # fn example(stream: std::sync::Arc<tickscope_layers::cuda::CudaStream>) -> Result<(), Box<dyn std::error::Error>> {
 //! use tickscope::cuda::{Direction, Stream};
 //!
@@ -17,9 +18,8 @@
 
 use std::ffi::c_void;
 use std::string::String;
-use std::sync::Arc;
 
-use tickscope_layers::cuda::{self, COPY_NAMES, CudaStream, Detail, MEMSET_NAME};
+use tickscope_layers::cuda::{self, COPY_NAMES, Detail, MEMSET_NAME};
 
 use crate::{Allocation, Device, Error};
 
@@ -51,11 +51,15 @@ impl Stream {
     /// # Errors
     ///
     /// If the driver lacks a function that timing needs, or refuses the stream.
-    pub fn new(stream: &Arc<CudaStream>) -> Result<Self, Error> {
+    #[cfg(feature = "cuda")]
+    pub fn new(stream: &std::sync::Arc<cuda::CudaStream>) -> Result<Self, Error> {
         Self::around(cuda::Stream::new(stream))
     }
 
-    /// Wraps a `CUstream` or a `cudaStream_t`. Null is the default stream of the current context.
+    /// Wraps a `CUstream` or a `cudaStream_t`. Null is the legacy default stream of the current context.
+    ///
+    /// In code that is built for per-thread default streams, null means another stream. Pass
+    /// `CU_STREAM_PER_THREAD` for that, or its work is not what is timed, and the two streams wait for each other.
     ///
     /// # Errors
     ///

@@ -7,7 +7,7 @@ KERNELS := $(ROOT)/examples/ecal/src/backend
 FLAGS := -std=c++17 -isystem $(CUDA)/include -I$(KERNELS) -DREAL_CUPTI='"$(CUDA)/lib/libcupti.so.13"'
 WARNINGS := -Wall -Wextra -Wmissing-declarations -Wno-unknown-pragmas -Werror
 
-all: $(OUT)/driver/libcuda.so $(OUT)/cupti/libcupti.so
+all: $(OUT)/driver/libcuda.so $(OUT)/cupti/libcupti.so $(OUT)/cupti/libcublas.so.13
 
 # A GPU fuses multiplications with additions, and so should its double where the processor can.
 $(OUT)/kernels.o: TUNING := -O2 -march=native -ffp-contract=fast
@@ -21,6 +21,10 @@ $(OUT)/driver/libcuda.so: $(addprefix $(OUT)/,gpu.o contexts.o streams.o memory.
 	mkdir -p $(@D)
 	$(CXX) -shared -Wl,-soname,libcuda.so.1,-z,nodelete $^ -o $@
 	ln -sf libcuda.so $@.1
+
+$(OUT)/cupti/libcublas.so.13: $(OUT)/cublas.o $(OUT)/driver/libcuda.so
+	mkdir -p $(@D)
+	$(CXX) -shared $^ -o $@
 
 $(OUT)/cupti/libcupti.so: $(OUT)/cupti.o $(OUT)/driver/libcuda.so
 	mkdir -p $(@D)

@@ -1,13 +1,19 @@
 // A CUPTI for the driver's double. It fills buffers with NVIDIA's record types, and leaves walking
 // them, and naming functions, to the real library, which can do that much without a GPU.
 //
-// | Variable             | Effect                                              |
-// |----------------------|-----------------------------------------------------|
-// | DOUBLE_CUPTI_TAKEN   | Another tool has subscribed                         |
-// | DOUBLE_CUPTI_VERSION | The version that it claims                          |
-// | DOUBLE_CUPTI_DROPS   | It drops this many kernels' records                 |
-// | DOUBLE_CUPTI_EARLY   | It places work this many nanoseconds early          |
-// | DOUBLE_CUPTI_RUNTIME | It reports launches as calls of the runtime API     |
+// As the real one does, it keeps back a buffer that has unfinished work, and delivers later ones.
+// The count `records` tells how many it has made.
+//
+// | Variable                 | Effect                                          |
+// |--------------------------|-------------------------------------------------|
+// | DOUBLE_CUPTI_TAKEN       | Another tool has subscribed                     |
+// | DOUBLE_CUPTI_VERSION     | The version that it claims                      |
+// | DOUBLE_CUPTI_DROPS       | It drops this many kernels' records             |
+// | DOUBLE_CUPTI_EARLY       | It places work this many nanoseconds early      |
+// | DOUBLE_CUPTI_RUNTIME     | It reports launches as calls of the runtime API |
+// | DOUBLE_CUPTI_BUFFER      | How many records it puts in a buffer            |
+// | DOUBLE_CUPTI_FATAL_AT    | It shuts itself down at this kernel             |
+// | DOUBLE_CUPTI_FLUSH_FAILS | A flush that is not forced fails                |
 #include <cupti.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -37,13 +43,20 @@ static_assert(same_transfer<CUpti_ActivityMemcpy5, CUpti_ActivityMemcpy6>);
 static_assert(same_transfer<CUpti_ActivityMemcpyPtoP3, CUpti_ActivityMemcpyPtoP4>);
 static_assert(same_transfer<CUpti_ActivityMemset3, CUpti_ActivityMemset4>);
 
-// Small, so that work and its call often come in different buffers.
-constexpr std::size_t RECORDS_IN_BUFFER = 7;
+static_assert(offsetof(CUpti_ActivityMemcpy5, srcKind) == 5 &&
+              offsetof(CUpti_ActivityMemcpy6, dstKind) == 6);
 
 struct Record {
   gpu::Nanos completes;
   // Gives the bytes, with times or with zeros.
   std::function<std::string(bool is_complete)> bytes;
+};
+
+struct Buffer {
+  std::uint8_t* start = nullptr;
+  std::size_t size = 0;
+  std::vector<Record> records;
+  std::string bytes;
 };
 
 template <typename T>
@@ -55,16 +68,22 @@ struct Cupti final : gpu::Observer {
   std::mutex mutex;
   CUpti_CallbackFunc subscriber = nullptr;
   std::set<CUpti_CallbackId> callbacks;
+  bool reports_fatal_errors = false;
   std::set<CUpti_ActivityKind> kinds;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   CUpti_TimestampCallbackFunc clock = [] { return static_cast<std::uint64_t>(gpu::now()); };
   std::pair<gpu::Nanos, std::uint64_t> origin;
   bool has_system_thread_ids = false;
-  std::vector<Record> records;
+  std::vector<Buffer> buffers;
+  // By default few, so that work and its call often come in different buffers.
+  std::size_t records_in_buffer = gpu::setting("DOUBLE_CUPTI_BUFFER", 7);
+  long until_fatal = gpu::setting("DOUBLE_CUPTI_FATAL_AT", 0);
+  bool has_shut_down = false;
   std::uint32_t correlations = 0;
   long to_drop = gpu::setting("DOUBLE_CUPTI_DROPS", 0);
   std::size_t dropped = 0;
+  long records_made = 0;
 
   static thread_local std::uint32_t correlation;
   static thread_local std::uint64_t call_start;
@@ -90,6 +109,27 @@ struct Cupti final : gpu::Observer {
              static_cast<std::int64_t>(static_cast<double>(time - origin.first) * rate);
     };
     return {ticks(start), ticks(start + duration)};
+  }
+
+  void store(Record record) {
+    if (buffers.empty() || buffers.back().records.size() == records_in_buffer) {
+      Buffer& buffer = buffers.emplace_back();
+      std::size_t max_records = 0;
+      request(&buffer.start, &buffer.size, &max_records);
+    }
+    buffers.back().records.push_back(std::move(record));
+    ++records_made;
+  }
+
+  // Forgets all that it was told, as `cuptiFinalize` does.
+  void shut_down() {
+    CUpti_StateData data = {};
+    data.notification.result = CUPTI_ERROR_HARDWARE;
+    data.notification.message = "the double\nfails";
+    if (reports_fatal_errors)
+      subscriber(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+    has_shut_down = true, subscriber = nullptr, origin = {};
+    callbacks.clear(), kinds.clear(), buffers.clear();
   }
 
   void call_back(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const void* parameters,
@@ -121,7 +161,7 @@ struct Cupti final : gpu::Observer {
       call.cbid = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
     }
     if (kinds.count(CUpti_ActivityKind{call.kind}) == 1)
-      records.push_back({0, [=](bool) { return bytes_of(call); }});
+      store({0, [=](bool) { return bytes_of(call); }});
     lock.unlock();
     call_back(CUPTI_API_EXIT, id, parameters, &result);
   }
@@ -140,12 +180,14 @@ struct Cupti final : gpu::Observer {
       record.end = is_complete ? times.second : 0;
       return bytes_of(record);
     };
-    if (kinds.count(kind) == 1) records.push_back({start + duration, bytes});
+    if (kinds.count(kind) == 1) store({start + duration, bytes});
   }
 
   void queued(const gpu::Work& work, CUstream stream, gpu::Nanos start) override {
     const std::lock_guard lock(mutex);
-    if (work.kind == gpu::Work::KERNEL && to_drop > 0) {
+    if (work.kind == gpu::Work::KERNEL && --until_fatal == 0) {
+      shut_down();
+    } else if (work.kind == gpu::Work::KERNEL && to_drop > 0) {
       --to_drop, ++dropped;
     } else if (work.kind == gpu::Work::KERNEL) {
       CUpti_ActivityKernel10 kernel = {};
@@ -168,46 +210,48 @@ struct Cupti final : gpu::Observer {
       copy.copyKind = work.kind == gpu::Work::TO_DEVICE ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
                       : work.kind == gpu::Work::TO_HOST ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH
                                                         : CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+      const auto host = work.is_pageable ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE
+                                         : CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+      copy.srcKind = work.kind == gpu::Work::TO_DEVICE ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+      copy.dstKind = work.kind == gpu::Work::TO_HOST ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
       add(copy, CUPTI_ACTIVITY_KIND_MEMCPY, stream, start, work.duration);
     }
   }
 
-  // The contents of the buffers that can go. One with unfinished work stays, unless it is forced.
-  std::vector<std::string> take_buffers(bool is_forced) {
-    std::unique_lock driver(gpu::state().mutex);
-    const bool has_driver = gpu::state().is_initialised;
-    driver.unlock();
+  // The buffers that can go, filled. One with unfinished work stays, unless it is forced.
+  std::vector<Buffer> take_buffers(bool is_forced) {
+    const std::lock_guard driver(gpu::state().mutex);
     const std::lock_guard lock(mutex);
-    // A GPU's records are read through the driver, so they end with it.
-    const auto is_lost = [&](const Record& record) { return !has_driver && record.completes != 0; };
-    records.erase(std::remove_if(records.begin(), records.end(), is_lost), records.end());
-    std::vector<std::string> buffers;
-    while (!records.empty()) {
-      const auto end =
-          records.begin() + static_cast<long>(std::min(records.size(), RECORDS_IN_BUFFER));
+    gpu::state().counts["records"] = records_made;
+    const gpu::Nanos now = gpu::now();
+    const auto is_complete = [&](const Record& record) { return record.completes <= now; };
+    std::vector<Buffer> taken, kept;
+    for (Buffer& buffer : buffers) {
+      const bool can_go =
+          is_forced || std::all_of(buffer.records.begin(), buffer.records.end(), is_complete);
+      (can_go ? taken : kept).push_back(std::move(buffer));
+    }
+    buffers = std::move(kept);
+    for (Buffer& buffer : taken) {
       // A kind that the client did not ask for.
       CUpti_ActivityOverhead3 overhead = {};
       overhead.kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
-      std::string bytes = bytes_of(overhead);
-      for (auto record = records.begin(); record != end; ++record) {
-        const bool is_complete = record->completes <= gpu::now();
-        if (!is_complete && !is_forced) return buffers;
-        bytes += record->bytes(is_complete);
+      buffer.bytes = bytes_of(overhead);
+      for (const Record& record : buffer.records) {
+        // A GPU's records are read through the driver, so they end with it.
+        if (gpu::state().is_initialised || record.completes == 0)
+          buffer.bytes += record.bytes(is_complete(record));
       }
-      records.erase(records.begin(), end);
-      buffers.push_back(bytes);
     }
-    return buffers;
+    return taken;
   }
 
-  void deliver(const std::string& bytes) const {
-    std::uint8_t* buffer = nullptr;
-    std::size_t size = 0, max_records = 0;
-    request(&buffer, &size, &max_records);
-    gpu::require(reinterpret_cast<std::uintptr_t>(buffer) % 8 == 0 && size >= bytes.size(),
+  void deliver(const Buffer& buffer) const {
+    gpu::require(reinterpret_cast<std::uintptr_t>(buffer.start) % 8 == 0 &&
+                     buffer.size >= buffer.bytes.size(),
                  "a bad buffer");
-    std::copy(bytes.begin(), bytes.end(), buffer);
-    complete(nullptr, 0, buffer, size, bytes.size());
+    std::copy(buffer.bytes.begin(), buffer.bytes.end(), buffer.start);
+    complete(nullptr, 0, buffer.start, buffer.size, buffer.bytes.size());
   }
 };
 
@@ -258,7 +302,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   }
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
-  return locked([&] { cupti.subscriber = callback, gpu::observer() = &cupti; });
+  return locked(
+      [&] { cupti.subscriber = callback, cupti.has_shut_down = false, gpu::observer() = &cupti; });
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
@@ -267,6 +312,9 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
+  if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+    return locked([] { cupti.reports_fatal_errors = true; });
+  }
   gpu::require(domain == CUPTI_CB_DOMAIN_DRIVER_API, "a callback is not the driver's");
   return locked([&] { cupti.callbacks.insert(id); });
 }
@@ -297,10 +345,12 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  if (cupti.has_shut_down) return CUPTI_ERROR_NOT_INITIALIZED;
+  if (flag == 0 && gpu::setting("DOUBLE_CUPTI_FLUSH_FAILS", 0) != 0) return CUPTI_ERROR_UNKNOWN;
   const auto buffers = cupti.take_buffers(flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   // The real one may call back on a thread of its own.
   std::thread([&] {
-    for (const std::string& bytes : buffers) cupti.deliver(bytes);
+    for (const Buffer& buffer : buffers) cupti.deliver(buffer);
   }).join();
   return CUPTI_SUCCESS;
 }

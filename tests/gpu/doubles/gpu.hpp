@@ -43,6 +43,7 @@ struct Work {
   std::size_t bytes = 0;
   const Kernel* kernel = nullptr;
   unsigned shape[6] = {};
+  bool is_pageable = false;
 };
 
 }  // namespace gpu

@@ -87,14 +87,16 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CU
       gpu::require(staged.size() == bytes || is_pinned(from), "a copy outlives its source");
       std::memcpy(device_pointer(to, bytes), staged.empty() ? from : staged.data(), bytes);
     };
-    return gpu::enqueue(stream, {Work::TO_DEVICE, time_for(bytes), copy, bytes});
+    return gpu::enqueue(
+        stream, {Work::TO_DEVICE, time_for(bytes), copy, bytes, nullptr, {}, !is_pinned(from)});
   });
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return API(cuMemcpyDtoHAsync_v2, {
     const auto copy = [=] { std::memcpy(to, device_pointer(from, bytes), bytes); };
-    const CUresult result = gpu::enqueue(stream, {Work::TO_HOST, time_for(bytes), copy, bytes});
+    const CUresult result = gpu::enqueue(
+        stream, {Work::TO_HOST, time_for(bytes), copy, bytes, nullptr, {}, !is_pinned(to)});
     // A copy to pageable memory blocks, whatever its name.
     return result != CUDA_SUCCESS || is_pinned(to)
                ? result
@@ -118,4 +120,10 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
     const auto fill = [=] { std::memset(device_pointer(to, bytes), value, bytes); };
     return gpu::enqueue(stream, {Work::FILL, time_for(bytes), fill, bytes});
   });
+}
+
+// What code that is built for per-thread default streams calls. Null is then its thread's stream.
+extern "C" CUresult cuMemsetD8Async_ptsz(CUdeviceptr, unsigned char, size_t, CUstream);
+CUresult cuMemsetD8Async_ptsz(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return cuMemsetD8Async(to, value, bytes, stream == nullptr ? CU_STREAM_PER_THREAD : stream);
 }

@@ -6,10 +6,17 @@ use libloading::Library;
 /// The first of `names` that the process has loaded, or else that is there: a second copy would fight
 /// the program's own. It is never unloaded, since it may have threads.
 pub(super) fn open(names: &[&str]) -> Option<&'static Library> {
+    in_use(names).or_else(|| names.iter().find_map(|name| load(name)))
+}
+
+/// The first of `names` that the process has loaded.
+pub(super) fn in_use(names: &[&str]) -> Option<&'static Library> {
+    Some(Box::leak(Box::new(names.iter().find_map(|name| already_loaded(name))?)))
+}
+
+pub(super) fn load(name: &str) -> Option<&'static Library> {
     // SAFETY: these are NVIDIA's libraries, whose initialisers any program may run.
-    let load = || names.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
-    let library = names.iter().find_map(|name| already_loaded(name)).or_else(load)?;
-    Some(Box::leak(Box::new(library)))
+    Some(Box::leak(Box::new(unsafe { Library::new(name) }.ok()?)))
 }
 
 #[cfg(target_os = "linux")]
@@ -27,8 +34,8 @@ fn already_loaded(_: &str) -> Option<Library> {
 /// Declares a table of C functions that return a status. Its `load` names the first that is missing.
 macro_rules! functions {
     ($table:ident { $($field:ident = $symbol:ident($($parameter:ty),*);)* }) => {
-        struct $table {
-            $($field: unsafe extern "C" fn($($parameter),*) -> std::ffi::c_uint,)*
+        pub(super) struct $table {
+            $(pub(super) $field: unsafe extern "C" fn($($parameter),*) -> std::ffi::c_uint,)*
         }
 
         impl $table {

@@ -9,11 +9,13 @@ mod driver;
 mod events;
 mod fetcher;
 mod library;
+#[cfg_attr(not(feature = "cudarc"), path = "no_owner.rs")]
+mod owner;
 mod stream;
 mod watch;
 mod work;
 
-pub use cudarc::driver::CudaStream;
+pub use owner::CudaStream;
 pub use stream::Stream;
 pub(crate) use watch::Watch;
 pub use work::{COPY_NAMES, Detail, MEMSET_NAME};

@@ -3,11 +3,11 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
 use tickscope_core::Kind;
 
 use super::driver::{ContextHandle, Driver, StreamHandle};
 use super::events::Place;
+use super::owner::CudaStream;
 use super::watch;
 use super::work::{self, Detail, device_name};
 use crate::instrument::scope;
@@ -21,6 +21,7 @@ pub struct Stream(Place);
 
 impl Stream {
     /// Wraps a stream of cudarc's, or says why it cannot.
+    #[cfg(feature = "cudarc")]
     #[allow(unsafe_code)]
     pub fn new(stream: &Arc<CudaStream>) -> Result<Self, String> {
         // SAFETY: the `Place` keeps the stream alive, and whatever outlasts the `Place` keeps the context.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use tickscope_core::Nanos;
 
-use super::cupti::Tracer;
+use super::cupti::{self, Tracer};
 use super::driver::Driver;
 use super::events::Events;
 use super::fetcher::{FETCHER, Fetcher, Request, Round};
@@ -26,7 +26,11 @@ pub(crate) struct Watch(Option<Arc<Fetcher>>);
 
 impl Watch {
     /// Starts watching, for the recording that has just been installed.
-    pub(crate) fn start(selection: Selection, tries_cupti: bool) -> (Self, GpuTiming) {
+    pub(crate) fn start(
+        selection: Selection,
+        tries_cupti: bool,
+        warn: fn(&str),
+    ) -> (Self, GpuTiming) {
         let (driver, recorder) = match (Driver::get(), registry::recorder()) {
             (Ok(driver), Some(recorder)) => (driver, recorder),
             (driver, _) => return (Self(None), GpuTiming::None(driver.err().unwrap_or_default())),
@@ -38,7 +42,7 @@ impl Watch {
             requests: OnceLock::new(),
         });
         FETCHER.lock().iter_mut().for_each(|running| **running = Some(Arc::clone(&fetcher)));
-        let refusal = match tries_cupti.then(|| Tracer::start(driver, selection)) {
+        let refusal = match tries_cupti.then(|| Tracer::start(driver, selection, warn)) {
             Some(Ok(tracer)) => {
                 let timing = match fetcher.start(|| tracer) {
                     true => GpuTiming::Cupti,
@@ -58,6 +62,7 @@ impl Watch {
         self.0
             .iter()
             .for_each(|fetcher| fetcher.send(Request::Select(clock::now(), selection.clone())));
+        cupti::select(selection);
     }
 
     /// Records all that has finished by now.

@@ -13,7 +13,9 @@ use crate::record::names;
 use crate::record::site::Site;
 use crate::record::site::template;
 
-const KEYS: [&str; 4] = ["grid", "block", "bytes", "gb_per_s"];
+pub(super) const GPU_DOMAIN: &str = "gpu";
+pub(super) const HOST_DOMAIN: &str = "cuda";
+const KEYS: [&str; 5] = ["grid", "block", "bytes", "gb_per_s", "pageable"];
 
 /// What nvprof calls a copy, by CUPTI's number for its direction.
 pub const COPY_NAMES: [&str; 11] = [
@@ -41,6 +43,8 @@ pub enum Detail {
     Kernel([[u32; 3]; 2]),
     /// The size of a copy or a fill.
     Bytes(u64),
+    /// The size of a copy from or to pageable memory.
+    PageableBytes(u64),
 }
 
 impl Detail {
@@ -54,11 +58,14 @@ impl Detail {
                     Value::Display(&format_args!("{x}x{y}x{z}")).encode(key, &mut out);
                 }
             }
-            Self::Bytes(bytes) => {
+            Self::Bytes(bytes) | Self::PageableBytes(bytes) => {
                 Value::Number(Number::Unsigned(bytes)).encode(2, &mut out);
                 if duration > Nanos::ZERO {
                     Value::Number(Number::Float(bytes as f64 / duration.0 as f64))
                         .encode(3, &mut out);
+                }
+                if matches!(self, Self::PageableBytes(_)) {
+                    Value::Bool(true).encode(4, &mut out);
                 }
             }
         }
@@ -68,12 +75,12 @@ impl Detail {
 
 /// The site of work on a stream.
 pub(super) fn gpu_site(name: &str) -> &'static Site {
-    names::site_named(&template(Kind::Gpu, &KEYS), Some("gpu"), name)
+    names::site_named(&template(Kind::Gpu, &KEYS), Some(GPU_DOMAIN), name)
 }
 
 /// The site of something that the host does to a GPU.
 pub(super) fn host_site(kind: Kind, name: &str) -> &'static Site {
-    names::site_named(&template(kind, &[]), Some("cuda"), name)
+    names::site_named(&template(kind, &[]), Some(HOST_DOMAIN), name)
 }
 
 /// Records an activity of a site that is defined, whether or not it is on now. False if it is lost.

@@ -132,6 +132,7 @@ impl Running {
             wake_delay: settings.wake_delay.unwrap_or(observing.waits),
             observing,
             cupti: settings.cupti,
+            warn: say,
             by: settings.by.clone(),
             per_entry: settings.per_entry.clone(),
             program: plan::process_name(),

@@ -1,13 +1,17 @@
 //! What must hold on any GPU. `tests/gpu/on-hardware` runs these without the doubles.
 
+use std::ffi::c_void;
 use std::sync::Barrier;
 
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::{DevicePtr, sys};
 use tickscope::cuda::{Direction, Stream};
-use tickscope::{NameScope, scope};
-use tickscope_e2e::{Trace, sleep_ms};
+use tickscope::{Config, NameScope, scope};
+use tickscope_e2e::{Subject, Table, Trace, sleep_ms};
 
-use crate::harness::{BLOCKER, Gpu, MS, Timed, gpu_rows, launch_of, table, trace};
+use crate::harness::{
+    BLOCKER, Gpu, MS, Timed, gpu_report, gpu_rows, launch_of, launchers, table, trace,
+};
 
 #[test]
 #[ignore = "needs tests/gpu/install"]
@@ -311,4 +315,141 @@ fn exit_keeps_the_last_work_of_a_program_with_no_marks() {
     .by_cupti()
     .run();
     assert_eq!(gpu_rows(&table(&run)), [("[CUDA memset]", 1)]);
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn two_sessions_in_a_row_both_have_their_work_on_the_hosts_clock() {
+    let run = Subject::new("", || {
+        let gpu = Gpu::new(0);
+        for number in 1..=2 {
+            let config = Config::new().output(format!("{number}.json,table-json:{number}.table"));
+            let _session = config.start().unwrap();
+            scope!("round");
+            gpu.block(number * 10 * MS);
+            gpu.wait();
+        }
+    })
+    .outputs("")
+    .by_cupti()
+    .run();
+    for number in 1..=2 {
+        Table::parse(&run.read(&format!("{number}.table"))).assert_healthy();
+        let trace = Trace::open(&run.path(&format!("{number}.json")));
+        let [(start, end), (began, waited)] =
+            [BLOCKER, "round"].map(|name| Trace::extent(trace.only("X", name)));
+        assert!(
+            began <= start
+                && end <= waited + MS / 2
+                && (end - start).abs_diff(number * 10 * MS) < MS
+        );
+        assert_eq!(launch_of(&trace, trace.only("X", BLOCKER))["name"], "cuLaunchKernel");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn each_of_two_hundred_thousand_kernels_has_its_launch() {
+    let run = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        scope!("flood");
+        // CUPTI holds back all that is queued behind this, and then delivers it at once.
+        gpu.block(2000 * MS);
+        (0..200_000).for_each(|_| gpu.block(1000));
+        gpu.wait();
+    })
+    .by_cupti()
+    .outputs("table-json:table.json,gpu-json:gpu.json")
+    .env("TICKSCOPE_MEMORY", "2GB")
+    .env("DOUBLE_CUPTI_BUFFER", "1000")
+    .run();
+    assert_eq!(gpu_rows(table(&run).assert_healthy()), [(BLOCKER, 200_001)]);
+    assert_eq!(launchers(&gpu_report(&run)), [("flood", 200_001)]);
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn a_kernel_that_outlasts_a_flush_costs_no_arrow_and_no_lane() {
+    const LATER: usize = 4500;
+    let run = on_gpu!(|| {
+        let (slow, quick) = (Gpu::new(0), Gpu::new(0));
+        // These share their buffer with the long kernel, and so are reported after all the later ones.
+        quick.spin(1000);
+        slow.block(1000 * MS);
+        (0..LATER).for_each(|_| quick.spin(1000));
+        quick.wait();
+        slow.wait();
+    })
+    .by_cupti()
+    .env("DOUBLE_CUPTI_BUFFER", "100")
+    .run();
+    table(&run).assert_healthy();
+    let trace = trace(&run);
+    assert_eq!(
+        [trace.events("X", "spin").len(), trace.events("f", "flow").len()],
+        [LATER + 1, LATER + 2]
+    );
+    assert!(
+        !trace.0.iter().any(|event| event["ph"] == "b")
+            && !run.read("trace.json").contains("(lane ")
+    );
+    assert_eq!(launch_of(&trace, trace.only("X", BLOCKER))["name"], "cuLaunchKernel");
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn the_kernels_of_cublas_belong_to_the_scope_that_called_it() {
+    const SIDE: i32 = 512;
+    type Handle = *mut c_void;
+    type Sgemm = unsafe extern "C" fn(
+        Handle,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        &f32,
+        u64,
+        i32,
+        u64,
+        i32,
+        &f32,
+        u64,
+        i32,
+    ) -> i32;
+    let run = on_gpu!(|| {
+        let gpu = Gpu::new(0);
+        let matrices =
+            [(); 2].map(|()| gpu.stream.alloc_zeros::<f32>((SIDE * SIDE) as usize).unwrap());
+        let [input, output] = matrices.each_ref().map(|matrix| matrix.device_ptr(&gpu.stream).0);
+        // SAFETY: the signatures are those of `cublas_api.h`, and both matrices have that side.
+        unsafe {
+            let cublas = Box::leak(Box::new(libloading::Library::new("libcublas.so.13").unwrap()));
+            let create =
+                cublas.get::<unsafe extern "C" fn(&mut Handle) -> i32>("cublasCreate_v2").unwrap();
+            let use_stream = cublas
+                .get::<unsafe extern "C" fn(Handle, sys::CUstream) -> i32>("cublasSetStream_v2");
+            let (sgemm, mut handle) =
+                (cublas.get::<Sgemm>("cublasSgemm_v2").unwrap(), std::ptr::null_mut());
+            assert_eq!(
+                [create(&mut handle), use_stream.unwrap()(handle, gpu.stream.cu_stream())],
+                [0; 2]
+            );
+            scope!("multiply");
+            assert_eq!(
+                sgemm(
+                    handle, 0, 0, SIDE, SIDE, SIDE, &1.0, input, SIDE, input, SIDE, &0.0, output,
+                    SIDE
+                ),
+                0
+            );
+        }
+        gpu.wait();
+    })
+    .by_cupti()
+    .run();
+    let (table, report) = (table(&run), gpu_report(&run));
+    assert!(gpu_rows(table.assert_healthy()).iter().any(|(name, _)| !name.starts_with("[CUDA")));
+    assert!(launchers(&report).iter().any(|(name, _)| *name == "multiply"), "{report}");
+    assert!(!report["notes"].to_string().contains("no launch"), "{report}");
 }

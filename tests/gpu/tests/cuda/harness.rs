@@ -65,7 +65,7 @@ impl Gpu {
 }
 
 pub fn with_outputs(subject: Subject) -> Subject {
-    let outputs = "trace.json,table-json:table.json,nvprof:nvprof.txt,memory-csv:memory.csv";
+    let outputs = "trace.json,table-json:table.json,nvprof:nvprof.txt,memory-csv:memory.csv,gpu-json:gpu.json";
     subject.outputs(outputs).env("DOUBLE_COUNTS", "counts.txt")
 }
 
@@ -100,6 +100,19 @@ impl Timed for Subject {
 
 pub fn table(run: &Run) -> Table {
     Table::parse(&run.read("table.json"))
+}
+
+pub fn gpu_report(run: &Run) -> Value {
+    serde_json::from_str(&run.read("gpu.json")).unwrap()
+}
+
+/// The name of each launcher and how much work it launched, by name.
+pub fn launchers(report: &Value) -> Vec<(&str, u64)> {
+    let all = report["launchers"].as_array().unwrap().iter();
+    let mut all =
+        Vec::from_iter(all.map(|it| (it["name"].as_str().unwrap(), it["count"].as_u64().unwrap())));
+    all.sort_unstable();
+    all
 }
 
 pub fn trace(run: &Run) -> Trace {

@@ -13,6 +13,8 @@ macro_rules! on_gpu {
 }
 
 mod any_gpu;
+mod assumptions;
 mod doubles;
 mod harness;
 mod missing;
+mod report;

@@ -1,117 +1,139 @@
 //! The calls to CUPTI, and its calls back.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_uint, c_void};
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use tickscope_core::gpu::DeviceId;
+use tickscope_core::{Kind, Ticks};
 
-use super::decode::{self, Function, Report};
+use super::decode::{self, CALL_KINDS, Function, Report, WORK_KINDS};
+use super::libraries::{self, Cupti, Functions};
 use super::memory::{self, DRIVER_DOMAIN};
-use crate::bridge::cuda::library::{self, check, fetch, functions};
+use crate::bridge::cuda::library::{self, check, fetch};
+use crate::bridge::cuda::work::{GPU_DOMAIN, HOST_DOMAIN};
 use crate::platform::clock;
 use crate::platform::os::PerProcess;
 use crate::record;
+use crate::record::selection::Selection;
 
-const LIBRARIES: [&str; 6] = [
-    "libcupti.so",
-    "libcupti.so.13",
-    "libcupti.so.12",
-    "libcupti.so.11.8",
-    "/usr/local/cuda/extras/CUPTI/lib64/libcupti.so",
-    "/usr/local/cuda/lib64/libcupti.so",
-];
-/// Those whose records [`decode`] knows: CUDA 11.8 to 13.
-const VERSIONS: std::ops::Range<u32> = 18..140_000;
 const NO_MORE_RECORDS: u32 = 12;
 const ALREADY_SUBSCRIBED: u32 = 39;
 const RUNTIME_DOMAIN: c_uint = 2;
+const STATE_DOMAIN: c_uint = 6;
+const FATAL_ERROR: u32 = 1;
 const SYSTEM_THREAD_IDS: c_uint = 1;
 const FORCED: u32 = 1;
 const BUFFER_WORDS: usize = 32 << 10;
 /// Bounds the memory that reports can take if they come faster than they are recorded.
 const MAX_REPORTS: usize = 1 << 20;
 
-type Callback = unsafe extern "C" fn(*mut c_void, c_uint, u32, *const memory::CallbackData);
-type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-type Completed = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
+/// The start of `CUpti_StateData`.
+#[repr(C)]
+struct Notification {
+    status: c_uint,
+    message: *const c_char,
+}
 
-functions!(Functions {
-    version = cuptiGetVersion(*mut u32);
-    describe = cuptiGetResultString(c_uint, *mut *const c_char);
-    function_name = cuptiGetCallbackName(c_uint, u32, *mut *const c_char);
-    device = cuptiGetDeviceId(*mut c_void, *mut u32);
-    subscribe = cuptiSubscribe(*mut usize, Callback, *mut c_void);
-    unsubscribe = cuptiUnsubscribe(usize);
-    enable_callback = cuptiEnableCallback(u32, usize, c_uint, u32);
-    set_clock = cuptiActivityRegisterTimestampCallback(extern "C" fn() -> u64);
-    set_thread_ids = cuptiSetThreadIdType(c_uint);
-    set_buffers = cuptiActivityRegisterCallbacks(Requested, Completed);
-    enable = cuptiActivityEnable(c_uint);
-    disable = cuptiActivityDisable(c_uint);
-    flush = cuptiActivityFlushAll(u32);
-    next_record = cuptiActivityGetNextRecord(*mut u8, usize, *mut *mut u8);
-    dropped = cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize);
-});
+/// What CUPTI's callbacks share with the thread that fetches.
+struct Inbox {
+    call: &'static Functions,
+    delivery: Delivery,
+    /// When each buffer that CUPTI still has was lent, by its address.
+    lent: BTreeMap<usize, Ticks>,
+    /// Why CUPTI has shut itself down. Calling it after that would start it afresh, with none of our settings.
+    failure: Option<String>,
+}
 
-/// Reports that wait to be recorded, and how many were lost. Absent while nothing is subscribed.
-static INBOX: PerProcess<(Vec<Report>, u64)> = PerProcess::empty();
-/// Setting CUPTI's clock again is reported to put the next records in another clock.
-static HAS_CLOCK: AtomicBool = AtomicBool::new(false);
+/// Reports that wait to be recorded.
+#[derive(Default)]
+pub(super) struct Delivery {
+    pub(super) reports: Vec<Report>,
+    /// How many records were lost.
+    pub(super) lost: u64,
+    /// When the oldest buffer that CUPTI still has was lent.
+    pub(super) withheld_since: Option<Ticks>,
+}
 
-fn cupti() -> Result<&'static Functions, String> {
-    static CUPTI: OnceLock<Result<Functions, String>> = OnceLock::new();
-    let load = || {
-        let library = library::open(&LIBRARIES).ok_or("libcupti is not on the library path")?;
-        let call = Functions::load(library).map_err(|name| format!("libcupti lacks {name}"))?;
-        // SAFETY: the pointer is writable.
-        match fetch(|version| unsafe { (call.version)(version) }).unwrap_or(0) {
-            version if VERSIONS.contains(&version) => Ok(call),
-            version => Err(format!(
-                "libcupti has the version {version}, and only those of CUDA 11.8 to 13 are known"
-            )),
-        }
+/// Absent while nothing is subscribed.
+static INBOX: PerProcess<Inbox> = PerProcess::empty();
+
+/// CUPTI must not be called in `action`, since it may call back.
+fn with_inbox<R>(action: impl FnOnce(&mut Inbox) -> R) -> Option<R> {
+    INBOX.lock()?.as_mut().map(action)
+}
+
+/// The functions of the CUPTI that is subscribed to, unless it has failed.
+fn working() -> Option<&'static Functions> {
+    with_inbox(|inbox| inbox.failure.is_none().then_some(inbox.call))?
+}
+
+fn describe(call: &Functions, status: u32) -> String {
+    // SAFETY: the pointer is writable, and CUPTI sets it to a constant text.
+    let name = unsafe {
+        fetch(|name| (call.describe)(status, name)).ok().and_then(|name| library::text(name))
     };
-    CUPTI.get_or_init(load).as_ref().map_err(String::clone)
+    name.unwrap_or_else(|| format!("error {status}"))
+}
+
+/// Turns on the kinds of records that `selection` may keep, and turns off the rest, for which the program
+/// would pay all the same. It has taken effect when it returns.
+pub(in crate::bridge::cuda) fn select(selection: &Selection) {
+    let Some(call) = working() else { return };
+    for (kinds, kind, domain) in
+        [(WORK_KINDS, Kind::Gpu, GPU_DOMAIN), (CALL_KINDS, Kind::Api, HOST_DOMAIN)]
+    {
+        let switch = if selection.may_keep(kind, domain) { call.enable } else { call.disable };
+        // SAFETY: it takes no pointer.
+        kinds.iter().for_each(|kind| _ = unsafe { switch(*kind) });
+    }
 }
 
 /// The one subscription that a process can have.
 pub(super) struct Subscription {
-    call: &'static Functions,
+    cupti: &'static Cupti,
     subscriber: Option<usize>,
 }
 
 impl Subscription {
+    /// Tries each CUPTI in turn. If none works, it says why the first does not.
     pub(super) fn start() -> Result<Self, String> {
-        let call = cupti()?;
-        let describe = |status| {
-            if status == ALREADY_SUBSCRIBED {
-                return "another profiler or a debugger has it".to_owned();
-            }
-            // SAFETY: the pointer is writable, and CUPTI sets it to a constant text.
-            let name = unsafe {
-                fetch(|name| (call.describe)(status, name))
-                    .ok()
-                    .and_then(|name| library::text(name))
+        let mut refusal = None;
+        for candidate in libraries::candidates() {
+            let cause = match candidate.as_ref().map(|cupti| (cupti, Self::start_with(cupti))) {
+                Ok((_, Ok(subscription))) => return Ok(subscription),
+                Ok((_, Err(ALREADY_SUBSCRIBED))) => {
+                    return Err("another profiler or a debugger has it".to_owned());
+                }
+                Ok((cupti, Err(status))) => {
+                    format!("it fails with {}", describe(&cupti.call, status))
+                }
+                Err(cause) => cause.clone(),
             };
-            format!("it fails with {}", name.unwrap_or_else(|| format!("error {status}")))
-        };
+            refusal.get_or_insert(cause);
+        }
+        Err(refusal.unwrap_or_else(|| "libcupti is not on the library path".to_owned()))
+    }
+
+    fn start_with(cupti @ Cupti { call, has_clock }: &'static Cupti) -> Result<Self, u32> {
         // SAFETY: the pointer is writable, and the callback lasts for ever.
-        let subscriber =
-            fetch(|handle| unsafe { (call.subscribe)(handle, memory::callback, null_mut()) })
-                .map_err(describe)?;
-        let subscription = Self { call, subscriber: Some(subscriber) };
-        INBOX.lock().iter_mut().for_each(|inbox| **inbox = Some(Default::default()));
+        let subscriber = fetch(|handle| unsafe { (call.subscribe)(handle, callback, null_mut()) })?;
+        let subscription = Self { cupti, subscriber: Some(subscriber) };
+        let empty =
+            || Inbox { call, delivery: Delivery::default(), lent: BTreeMap::new(), failure: None };
+        INBOX.lock().iter_mut().for_each(|inbox| **inbox = Some(empty()));
         memory::start(device_of);
 
         // SAFETY: the subscriber is live, and the callbacks last for ever.
-        let enable = || unsafe {
+        unsafe {
+            // An older CUPTI has no such domain, and there only a failing flush tells.
+            (call.enable_callback)(1, subscriber, STATE_DOMAIN, FATAL_ERROR);
             // These three come first, so that they hold for every record.
-            if !HAS_CLOCK.load(Ordering::Relaxed) {
+            if !has_clock.load(Ordering::Relaxed) {
                 check((call.set_clock)(now))?;
-                HAS_CLOCK.store(true, Ordering::Relaxed);
+                has_clock.store(true, Ordering::Relaxed);
             }
             check((call.set_thread_ids)(SYSTEM_THREAD_IDS))?;
             check((call.set_buffers)(requested, completed))?;
@@ -122,33 +144,40 @@ impl Subscription {
             for id in memory::CONTEXT_MAKERS {
                 (call.enable_callback)(1, subscriber, DRIVER_DOMAIN, id);
             }
-            decode::KINDS.into_iter().try_for_each(|kind| check((call.enable)(kind)))
-        };
-        enable().map(|()| subscription).map_err(describe)
+            // All are tried now, so that a later choice of them cannot fail unseen.
+            WORK_KINDS.iter().chain(CALL_KINDS).try_for_each(|kind| check((call.enable)(*kind)))?;
+        }
+        Ok(subscription)
     }
 
     /// Has CUPTI deliver the buffers in which all work has ended. It does not wait for a GPU.
-    pub(super) fn flush(&self) {
+    pub(super) fn flush(&self) -> Result<(), String> {
+        let Some(call) = working() else { return Ok(()) };
         // SAFETY: it takes no pointer.
-        unsafe { (self.call.flush)(0) };
+        check(unsafe { (call.flush)(0) }).map_err(|status| describe(call, status))
     }
 
     /// Has CUPTI deliver every buffer. Work that has not ended comes with no times.
     pub(super) fn flush_all(&self) {
         // SAFETY: it takes no pointer.
-        unsafe { (self.call.flush)(FORCED) };
+        working().inspect(|call| _ = unsafe { (call.flush)(FORCED) });
     }
 
-    /// What has been delivered, and how many records were lost.
-    pub(super) fn take_reports(&self) -> (Vec<Report>, u64) {
+    /// Why CUPTI has shut itself down, if it has.
+    pub(super) fn failure(&self) -> Option<String> {
+        with_inbox(|inbox| inbox.failure.clone())?
+    }
+
+    pub(super) fn take_delivery(&self) -> Delivery {
         // SAFETY: null means the global queue, and the pointer is writable.
-        let dropped =
-            fetch(|count| unsafe { (self.call.dropped)(null_mut(), 0, count) }).unwrap_or(0);
-        let (reports, lost) = INBOX
-            .lock()
-            .and_then(|mut inbox| inbox.as_mut().map(std::mem::take))
-            .unwrap_or_default();
-        (reports, lost + dropped as u64)
+        let dropped = working()
+            .and_then(|call| fetch(|count| unsafe { (call.dropped)(null_mut(), 0, count) }).ok());
+        let take = |inbox: &mut Inbox| Delivery {
+            withheld_since: inbox.lent.values().min().copied(),
+            lost: inbox.delivery.lost + dropped.unwrap_or(0) as u64,
+            ..std::mem::take(&mut inbox.delivery)
+        };
+        with_inbox(take).unwrap_or_default()
     }
 
     /// A function's name, without the suffixes that its versions have.
@@ -156,7 +185,7 @@ impl Subscription {
         let domain = if function.is_runtime { RUNTIME_DOMAIN } else { DRIVER_DOMAIN };
         // SAFETY: the pointer is writable, and CUPTI sets it to a constant text.
         let name = unsafe {
-            fetch(|name| (self.call.function_name)(domain, function.id, name))
+            fetch(|name| (self.cupti.call.function_name)(domain, function.id, name))
                 .ok()
                 .and_then(|name| library::text(name))
         };
@@ -166,12 +195,15 @@ impl Subscription {
 
     /// Has everything delivered, and leaves CUPTI free for another client.
     pub(super) fn stop(&mut self) {
-        if let Some(subscriber) = self.subscriber.take() {
+        let (call, has_failed) = (&self.cupti.call, self.failure().is_some());
+        // It has forgotten its clock too.
+        self.cupti.has_clock.fetch_and(!has_failed, Ordering::Relaxed);
+        if let Some(subscriber) = self.subscriber.take().filter(|_| !has_failed) {
             // SAFETY: the subscriber is live until the last call.
             unsafe {
-                decode::KINDS.into_iter().for_each(|kind| _ = (self.call.disable)(kind));
-                (self.call.flush)(FORCED);
-                (self.call.unsubscribe)(subscriber);
+                WORK_KINDS.iter().chain(CALL_KINDS).for_each(|kind| _ = (call.disable)(*kind));
+                (call.flush)(FORCED);
+                (call.unsubscribe)(subscriber);
             }
         }
     }
@@ -189,9 +221,30 @@ impl Drop for Subscription {
 ///
 /// `context` is one that CUPTI gave to the running callback.
 pub(super) unsafe fn device_of(context: *mut c_void) -> Option<DeviceId> {
-    let call = cupti().ok()?;
+    let call = record::own_work(working)?;
     // SAFETY: the caller vouches for the context, and the pointer is writable.
     fetch(|device| unsafe { (call.device)(context, device) }).ok().map(DeviceId)
+}
+
+unsafe extern "C" fn callback(_: *mut c_void, domain: c_uint, id: u32, data: *const c_void) {
+    if domain == DRIVER_DOMAIN {
+        // SAFETY: in this domain CUPTI gives the data of a call.
+        unsafe { memory::on_call(id, data.cast()) };
+    } else if (domain, id) == (STATE_DOMAIN, FATAL_ERROR) {
+        record::own_work(|| {
+            let Some(call) = working() else { return };
+            // SAFETY: in this domain CUPTI gives a notification, whose message is null or a text.
+            let (status, message) = unsafe {
+                let Notification { status, message } = *data.cast();
+                (status, library::text(message))
+            };
+            let message = message.map(|text| {
+                format!(" ({})", text.split_whitespace().collect::<Vec<_>>().join(" "))
+            });
+            let cause = describe(call, status) + &message.unwrap_or_default();
+            with_inbox(|inbox| inbox.failure = Some(cause));
+        });
+    }
 }
 
 extern "C" fn now() -> u64 {
@@ -200,16 +253,22 @@ extern "C" fn now() -> u64 {
 
 unsafe extern "C" fn requested(buffer: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
     // Words, because records are aligned as those are.
-    let words = record::own_work(|| Box::into_raw(vec![0_u64; BUFFER_WORDS].into_boxed_slice()));
+    let words = record::own_work(|| {
+        let words = Box::into_raw(vec![0_u64; BUFFER_WORDS].into_boxed_slice());
+        with_inbox(|inbox| inbox.lent.insert(words.addr(), clock::now()));
+        words
+    });
     // SAFETY: CUPTI gives writable pointers.
     unsafe { (*buffer, *size, *max_records) = (words.cast(), 8 * BUFFER_WORDS, 0) };
 }
 
 /// Decodes at once, while the names that the records point to are sure to be there.
-unsafe extern "C" fn completed(_: *mut c_void, _: u32, buffer: *mut u8, size: usize, used: usize) {
-    // A buffer of another size was lent by an earlier client.
-    let (Ok(call), true) = (cupti(), !buffer.is_null() && size == 8 * BUFFER_WORDS) else { return };
+unsafe extern "C" fn completed(_: *mut c_void, _: u32, buffer: *mut u8, _: usize, used: usize) {
     record::own_work(|| {
+        // Any other buffer was lent by an earlier client.
+        let ours =
+            |inbox: &mut Inbox| inbox.lent.contains_key(&buffer.addr()).then_some(inbox.call);
+        let Some(call) = with_inbox(ours).flatten() else { return };
         let (mut reports, mut record, mut status) =
             (Vec::new(), null_mut(), if used == 0 { NO_MORE_RECORDS } else { 0 });
         // SAFETY: the buffer is from `requested`, and is ours again. CUPTI finds the records in it.
@@ -218,15 +277,19 @@ unsafe extern "C" fn completed(_: *mut c_void, _: u32, buffer: *mut u8, size: us
                 status = (call.next_record)(buffer, used, &raw mut record);
                 reports.extend((status == 0).then(|| decode::report(record)).flatten());
             }
-            drop(Box::from_raw(slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_WORDS)));
         }
-        if let Some((waiting, lost)) = INBOX.lock().as_deref_mut().and_then(Option::as_mut) {
+        with_inbox(|Inbox { delivery: Delivery { reports: waiting, lost, .. }, lent, .. }| {
+            lent.remove(&buffer.addr());
             // After a record that CUPTI cannot read, the number of the rest is unknown.
             *lost += u64::from(status != NO_MORE_RECORDS);
             match waiting.len() < MAX_REPORTS {
                 true => waiting.append(&mut reports),
                 false => *lost += reports.len() as u64,
             }
-        }
+        });
+        // SAFETY: `requested` made it so, and nothing refers to it now.
+        drop(unsafe {
+            Box::from_raw(slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_WORDS))
+        });
     });
 }

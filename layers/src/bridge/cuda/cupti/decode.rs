@@ -16,11 +16,12 @@ const RUNTIME_CALL: u32 = 5;
 /// Unlike kind 3, this lets kernels run side by side.
 const CONCURRENT_KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
-pub(super) const KINDS: [u32; 6] =
-    [CONCURRENT_KERNEL, COPY, PEER_COPY, FILL, DRIVER_CALL, RUNTIME_CALL];
+pub(super) const WORK_KINDS: &[u32] = &[CONCURRENT_KERNEL, COPY, PEER_COPY, FILL];
+pub(super) const CALL_KINDS: &[u32] = &[DRIVER_CALL, RUNTIME_CALL];
+const PAGEABLE: u8 = 1;
 
 /// Joins a call to the work that it launched.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Correlation(pub(super) u32);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -93,6 +94,8 @@ struct CallRecord {
 struct TransferRecord {
     kind: u32,
     direction: u8,
+    /// The kinds of a copy's source and destination.
+    memories: [u8; 2],
     bytes: u64,
     start: u64,
     end: u64,
@@ -132,7 +135,10 @@ impl TransferRecord {
         let copy = COPY_NAMES.get(usize::from(self.direction)).unwrap_or(&COPY_NAMES[0]);
         Report::Job(Job {
             name: Name::Fixed(if self.kind == FILL { MEMSET_NAME } else { copy }),
-            detail: Detail::Bytes(self.bytes),
+            detail: match self.kind != FILL && self.memories.contains(&PAGEABLE) {
+                true => Detail::PageableBytes(self.bytes),
+                false => Detail::Bytes(self.bytes),
+            },
             device: DeviceId(self.device),
             stream: StreamId(self.stream.into()),
             correlation: Correlation(correlation),

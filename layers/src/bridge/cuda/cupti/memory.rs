@@ -94,16 +94,14 @@ fn replace(address: u64, allocation: Option<Allocation>) {
     });
 }
 
-pub(super) unsafe extern "C" fn callback(
-    _: *mut c_void,
-    domain: c_uint,
-    function: u32,
-    data: *const CallbackData,
-) {
-    if domain != DRIVER_DOMAIN || registry::running().is_none() {
+/// # Safety
+///
+/// `data` is what CUPTI gave to the running callback, for this function of the driver.
+pub(super) unsafe fn on_call(function: u32, data: *const CallbackData) {
+    if registry::running().is_none() {
         return;
     }
-    // SAFETY: in this domain CUPTI gives callback data with the function's parameters, and on exit
+    // SAFETY: CUPTI gives callback data with the function's parameters, and on exit
     // its status. A call that succeeded has written the address.
     unsafe {
         let data = &*data;

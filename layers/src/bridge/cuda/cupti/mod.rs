@@ -2,6 +2,8 @@
 
 mod api;
 mod decode;
+mod launches;
+mod libraries;
 mod memory;
 mod own;
 
@@ -13,20 +15,26 @@ use tickscope_core::{Kind, Nanos, SiteId, Ticks};
 
 use super::driver::Driver;
 use super::fetcher::{self, Log, Source};
-use super::work::{gpu_site, host_site};
+use super::work::{GPU_DOMAIN, HOST_DOMAIN, gpu_site, host_site};
 use crate::platform::clock;
 use crate::record::registry;
 use crate::record::selection::Selection;
 use crate::record::site::Site;
-use api::Subscription;
-use decode::{Call, Correlation, Function, Job, Name, Report};
+pub(super) use api::select;
+use api::{Delivery, Subscription};
+use decode::{Call, Function, Job, Name, Report};
+use launches::{Launch, Launches, Yield};
 pub(super) use memory::unreported;
 pub(super) use own::unlisted;
 
 /// Each flush costs CUPTI a buffer, so it is asked less often than the driver would be.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
-/// How many calls may come between a launch and the report of its work.
-const KEPT_CALLS: usize = 1 << 16;
+/// A record goes into a buffer within this many nanoseconds of the end of what it reports.
+const RECORD_DELAY: f64 = 1e8;
+/// A launch is kept for this many nanoseconds after all that ended before it has been reported.
+const LAUNCH_PATIENCE: f64 = 1e10;
+/// How much work may wait for its launch to be reported.
+const MAX_EARLY: usize = 1 << 18;
 const KEPT_SELECTIONS: usize = 4096;
 /// A time that is impossible by more nanoseconds than this is of another clock.
 const MAX_CLOCK_ERROR: f64 = 1e9;
@@ -39,20 +47,13 @@ pub(super) struct Tracer {
     flushed: Instant,
     /// Each selection, with the time when it took effect. Work is filtered by the one in force at its launch.
     selections: VecDeque<(Ticks, Selection)>,
-    /// Recent calls, indexed by their correlation id modulo `KEPT_CALLS`.
-    launches: Vec<Option<Launch>>,
-    /// Work whose call may be in the next buffer.
+    launches: Launches,
+    /// Work whose call may be in a buffer that CUPTI still has.
     early: Vec<Job>,
-    functions: HashMap<Function, &'static Site>,
+    /// Tells the user of a failure, until that has been done.
+    warn: Option<fn(&str)>,
+    functions: HashMap<Function, (&'static Site, Yield)>,
     jobs: HashMap<Name, &'static Site>,
-}
-
-#[derive(Clone, Copy)]
-struct Launch {
-    correlation: Correlation,
-    caller: Caller,
-    start: Ticks,
-    is_recorded: bool,
 }
 
 /// Whether the times from `start` to `end` lie between `earliest` and now, as ours would.
@@ -61,10 +62,21 @@ fn is_our_clock(earliest: Ticks, [start, end]: [Ticks; 2], log: &Log<'_>) -> boo
     earliest.0.saturating_sub(start.0) <= error && end.0.saturating_sub(clock::now().0) <= error
 }
 
+/// Whether `selection` keeps a site, and if so its id, unless it could not be defined.
+fn id_under(selection: Option<&Selection>, site: &'static Site) -> Option<Option<SiteId>> {
+    let tickscope_core::Name::Given(name) = site.info.name else { return None };
+    selection?.keeps(site.info.kind, site.info.domain(), name).then(|| registry::define(site))
+}
+
 impl Tracer {
     /// Subscribes, or says why it cannot.
-    pub(super) fn start(driver: &'static Driver, selection: Selection) -> Result<Self, String> {
+    pub(super) fn start(
+        driver: &'static Driver,
+        selection: Selection,
+        warn: fn(&str),
+    ) -> Result<Self, String> {
         let (began, subscription) = (clock::now(), Subscription::start()?);
+        select(&selection);
         if unlisted(|| driver.is_up()) {
             fetcher::settle_at_exit();
         }
@@ -75,28 +87,27 @@ impl Tracer {
             has_seen_driver: false,
             flushed: Instant::now(),
             selections: [(Ticks(0), selection)].into(),
-            launches: vec![None; KEPT_CALLS],
+            launches: Launches::default(),
+            warn: Some(warn),
             early: Vec::new(),
             functions: HashMap::new(),
             jobs: HashMap::new(),
         })
     }
 
-    /// Whether a site was on at a time, and if so its id, unless it could not be defined.
-    fn id_at(&self, site: &'static Site, time: Ticks) -> Option<Option<SiteId>> {
-        let at = self.selections.partition_point(|(from, _)| *from <= time).saturating_sub(1);
-        let tickscope_core::Name::Given(name) = site.info.name else { return None };
-        self.selections[at]
-            .1
-            .keeps(site.info.kind, site.info.domain(), name)
-            .then(|| registry::define(site))
+    /// The selections up to the one in force at `time`, the latest first.
+    fn selections_at(&self, time: Ticks) -> impl Iterator<Item = &Selection> {
+        let begun = self.selections.partition_point(|(from, _)| *from <= time).max(1);
+        self.selections.range(..begun).rev().map(|(_, selection)| selection)
     }
 
-    fn record_delivered(&mut self, log: &Log<'_>, is_complete: bool) {
-        let (mut reports, dropped) = self.subscription.take_reports();
+    /// Records what has come of a flush that began at `flushed`. If `is_all`, no work waits for its call.
+    fn record_delivered(&mut self, log: &Log<'_>, flushed: Ticks, is_all: bool) {
+        let Delivery { mut reports, lost, withheld_since } = self.subscription.take_delivery();
         own::remove_from(&mut reports);
-        log.count_dropped(dropped);
-        let mut jobs = Vec::new();
+        log.count_dropped(lost);
+        let has_news = !reports.is_empty();
+        let mut jobs = std::mem::take(&mut self.early);
         for report in reports {
             match report {
                 Report::Call(call) => self.record_call(&call, log),
@@ -107,18 +118,45 @@ impl Tracer {
             // The context may have been made in a way that has no callback.
             fetcher::settle_at_exit();
         }
-        for job in std::mem::take(&mut self.early) {
-            self.record_job(&job, log);
-        }
+        let before = |time: Ticks, nanos: f64| {
+            Ticks(time.0.saturating_sub((nanos * log.ticks_per_nano) as u64))
+        };
+        let complete =
+            before(withheld_since.map_or(flushed, |since| since.min(flushed)), RECORD_DELAY);
         for job in jobs {
-            // A job's arrow needs its launching call, so a job waits for the next batch if that has not
-            // been reported. Later jobs wait too, which keeps each stream in order.
-            if is_complete || self.early.is_empty() && self.launch_of(&job).is_some() {
-                self.record_job(&job, log);
-            } else {
+            let (launch, has_calls) =
+                (self.launches.take(job.correlation), self.has_calls_at(job.start));
+            let may_get_call =
+                has_calls && job.end >= before(complete, RECORD_DELAY) && job.end <= clock::now();
+            if launch.is_none() && may_get_call && !is_all && self.early.len() < MAX_EARLY {
                 self.early.push(job);
+            } else {
+                self.record_job(&job, launch, log);
             }
         }
+        self.launches.forget_before(before(complete, LAUNCH_PATIENCE));
+        let complete = self.early.iter().map(|job| job.end).fold(complete, Ticks::min);
+        if has_news {
+            log.note(&Activity::Complete(complete));
+        }
+        if let Some(cause) = self.subscription.failure() {
+            self.report(
+                log,
+                &format!("CUPTI has stopped with {cause}; this session records no more GPU work"),
+            );
+        }
+    }
+
+    /// Counts a gap and tells the user, the first time that anything fails.
+    fn report(&mut self, log: &Log<'_>, failure: &str) {
+        if let Some(warn) = self.warn.take() {
+            log.note(&Activity::Failed);
+            warn(failure);
+        }
+    }
+
+    fn has_calls_at(&self, time: Ticks) -> bool {
+        self.selections_at(time).take(1).any(|selection| selection.may_keep(Kind::Api, HOST_DOMAIN))
     }
 
     fn record_call(
@@ -129,29 +167,28 @@ impl Tracer {
         if start == Ticks(0) || end < start || !is_our_clock(self.began, [end; 2], log) {
             return log.count_dropped(1);
         }
-        let name = || host_site(Kind::Api, &self.subscription.name_of(function));
-        let site = *self.functions.entry(function).or_insert_with(name);
+        let (site, yields) = *self.functions.entry(function).or_insert_with(|| {
+            let name = self.subscription.name_of(function);
+            (host_site(Kind::Api, &name), Yield::of(&name))
+        });
         let caller = Caller { thread_id, is_runtime: function.is_runtime };
-        let is_recorded = self
-            .id_at(site, start)
+        let is_recorded = id_under(self.selections_at(start).next(), site)
             .is_some_and(|id| log.record(id, &Activity::Call { caller, start, end }));
-        self.launches[correlation.0 as usize % KEPT_CALLS] =
-            Some(Launch { correlation, caller, start, is_recorded });
+        self.launches.add(correlation, Launch { caller, start, is_recorded, yields });
     }
 
-    fn launch_of(&self, job: &Job) -> Option<Launch> {
-        self.launches[job.correlation.0 as usize % KEPT_CALLS]
-            .filter(|launch| launch.correlation == job.correlation)
-    }
-
-    fn record_job(&mut self, job: &Job, log: &Log<'_>) {
+    fn record_job(&mut self, job: &Job, launch: Option<Launch>, log: &Log<'_>) {
         let Job { device, stream, start, end, detail, .. } = *job;
         let site =
             *self.jobs.entry(job.name.clone()).or_insert_with(|| gpu_site(&job.name.readable()));
-        let launch = self.launch_of(job);
-        let Some(id) = self.id_at(site, launch.map_or(start, |launch| launch.start)) else {
-            return;
+        let selection = match launch {
+            Some(launch) => self.selections_at(launch.start).next(),
+            // It has a record, so it was launched while work was selected.
+            None => self
+                .selections_at(start)
+                .find(|selection| selection.may_keep(Kind::Gpu, GPU_DOMAIN)),
         };
+        let Some(id) = id_under(selection, site) else { return };
         // CUPTI gives zeros for work that had not ended when its buffer was forced out.
         let Some(length) = end.0.checked_sub(start.0).filter(|_| start != Ticks(0)) else {
             return log.fetcher.count_untimed(1);
@@ -198,20 +235,31 @@ impl Source for Tracer {
             log.note(&Activity::HeldBack);
         }
         if is_asked_for || self.flushed.elapsed() >= FLUSH_PERIOD {
-            self.subscription.flush();
+            let flushed = clock::now();
+            // Before the driver is up, and after it has shut down, there is nothing to lose.
+            if let Err(cause) = self.subscription.flush()
+                && unlisted(|| self.driver.is_up())
+            {
+                self.report(
+                    log,
+                    &format!(
+                        "CUPTI fails to deliver its records with {cause}; GPU work may be missing"
+                    ),
+                );
+            }
             self.flushed = Instant::now();
-            self.record_delivered(log, is_asked_for);
+            self.record_delivered(log, flushed, is_asked_for);
         }
         false
     }
 
     fn salvage(&mut self, log: &Log<'_>) {
         self.subscription.flush_all();
-        self.record_delivered(log, true);
+        self.record_delivered(log, Ticks(0), true);
     }
 
     fn finish(mut self, log: &Log<'_>) {
         self.subscription.stop();
-        self.record_delivered(log, true);
+        self.record_delivered(log, Ticks(0), true);
     }
 }

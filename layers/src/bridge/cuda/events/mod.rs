@@ -6,12 +6,12 @@ mod resolver;
 
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::CudaStream;
 use tickscope_core::CallId;
 use tickscope_core::gpu::{Activity, DeviceId};
 
 use super::driver::{ContextHandle, Driver, Event, StreamHandle};
 use super::fetcher::{Fetcher, lock};
+use super::owner::{self, CudaStream};
 use super::work::{self, Detail};
 use crate::platform::clock;
 use crate::record;
@@ -83,7 +83,7 @@ impl Events {
             device: place.device,
             pool: Mutex::default(),
             queues: Mutex::default(),
-            owner: place.owner.as_ref().map(|stream| Arc::clone(stream.context())),
+            owner: place.owner.as_ref().map(|stream| owner::context_of(stream)),
         };
         Arc::clone(lock(&self.contexts).entry(place.context).or_insert_with(|| Arc::new(new())))
     }

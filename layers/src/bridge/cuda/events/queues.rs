@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::CudaContext;
 use tickscope_core::gpu::{DeviceId, StreamId};
 use tickscope_core::{CallId, SiteId, Ticks};
 
@@ -29,7 +28,7 @@ pub(super) struct Context {
     pub(super) pool: Mutex<Pool>,
     pub(super) queues: Mutex<HashMap<StreamId, Arc<Queue>>>,
     /// Keeps the context until its work has been timed, though the program may be done with it.
-    pub(super) owner: Option<Arc<CudaContext>>,
+    pub(super) owner: Option<Arc<crate::bridge::cuda::owner::Context>>,
 }
 
 #[derive(Default)]
