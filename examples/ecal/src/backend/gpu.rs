@@ -7,13 +7,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use cudarc::driver::{
     CudaContext, CudaFunction, CudaSlice, CudaStream, DeviceRepr, LaunchConfig, PinnedHostSlice,
-    PushKernelArg, ValidAsZeroBits, sys,
+    PushKernelArg, ValidAsZeroBits, result, sys,
 };
 use cudarc::nvrtc::Ptx;
 use tickscope::Allocation;
 use tickscope::cuda::{self, Direction};
 
 use super::compile::{BLOCK, compile};
+use super::stopwatch::{Module, Stopwatch};
 use crate::conditions::{CONDITIONS, Conditions};
 use crate::digi::{CHANNELS, Digi, Hit};
 use crate::report::{TimeReport, module};
@@ -27,7 +28,8 @@ const FUNCTIONS: &str = "cuInit cuGetErrorString cuDeviceGet cuDeviceGetAttribut
     cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
     cuMemAllocAsync cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyHtoDAsync_v2 \
     cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleGetFunction cuModuleUnload \
-    cuLaunchKernel cuEventCreate cuEventDestroy_v2 cuEventSynchronize";
+    cuLaunchKernel cuEventCreate cuEventDestroy_v2 cuEventSynchronize cuEventRecord cuEventElapsedTime \
+    cuDeviceGetCount";
 
 macro_rules! plain_data {
     ($($name:ty),*) => {$(
@@ -39,6 +41,28 @@ macro_rules! plain_data {
 }
 plain_data!(Conditions, Digi, Hit);
 
+/// cudarc panics where a library or a function is missing, so look first.
+fn check_driver() -> Result<()> {
+    // SAFETY: loading the driver runs only its own initialisers, and nothing found is called.
+    unsafe {
+        ensure!(sys::is_culib_present(), "no CUDA driver (libcuda) was found");
+        for function in FUNCTIONS.split_whitespace() {
+            ensure!(
+                sys::culib().get::<*const ()>(function.as_bytes()).is_ok(),
+                "the CUDA driver is too old: it lacks {function}"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The name of each GPU. It opens none.
+pub fn device_names() -> Result<Vec<String>> {
+    check_driver()?;
+    let name = |ordinal| Ok(result::device::get_name(result::device::get(ordinal)?)?);
+    (0..CudaContext::device_count()?).map(name).collect()
+}
+
 pub struct Device {
     pub name: String,
     context: Arc<CudaContext>,
@@ -49,17 +73,7 @@ impl Device {
     /// Opens a GPU, and loads the kernels from the PTX file `compiled` or else compiles them.
     #[tickscope::profile(name = "open device")]
     pub fn open(ordinal: u16, compiled: Option<&Path>) -> Result<Self> {
-        // cudarc panics where a library or a function is missing, so look first.
-        // SAFETY: loading the driver runs only its own initialisers, and nothing found is called.
-        unsafe {
-            ensure!(sys::is_culib_present(), "no CUDA driver (libcuda) was found");
-            for function in FUNCTIONS.split_whitespace() {
-                ensure!(
-                    sys::culib().get::<*const ()>(function.as_bytes()).is_ok(),
-                    "the CUDA driver is too old: it lacks {function}"
-                );
-            }
-        }
+        check_driver()?;
         let context = CudaContext::new(ordinal.into())
             .with_context(|| format!("CUDA has no usable device {ordinal}"))?;
         // SAFETY: every buffer is made, used and freed on one stream.
@@ -89,12 +103,14 @@ impl Device {
         let stream = self.context.new_stream()?;
         let timed = cuda::Stream::new(&stream)?;
         let mut conditions = Buffer::new("conditions", &stream, &timed, CONDITIONS.len())?;
-        conditions.upload(&*CONDITIONS)?;
+        conditions.stage(&*CONDITIONS)?;
+        conditions.upload(CONDITIONS.len())?;
         Ok(Stream {
             conditions,
             digis: Buffer::new("digis", &stream, &timed, CAPACITY)?,
             hits: Buffer::new("hits", &stream, &timed, CAPACITY)?,
             kernels: self.kernels.clone(),
+            stopwatch: Stopwatch::new(&stream)?,
             timed,
             stream,
         })
@@ -134,22 +150,24 @@ impl<T: Copy + DeviceRepr + ValidAsZeroBits> Buffer<T> {
         Ok(Self { device, host, timed: timed.clone(), _in_profile })
     }
 
-    /// Starts a copy. The stream must be synchronised before the next.
-    fn upload(&mut self, items: &[T]) -> Result<()> {
-        let (stream, staged) =
-            (Arc::clone(self.device.stream()), &mut self.host.as_mut_slice()?[..items.len()]);
-        staged.copy_from_slice(items);
-        let copy = || stream.memcpy_htod(staged, &mut self.device);
-        Ok(self.timed.copy(Direction::HostToDevice, size_of_val(items), copy)?)
+    /// Puts `items` in the pinned memory, which no copy may be using.
+    fn stage(&mut self, items: &[T]) -> Result<()> {
+        self.host.as_mut_slice()?[..items.len()].copy_from_slice(items);
+        Ok(())
     }
 
-    /// Waits for the stream's work, and gives the first `length` items.
-    fn download(&mut self, length: usize) -> Result<&[T]> {
+    /// Starts a copy of the first `length` items to the device.
+    fn upload(&mut self, length: usize) -> Result<()> {
+        let (stream, staged) = (Arc::clone(self.device.stream()), &self.host.as_slice()?[..length]);
+        let copy = || stream.memcpy_htod(staged, &mut self.device);
+        Ok(self.timed.copy(Direction::HostToDevice, size_of_val(staged), copy)?)
+    }
+
+    /// Starts a copy of the first `length` items from the device.
+    fn download(&mut self, length: usize) -> Result<()> {
         let (stream, staged) = (self.device.stream(), &mut self.host.as_mut_slice()?[..length]);
         let copy = || stream.memcpy_dtoh(&self.device.slice(..length), staged);
-        self.timed.copy(Direction::DeviceToHost, length * size_of::<T>(), copy)?;
-        stream.synchronize()?;
-        Ok(staged)
+        Ok(self.timed.copy(Direction::DeviceToHost, length * size_of::<T>(), copy)?)
     }
 }
 
@@ -158,6 +176,7 @@ pub struct Stream {
     digis: Buffer<Digi>,
     hits: Buffer<Hit>,
     kernels: [CudaFunction; 2],
+    stopwatch: Stopwatch,
     timed: cuda::Stream,
     stream: Arc<CudaStream>,
 }
@@ -169,7 +188,8 @@ impl Stream {
             block_dim: (BLOCK, 1, 1),
             shared_mem_bytes: 0,
         };
-        for (kernel, name) in self.kernels.iter().zip(KERNELS) {
+        let modules = [Module::Multifit, Module::Timing];
+        for ((kernel, name), module) in self.kernels.iter().zip(KERNELS).zip(modules) {
             let mut launch = self.stream.launch_builder(kernel);
             launch
                 .arg(&self.conditions.device)
@@ -178,9 +198,8 @@ impl Stream {
                 .arg(&channels);
             // SAFETY: these are the kernel's parameters, and the buffers hold `channels` items.
             let launch = || unsafe { launch.launch(shape) };
-            self.timed
-                .kernel(name, shape.grid_dim, shape.block_dim, launch)
-                .with_context(|| format!("cannot launch {name}"))?;
+            let marked = || Ok(self.timed.kernel(name, shape.grid_dim, shape.block_dim, launch)?);
+            self.stopwatch.time(module, marked).with_context(|| format!("cannot launch {name}"))?;
         }
         Ok(())
     }
@@ -190,9 +209,17 @@ impl super::Stream for Stream {
     fn fit(&mut self, digis: &[Digi], report: &mut TimeReport) -> Result<Vec<Hit>> {
         let mut hits = Vec::with_capacity(digis.len());
         for part in digis.chunks(CAPACITY) {
-            module!(report, "upload", self.digis.upload(part))?;
+            module!(report, "upload", {
+                self.digis.stage(part)?;
+                self.stopwatch.time(Module::CopyIn, || self.digis.upload(part.len()))?
+            });
             module!(report, "launch", self.launch(part.len() as u32))?;
-            module!(report, "download", hits.extend_from_slice(self.hits.download(part.len())?));
+            module!(report, "download", {
+                self.stopwatch.time(Module::CopyOut, || self.hits.download(part.len()))?;
+                self.stream.synchronize()?;
+                hits.extend_from_slice(&self.hits.host.as_slice()?[..part.len()]);
+            });
+            self.stopwatch.report(report)?;
         }
         Ok(hits)
     }

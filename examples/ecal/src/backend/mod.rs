@@ -3,6 +3,7 @@
 pub mod compile;
 mod cpu;
 mod gpu;
+mod stopwatch;
 mod stream;
 
 use std::sync::Arc;
@@ -58,6 +59,27 @@ impl Backend {
                 .collect::<Result<_>>()?,
         })
     }
+}
+
+/// A line for the processor, and one for each GPU.
+pub fn hardware() -> String {
+    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cpu = format!(
+        "CPU: {}, {}",
+        model.map_or(std::env::consts::ARCH, |(_, model)| model),
+        counted(cores, "core")
+    );
+    let gpus = match gpu::device_names() {
+        Ok(names) => names
+            .iter()
+            .enumerate()
+            .map(|(ordinal, name)| format!("\nGPU {ordinal}: {name}"))
+            .collect(),
+        Err(error) => format!("\nGPU: none; {}", explain(&error)),
+    };
+    cpu + &gpus
 }
 
 /// An error and its causes. cudarc would show the driver's as a Rust value.

@@ -10,7 +10,7 @@ use cpu_time::ProcessTime;
 
 use super::{mean_and_spread, say};
 use crate::arguments::{Bench, Events};
-use crate::backend::{Backend, counted};
+use crate::backend::{Backend, counted, hardware};
 use crate::generate::{Event, Generator};
 use crate::pipeline;
 
@@ -106,7 +106,7 @@ pub fn run(arguments: &Bench) -> Result<()> {
 fn lead(arguments: &Bench, workload: &mut Workload) -> Result<()> {
     let Bench { events, warm_up, repeats, jobs, simulation, .. } = *arguments;
     let mut followers = (1..jobs).map(|_| Follower::start()).collect::<Result<Vec<_>>>()?;
-    say!("backend: {}", workload.backend.description);
+    say!("{}\nbackend: {}", hardware(), workload.backend.description);
     say!(
         "{}, {} an event, {} of warm-up",
         counted(jobs.into(), "job"),

@@ -49,7 +49,25 @@ fn the_kernels_agree_with_the_cpu_on_several_streams() {
         "compare --device 1 --events 7 --channels 1500 --streams 3 --tolerance 1e-5 --plots plots",
     );
     assert!(report.contains("other: gpu, test double, not a GPU, 3 streams"), "{report}");
+    let times = |module: &str, on: &str| {
+        let mut lines = report.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+        lines
+            .find(|cells| cells.starts_with(&[module, on]))
+            .map(|cells| cells[3].parse::<f64>().unwrap())
+    };
+    // The double gives each kernel a millisecond.
+    assert!(times("multifit", "cpu").is_some() && times("copy-out", "gpu").is_some(), "{report}");
+    assert!(times("timing", "gpu").is_some_and(|least| (1.0..1.5).contains(&least)), "{report}");
     assert_eq!(std::fs::read_dir(desk.path("plots")).unwrap().count(), 14);
+}
+
+#[test]
+#[ignore = "needs tests/gpu/install"]
+fn a_benchmark_starts_with_every_gpu() {
+    let report =
+        desk_with(&[Driver]).ok("bench --backend cpu --events 1 --channels 10 --repeats 1");
+    let gpus = Vec::from_iter(report.lines().skip(1).take(2));
+    assert_eq!(gpus, ["GPU 0: test double, not a GPU", "GPU 1: test double, not a GPU"]);
 }
 
 #[test]

@@ -53,6 +53,10 @@ fn a_benchmark_sums_its_jobs_and_gives_the_spread() {
     let variance = rates.iter().map(|rate| (rate - expected).powi(2)).sum::<f64>() / 2.0;
     assert_eq!(rates.len(), 3);
     assert!(
+        report.starts_with("CPU: ") && report.lines().nth(1).unwrap().starts_with("GPU"),
+        "{report}"
+    );
+    assert!(
         (first_number(mean) - expected).abs() < 0.2
             && (first_number(spread) - variance.sqrt()).abs() < 0.2,
         "{report}"

@@ -13,6 +13,7 @@ use crate::backend::Backend;
 use crate::digi::Detector;
 use crate::generate::Generator;
 use crate::quantity::{COLUMNS, FLAG_COLUMN, QUANTITIES};
+use crate::report::TimeReport;
 use side::{Pair, Side};
 
 fn sides(arguments: &Compare) -> Result<[Side; 2]> {
@@ -26,8 +27,12 @@ fn sides(arguments: &Compare) -> Result<[Side; 2]> {
     let mut cpu = Backend::open(BackendChoice::Cpu, &arguments.resources)?;
     say!("reference: {}\nother: {}\n", cpu.description, gpu.description);
     let generator = Generator::new(arguments.simulation);
-    let fit = |name, backend| Side::fit(name, backend, &generator, arguments.events);
-    Ok([fit("CPU", &mut cpu)?, fit("GPU", &mut gpu)?])
+    let mut report = TimeReport::default();
+    let mut fit =
+        |name, backend| Side::fit(name, backend, &generator, arguments.events, &mut report);
+    let sides = [fit("CPU", &mut cpu)?, fit("GPU", &mut gpu)?];
+    say!("{report}");
+    Ok(sides)
 }
 
 /// A value that one side lacks, or that is not a number, is infinitely far from the other.

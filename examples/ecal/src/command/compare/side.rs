@@ -10,6 +10,7 @@ use crate::digi::{Detector, Hit};
 use crate::generate::{Event, Generator};
 use crate::pipeline;
 use crate::quantity::{COLUMNS, FLAG_COLUMN};
+use crate::report::TimeReport;
 use crate::table::read::{Table, whole_number};
 
 fn flag_value(name: &str) -> Option<f64> {
@@ -48,6 +49,7 @@ impl Side {
         backend: &mut Backend,
         generator: &Generator,
         events: u64,
+        report: &mut TimeReport,
     ) -> Result<Self> {
         let mut all = Vec::new();
         let keep = |number, event: &Event, hits: &[Hit]| {
@@ -59,7 +61,7 @@ impl Side {
             all.extend(hits.iter().enumerate().map(|(at, hit)| (key(at), values(hit))));
             Ok(())
         };
-        pipeline::process(backend, events, |number| generator.event(number), keep)?;
+        report.merge(pipeline::process(backend, events, |number| generator.event(number), keep)?);
         Ok(Self {
             name: name.into(),
             has_column: [true; COLUMNS.len()],
