@@ -7,6 +7,23 @@ mod digi;
 #[path = "../../../examples/ecal/src/table/read.rs"]
 mod ecal_table;
 mod files;
+mod rust;
+
+// A crate of attributes exports nothing else, so its sources are compiled here too.
+#[path = "../../../macros/src/arguments.rs"]
+mod arguments;
+#[path = "../../../macros/src/body.rs"]
+mod body;
+#[path = "../../../macros/src/budget.rs"]
+mod budget;
+#[path = "../../../macros/src/check.rs"]
+mod check;
+#[path = "../../../macros/src/expand/mod.rs"]
+mod expand;
+#[path = "../../../macros/src/item.rs"]
+mod item;
+#[path = "../../../macros/src/precedence.rs"]
+mod precedence;
 
 use std::io::Read;
 
@@ -51,7 +68,7 @@ const KILLED: [(&[u8], &[u8]); 2] = [
 ];
 
 /// All of them.
-pub static TARGETS: [Target; 11] = [
+pub static TARGETS: [Target; 14] = [
     Target {
         name: "capture",
         seeds: &[
@@ -78,7 +95,23 @@ pub static TARGETS: [Target; 11] = [
         seeds: &[KILLED[0].1.split_at(POOL_FRONT).0, KILLED[1].1.split_at(POOL_FRONT).0],
         parse: pool,
     },
-    Target { name: "chrome", seeds: &[seed!("chrome.json")], parse: any_file },
+    Target {
+        name: "chrome",
+        seeds: &[seed!("chrome.json"), seed!("pytorch.json")],
+        parse: any_file,
+    },
+    Target { name: "own-chrome", seeds: &[seed!("own.json")], parse: any_file },
+    Target {
+        name: "attribute",
+        seeds: &[
+            seed!("function.txt"),
+            seed!("container.txt"),
+            seed!("operator.txt"),
+            b"\nasync fn main() -> Result<(), E> { run().await }",
+        ],
+        parse: rust::attribute,
+    },
+    Target { name: "rewriter", seeds: &[seed!("module.txt")], parse: rust::rewriter },
     Target {
         name: "profinfer",
         seeds: &[seed!("profinfer.csv"), seed!("profinfer.txt")],

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use subject::{BATCH, DOOMED_THREADS};
+use subject::{BATCH, DOOMED_THREADS, SHARDS};
 use tickscope_exporters::text::quantity::Count;
 use trial::{Trial, counts};
 
@@ -15,6 +15,8 @@ use trial::{Trial, counts};
 const MAX_MEMORY: u64 = (8 + 16 + 16) << 20;
 /// The history, the buffer with a quarter to spare, and the finished capture.
 const FLIGHT_DISK: u64 = (8 + 11 + 8) << 20;
+
+const GROUPS: &str = "BY=shard";
 
 fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
@@ -25,6 +27,17 @@ fn long_run(trial: &Trial<'_>, max_disk: u64) -> String {
     let (table, batches) = (trial.table(), trial.scopes / BATCH);
     assert_eq!(counts(&table), [batches, 9 * batches, 90 * batches]);
     assert_eq!((table.health.dropped, table.health.gaps, table.health.unreadable_bytes), (0, 0, 0));
+    if trial.settings.contains(&GROUPS) {
+        let requests =
+            table.rows.iter().find(|row| &*row.name == "request").expect("there are requests");
+        let sizes = Vec::from_iter(requests.groups.iter().map(|group| group.figures.count));
+        assert_eq!((sizes.len() as u64, sizes.iter().sum::<u64>()), (SHARDS, batches));
+        assert!(
+            requests.split().is_some() && !table.causes.unnamed.is_empty(),
+            "{:?}",
+            table.health
+        );
+    }
     let peaks: Vec<u64> =
         finished.stdout.lines().map(|line| line.parse().expect("a number")).collect();
     assert!(peaks[1] << 10 <= MAX_MEMORY, "memory grew: {peaks:?} KiB");
@@ -106,8 +119,9 @@ fn main() {
     }
     let (folder, divisor) = (Path::new(&arguments[0]), number(1).unwrap_or(1));
     let (million, summary, flight) = (1_000_000 / divisor, "MODE=summary", "MODE=flight");
+    let causes = "CAUSES=on";
     type Check = fn(&Trial<'_>) -> String;
-    let trials: [(&str, &str, u64, &[&str], Check); 11] = [
+    let trials: [(&str, &str, u64, &[&str], Check); 17] = [
         ("Summary mode", "steady", 1000 * million, &[summary], |trial| long_run(trial, 100_000)),
         ("Flight mode", "steady", 1000 * million, &[flight], |trial| long_run(trial, FLIGHT_DISK)),
         ("Flight mode, a thread for every 100 scopes", "churn", 20 * million, &[flight], |trial| {
@@ -129,6 +143,48 @@ fn main() {
             "doomed",
             200u64.div_ceil(divisor).max(10),
             &[flight, "HISTORY=256KiB"],
+            kills,
+        ),
+        (
+            "Observed and grouped: summary mode",
+            "steady",
+            1000 * million,
+            &[summary, causes, GROUPS],
+            |trial| long_run(trial, FLIGHT_DISK),
+        ),
+        (
+            "Observed and grouped: flight mode",
+            "steady",
+            1000 * million,
+            &[flight, causes, GROUPS],
+            |trial| long_run(trial, FLIGHT_DISK),
+        ),
+        (
+            "Observed and grouped: a thread for every 100 scopes",
+            "churn",
+            20 * million,
+            &[flight, causes, GROUPS],
+            |trial| long_run(trial, FLIGHT_DISK),
+        ),
+        (
+            "Observed and grouped: to a capture",
+            "steady",
+            100 * million,
+            &[causes, GROUPS],
+            |trial| long_run(trial, u64::MAX),
+        ),
+        (
+            "Observed and grouped: 64 threads that wait",
+            "crowd",
+            100 * million,
+            &[causes, GROUPS],
+            crowd,
+        ),
+        (
+            "Observed and grouped: `SIGKILL`, flight mode",
+            "doomed",
+            200u64.div_ceil(divisor).max(10),
+            &[flight, causes, GROUPS],
             kills,
         ),
         ("A disk that fills", "full disk", 30 * million.max(200_000), &[], full_disk),

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -18,12 +19,30 @@ fn leaf(value: u64) -> u64 {
     black_box(value)
 }
 
+/// How many values the field `shard` has.
+pub const SHARDS: u64 = 16;
+
+fn next_shard() -> u64 {
+    static BATCHES: AtomicU64 = AtomicU64::new(0);
+    BATCHES.fetch_add(1, Ordering::Relaxed) % SHARDS
+}
+
 /// Nine parents, each with ten leaves.
 #[profile]
 fn batch() {
     for _ in 0..9 {
         scope!("parent");
         (0..10).for_each(|value| _ = black_box(leaf(value)));
+    }
+}
+
+/// A batch in one of several groups, and now and then a wait.
+fn request() {
+    let shard = next_shard();
+    scope!("request", shard);
+    batch();
+    if shard == 0 && fastrand::u16(..1000) == 0 {
+        thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -42,7 +61,7 @@ fn in_quarters(steps: u64, step: impl Fn()) {
 }
 
 /// Each thread notes in the file `progress` how many batches it has finished.
-fn until_killed() {
+fn until_killed(batch: fn()) {
     let progress = &File::create("progress").expect("the folder is writable");
     thread::scope(|threads| {
         for place in 0..DOOMED_THREADS {
@@ -78,6 +97,7 @@ fn through_a_full_disk(batches: u64) {
 
 pub fn run(name: &str, scopes: u64) {
     let _session = tickscope::init();
+    let batch = if std::env::var_os("TICKSCOPE_BY").is_some() { request } else { batch };
     let batches = scopes / BATCH;
     match name {
         "steady" => in_quarters(batches, batch),
@@ -90,7 +110,7 @@ pub fn run(name: &str, scopes: u64) {
                 threads.spawn(move || (place..batches).step_by(64).for_each(|_| batch()));
             }
         }),
-        "doomed" => until_killed(),
+        "doomed" => until_killed(batch),
         "full disk" => through_a_full_disk(batches),
         other => panic!("no subject {other}"),
     }
