@@ -82,6 +82,52 @@ fn weight<'a>(samples: impl IntoIterator<Item = &'a NamedSample>) -> Nanos {
     sum(samples.into_iter().map(|named| named.sample.weight))
 }
 
+/// The function of another crate that a sample's scope called, apart from the standard library's.
+fn dependency_called(named: &NamedSample) -> Option<&Frame> {
+    let below = named.below_scope();
+    let scope = named.frames[..named.frames.len() - below.len()].last()?;
+    let own_crate = scope.name.split_inclusive("::").next()?.trim_start_matches('<');
+    let foreign = below.rsplit(|frame| frame.name.contains(own_crate)).next()?;
+    foreign.iter().find(|frame| !frame.is_library).filter(|frame| !frame.name.contains("tickscope"))
+}
+
+/// A dependency's function that several rows call. Its time is spread over those, and over all that it calls.
+pub(super) fn shared_callees(case: &mut Case<'_>) {
+    let rows = case.rows.iter().filter(|(row, _)| !case.explained.contains(row));
+    let samples = rows.flat_map(|(_, facts)| facts.samples);
+    let calls = Vec::from_iter(
+        samples.filter_map(|named| Some((&dependency_called(named)?.name, &named.sample))),
+    );
+    for (name, cost) in ranked(calls.iter().map(|(name, sample)| (*name, sample.weight))) {
+        if !case.matters(cost) || percent(cost, case.work) < HOT_PERCENT {
+            break;
+        }
+        let own = || calls.iter().filter(|(called, _)| *called == name).map(|(_, sample)| sample);
+        let rows = ranked(own().filter_map(|sample| Some((sample.row?, sample.weight))));
+        if rows.len() < 2 || own().count() < MIN_SAMPLES {
+            continue;
+        }
+        let text = format!(
+            "{}, with all that it calls, ran for {}, {}% of all the work ({} samples). {} rows call it, most of all {}.",
+            short(name),
+            case.time(cost),
+            percent(cost, case.work),
+            own().count(),
+            rows.len(),
+            case.name(rows[0].0),
+        );
+        let advice =
+            "Call it less. If it makes the same thing each time, make that once and keep it.";
+        case.report("hot_function", Some(rows[0].0), cost, [&text, advice]).function =
+            Some(name.to_string());
+        let is_large = |(row, time): &(RowIndex, Nanos)| {
+            case.facts(*row).is_some_and(|facts| percent(*time, facts.sampled) >= LARGE_PERCENT)
+        };
+        let explained = Vec::from_iter(rows.into_iter().filter(is_large).map(|(row, _)| row));
+        case.explained.extend(explained);
+    }
+}
+
 pub(super) fn allocation(case: &mut Case<'_>) {
     for place in 0..case.rows.len() {
         let (row, facts) = &case.rows[place];

@@ -25,6 +25,7 @@ pub fn findings(summary: &Summary, profile: Profile<'_>) -> Vec<Finding> {
         waits::blocked,
         waits::preempted,
         cpu::overhead,
+        cpu::shared_callees,
         cpu::allocation,
         cpu::hot_functions,
     ];
