@@ -101,6 +101,7 @@ fn cause(row: &Change, clock: Clock) -> Option<String> {
     let within = |(name, time): &(Arc<str>, f64)| {
         format!("{} in {}", signed(*time, clock), abridged(name, 120))
     };
+    let rest = if row.is_async { "time off its thread, as in awaits" } else { "no single cause" };
     let mut said = Vec::from_iter(parts.map(|parts| {
         let each = PARTS
             .iter()
@@ -108,7 +109,7 @@ fn cause(row: &Change, clock: Clock) -> Option<String> {
             .map(|([key, _], time)| format!("{key} {}", signed(time, clock)));
         format!(
             "{} ({})",
-            main.map_or("time off its thread, as in awaits", |part| PARTS[part][1]),
+            main.map_or(rest, |part| PARTS[part][1]),
             Vec::from_iter(each).join(", ")
         )
     }));

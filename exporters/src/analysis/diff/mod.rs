@@ -36,7 +36,7 @@ pub(crate) struct Change {
     pub(crate) unfinished: [f64; 2],
     /// Whether the number of calls changed by more than it varies.
     pub(crate) has_new_count: bool,
-    is_async: bool,
+    pub(crate) is_async: bool,
     /// At least one. The first gives the row its verdict.
     pub(crate) findings: Vec<Finding>,
     /// Of the first.
