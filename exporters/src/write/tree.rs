@@ -141,7 +141,66 @@ pub enum Side {
     Callees,
 }
 
-/// The direct callers or callees of each row that is called `wanted`.
+/// Lines for times that samples stand for, the largest first.
+fn sampled_lines<K: AsRef<str> + Ord>(
+    times: FxHashMap<K, Nanos>,
+    whole: f64,
+    clock: Clock,
+    remark: &str,
+) -> Vec<[String; 5]> {
+    let mut times = by_key(times);
+    times.order_by_key(|(_, time)| Reverse(*time));
+    let line = |(name, time): (K, Nanos)| {
+        let share = format!("{:.1}%", 100.0 * time.0 as f64 / whole);
+        [
+            "~".to_owned(),
+            clock.show(time),
+            share,
+            "-".to_owned(),
+            format!("{}{remark}", name.as_ref()),
+        ]
+    };
+    times.into_iter().map(line).collect()
+}
+
+/// The direct callers or callees of a function that only samples have found.
+fn sampled_neighbours(tree: &Tree, catalog: &Catalog, wanted: &str, side: Side) -> Option<String> {
+    let ending = format!("::{wanted}");
+    let is_it = |twig: &Twig| &*twig.name == wanted || twig.name.ends_with(&ending);
+    let mut times = FxHashMap::<String, Nanos>::default();
+    for branch in tree.branches().iter().map(Some).chain([None]) {
+        let mut chain = Vec::<&Twig>::new();
+        for twig in tree.twigs(branch) {
+            chain.truncate(twig.depth);
+            let nearest_call = chain.iter().rposition(|caller| is_it(caller));
+            let line = match (side, is_it(twig), nearest_call) {
+                (Side::Callers, true, None) => {
+                    let scope = || branch.map_or(OUTSIDE.to_owned(), |it| it.name(catalog));
+                    Some((chain.last().map_or_else(scope, |it| it.name.to_string()), twig.total))
+                }
+                (Side::Callees, true, _) => Some(("(self)".to_owned(), twig.own)),
+                (Side::Callees, false, Some(call)) => {
+                    Some((chain.get(call + 1).unwrap_or(&twig).name.to_string(), twig.own))
+                }
+                _ => None,
+            };
+            if let Some((name, time)) = line {
+                *times.entry(name).or_default() += time;
+            }
+            chain.push(twig);
+        }
+    }
+    if times.is_empty() {
+        return None;
+    }
+    let whole = times.values().map(|time| time.0 as f64).sum::<f64>().max(1.0);
+    let side = if side == Side::Callers { "callers" } else { "callees" };
+    let title = format!("<{side} of {}, by samples", printable(wanted));
+    let lines = sampled_lines(times, whole, Clock::of(catalog.processes()), "");
+    Some(table(tree, ["count", "total", "share", "gpu", &title], lines))
+}
+
+/// The direct callers or callees of each row that is called `wanted`, or else of such a sampled function.
 pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<String, String> {
     let (tree, catalog, clock) =
         (Tree::of(profile), profile.catalog, Clock::of(profile.catalog.processes()));
@@ -156,6 +215,7 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
             |branch: &Branch| branch.row == row && (group.is_none() || branch.group == group);
         // The branch at each depth, and the callee that the nearest call of the subject led to.
         let mut chain = Vec::<(&Branch, Option<&Branch>)>::new();
+        let mut in_self = FxHashMap::<&str, Nanos>::default();
         for branch in tree.branches() {
             chain.truncate(branch.depth);
             let (caller, inherited) = chain.last().copied().unzip();
@@ -173,6 +233,9 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
                 Side::Callees => {
                     if is_it {
                         add("(self)".to_owned(), branch.count, [branch.own, Nanos::ZERO]);
+                        for twig in tree.twigs(Some(branch)).iter().filter(|twig| twig.depth == 0) {
+                            *in_self.entry(&twig.name).or_default() += twig.total;
+                        }
                     }
                     if let Some(callee) = callee {
                         let count = if is_callee { branch.count } else { 0 };
@@ -208,16 +271,19 @@ pub fn neighbours(profile: Profile<'_>, wanted: &str, side: Side) -> Result<Stri
                 short_names.get(&*name).unwrap_or(&name).clone(),
             ]
         });
+        let in_self = sampled_lines(in_self, whole, clock, " (in self)");
         let title = format!(
             "<{} of {}/{}",
             if side == Side::Callers { "callers" } else { "callees" },
             printable(&catalog[row].domain),
             printable(&catalog.full_name(row, group))
         );
-        table(&tree, ["count", "total", "share", "gpu", &title], lines.collect())
+        table(&tree, ["count", "total", "share", "gpu", &title], lines.chain(in_self).collect())
     };
-    let listings: Vec<_> =
-        subjects_named(catalog, &tree, wanted)?.into_iter().map(listing).collect();
+    let listings: Vec<_> = match subjects_named(catalog, &tree, wanted) {
+        Ok(subjects) => subjects.into_iter().map(listing).collect(),
+        Err(missing) => vec![sampled_neighbours(&tree, catalog, wanted, side).ok_or(missing)?],
+    };
     Ok(with_notes(listings.join("\n"), &tree, &profile.health.recording_notes()))
 }
 

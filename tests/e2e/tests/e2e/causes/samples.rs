@@ -62,6 +62,15 @@ fn each_sample_goes_to_the_scope_that_was_open() {
         let chain = format!("first;{module}::unmarked_outer;{module}::unmarked_inner");
         assert!(stacks.iter().any(|stack| stack.contains(&chain)), "{stacks:#?}");
         assert!(run.cli(&["table", "run.ticks", "--tree"]).stdout().contains("unmarked_outer"));
+        let list = |side, name| run.cli(&["table", "run.ticks", side, name]).stdout().to_owned();
+        for (listing, neighbour, stranger) in [
+            (list("--callees", "first"), "unmarked_outer (in self)", "unmarked_inner"),
+            (list("--callees", "unmarked_outer"), "unmarked_inner", "unmarked_other"),
+            (list("--callers", "unmarked_inner"), "unmarked_outer", "first"),
+            (list("--callers", "unmarked_outer"), "first", "second"),
+        ] {
+            assert!(listing.contains(neighbour) && !listing.contains(stranger), "{listing}");
+        }
         assert_eq!(
             fs::metadata(run.path("run.ticks")).unwrap().permissions().mode() & 0o777,
             0o600
