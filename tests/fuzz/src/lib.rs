@@ -75,6 +75,7 @@ pub static TARGETS: [Target; 14] = [
             data!("format-1/timeline.ticks"),
             data!("format-1/gpu.ticks"),
             data!("format-2/timeline.ticks"),
+            data!("gpu-2/cupti.ticks"),
             data!("observations-1/timeline.ticks"),
         ],
         parse: |bytes| any_file(&with_good_checksums(bytes)),

@@ -82,6 +82,17 @@ fn captures_with_observations_open_whole() {
     }
 }
 
+#[test]
+fn a_capture_of_gpu_work_opens_whole() {
+    let (run, folder) = (subject!(|| ()).run(), repository().join("tests/data/gpu-2"));
+    let stored: Value = serde_json::from_slice(&fs::read(folder.join("figures.json")).unwrap()).unwrap();
+    let capture = folder.join("cupti.ticks");
+    for command in ["table", "gpu"] {
+        let output = run.cli(&[command, capture.to_str().unwrap(), "--format", "json"]);
+        assert_covers(&serde_json::from_str(&output.stdout()).unwrap(), &stored[command], command);
+    }
+}
+
 /// Checks the stored captures in `folder`, each of which has some steps of `sample`.
 fn assert_open_whole(run: &tickscope_e2e::Run, folder: &str, captures: &[(&str, u64)]) {
     let path =
