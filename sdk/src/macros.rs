@@ -165,6 +165,9 @@ macro_rules! __site {
         }
         $crate::__site!(@static $kind $domain [$($budget)?] $crate::__private::Name::Function(__tickscope_probe), $keys)
     }};
+    (($kind:ident $domain:tt [fn = $name:expr] $($budget:literal)?) $keys:tt) => {
+        $crate::__site!(($kind $domain [$name] $($budget)?) $keys)
+    };
     (($kind:ident $domain:tt [$name:expr] $($budget:literal)?) $keys:tt) => {
         $crate::__site!(@static $kind $domain [$($budget)?] $crate::__private::Name::Given($name), $keys)
     };

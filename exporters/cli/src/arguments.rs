@@ -10,6 +10,7 @@ use tickscope_exporters::command::COMMAND_FORMS;
 use tickscope_exporters::command::SORT_KEYS;
 use tickscope_exporters::model::{Grouping, Window};
 use tickscope_exporters::output::table_format;
+use tickscope_exporters::read::ReadOptions;
 use tickscope_exporters::text::quantity::{DURATION_FORMS, parse_duration, parse_rate};
 use tickscope_exporters::write::timeline::Cut;
 use tickscope_exporters::{Filter, Nanos, SortKey, TableFormat};
@@ -61,7 +62,7 @@ pub(crate) struct Table {
 #[derive(Args)]
 pub(crate) struct Inputs {
     /// Captures, even of programs that crashed or are still running; Chrome or ProfInfer traces; or
-    /// firmware streams
+    /// firmware streams, which may come from a serial port, or as - from stdin
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     #[command(flatten)]
@@ -84,16 +85,42 @@ pub(crate) struct Reading {
     /// The names of a ProfInfer trace's operators, as {"names": [...]}; by default, llama.cpp b4743's
     #[arg(long, value_name = "TABLE.json", help_heading = "Reading")]
     pub(crate) ops: Option<PathBuf>,
-    /// The firmware that made a stream
-    #[arg(long, value_name = "FIRMWARE", help_heading = "Reading")]
-    pub(crate) elf: Option<PathBuf>,
-    /// The rate of a stream's clock, such as 48MHz, to show time in place of cycles
-    #[arg(long, value_name = "RATE", value_parser = rate, help_heading = "Reading")]
-    pub(crate) clock: Option<u64>,
+    #[command(flatten)]
+    pub(crate) firmware: Firmware,
+    /// Go on reading a firmware's file as it grows, until Ctrl-C. A serial port or a pipe is always read so
+    #[arg(long, requires = "elf", help_heading = "Firmware")]
+    pub(crate) follow: bool,
+    /// Follow a stream for only this long
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration, requires = "elf", help_heading = "Firmware")]
+    pub(crate) listening_time: Option<Nanos>,
     /// A program or library with its symbols, or a folder of them, to name sampled functions; files are matched by
     /// build id. May be repeated
     #[arg(long, value_name = "PATH", value_parser = existing, help_heading = "Reading")]
     pub(crate) symbols: Vec<PathBuf>,
+}
+
+/// What it takes to read a firmware's stream.
+#[derive(Args, Clone)]
+pub(crate) struct Firmware {
+    /// The firmware that made a stream, or a copy of RAM
+    #[arg(long, value_name = "FIRMWARE", help_heading = "Firmware")]
+    pub(crate) elf: Option<PathBuf>,
+    /// The rate of a stream's clock, such as 48MHz, to show time in place of cycles; by default, as the ELF says
+    #[arg(long, value_name = "RATE", value_parser = rate, help_heading = "Firmware")]
+    pub(crate) clock: Option<u64>,
+    /// The speed of a serial port; by default, it stays as it is
+    #[arg(long, value_name = "RATE", value_parser = clap::value_parser!(u32).range(1..), requires = "elf")]
+    #[arg(help_heading = "Firmware")]
+    pub(crate) baud: Option<u32>,
+    /// Also keep the stream's bytes in this file
+    #[arg(long, value_name = "FILE", requires = "elf", help_heading = "Firmware")]
+    pub(crate) save: Option<PathBuf>,
+}
+
+impl Firmware {
+    pub(crate) fn options(&self) -> ReadOptions {
+        ReadOptions { elf: self.elf.clone(), clock_rate: self.clock, ..ReadOptions::default() }
+    }
 }
 
 /// How calls are told apart.

@@ -16,6 +16,7 @@ pub(crate) enum Command {
   tickscope table run.ticks
   tickscope table run.ticks --sort self
   tickscope table run.ticks --callers parse
+  tickscope table /dev/ttyACM0 --elf firmware.elf --for 10s
   tickscope table pytorch.json.gz --format nvprof
   tickscope table rank-*.ticks --format csv > all.csv")]
     Table(Table),
@@ -45,7 +46,8 @@ pub(crate) enum Command {
 
 Examples:
   tickscope top 4711
-  tickscope top run.ticks --by route --window 30s"
+  tickscope top run.ticks --by route --window 30s
+  tickscope top /dev/ttyACM0 --baud 115200 --elf firmware.elf"
     )]
     Top(crate::top::Top),
     /// Find the critical path of the operator graph, and draw it

@@ -56,19 +56,21 @@ pub(crate) fn run(arguments: &Diff) -> Result<u8> {
     let inputs =
         open_each(&[&arguments.before[..], &arguments.against].concat(), &arguments.reading)?;
     let (window, progress) = (arguments.span.window()?, Progress::new(&inputs));
-    let timing = if arguments.cpu { Timing::Cpu } else { Timing::Wall };
     let read = |input: &Input| {
         let mut model = Model::<SelfTimes>::default();
         (model.catalog.asked_grouping, model.catalog.window) =
             (arguments.counting.grouping(), window);
         progress.read(input, &mut model)?;
+        // A firmware's times are always those on the CPU.
+        let is_firmware = model.catalog.processes().iter().all(|process| process.is_firmware());
+        let timing = if arguments.cpu && !is_firmware { Timing::Cpu } else { Timing::Wall };
         Ok(Run::new(&model.sink, model.profile(), &arguments.reading.symbols, timing))
     };
     let runs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     drop(progress);
     for (input, run) in inputs.iter().zip(&runs) {
         run.notes.iter().for_each(|note| say(&format!("{}: {note}", input.path().display())));
-        if arguments.cpu && !run.has_waits() {
+        if arguments.cpu && !run.has_waits() && !run.is_of_firmware() {
             bail!(
                 "{} has no CPU times for --cpu; record a capture with TICKSCOPE_CAUSES=waits",
                 input.path().display()

@@ -7,12 +7,13 @@ use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tickscope_exporters::model::Catalog;
 use tickscope_exporters::read::{Alignment, align};
-use tickscope_exporters::read::{Input, ReadOptions};
+use tickscope_exporters::read::{Input, LiveStream, ReadOptions};
 use tickscope_exporters::replay::Replay;
 use tickscope_exporters::text::quantity::Time;
 
 use crate::arguments::{Inputs, Merging, Reading};
 use crate::console::say;
+use crate::link::{self, Link};
 
 /// How long reading runs before the progress bar appears.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -23,12 +24,28 @@ fn cannot_read(path: &Path) -> String {
 
 /// Checks every file.
 pub(crate) fn open_each(paths: &[impl AsRef<Path>], reading: &Reading) -> Result<Vec<Input>> {
-    let options = ReadOptions {
-        ops: reading.ops.clone(),
-        elf: reading.elf.clone(),
-        clock_rate: reading.clock,
+    let options = ReadOptions { ops: reading.ops.clone(), ..reading.firmware.options() };
+    let (firmware, limit) =
+        (&reading.firmware, reading.listening_time.map(|time| Duration::from_nanos(time.0)));
+    let asks_to_follow = reading.follow || limit.is_some();
+    let is_of_one = asks_to_follow || firmware.save.is_some() || firmware.baud.is_some();
+    if is_of_one && paths.len() > 1 {
+        bail!(
+            "--follow, --for, --save and --baud are for one stream, and {} are given",
+            paths.len()
+        );
+    }
+    let open = |path: &Path| {
+        let follows = asks_to_follow || link::is_live(path, firmware);
+        if !follows && !is_of_one {
+            return Ok(Input::open_with(path, &options)?);
+        }
+        // A wrong ELF must not come to light only after a long recording.
+        LiveStream::new(&options)?;
+        let copy = Link::open(path, firmware)?.gather(path, follows, limit)?;
+        anyhow::Ok(Input::of_copy(path, copy, &options)?)
     };
-    let open = |path: &Path| Input::open_with(path, &options).with_context(|| cannot_read(path));
+    let open = |path: &Path| open(path).with_context(|| cannot_read(path));
     let inputs = paths.iter().map(|path| open(path.as_ref())).collect::<Result<Vec<_>>>()?;
     let mut cautions: Vec<_> = inputs.iter().filter_map(Input::caution).collect();
     cautions.dedup();

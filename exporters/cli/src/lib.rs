@@ -11,6 +11,7 @@ mod dag;
 mod diff;
 mod export;
 mod inputs;
+mod link;
 mod record;
 mod staged;
 mod table;

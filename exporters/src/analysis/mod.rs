@@ -8,6 +8,7 @@ mod distribution;
 pub mod edges;
 pub mod graph;
 mod lengths;
+mod load;
 mod moments;
 mod row;
 mod slowest;
@@ -21,8 +22,9 @@ pub(crate) mod twigs;
 pub mod why;
 
 pub use causes::{BlockedIn, Causes, Function, RowCauses, Split};
+pub use load::LoadLine;
 pub use moments::CounterSummary;
-pub use row::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
+pub use row::{FrameRate, GroupSummary, Net, PollTimes, RowSummary, Spread};
 pub use slowest::SlowCall;
 pub(crate) use statistics::Magnitudes;
 pub use statistics::Statistics;

@@ -1,5 +1,6 @@
 //! One row's figures, as tables show them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -7,7 +8,9 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::{Kind, Nanos};
 
 use super::{RowCauses, SlowCall, Split};
-use crate::model::{Catalog, Group, GroupIndex, Heap, NamedFields, Polling, Process, ProcessIndex};
+use crate::model::{
+    Catalog, Group, GroupIndex, Heap, NamedFields, Overruns, Polling, Process, ProcessIndex,
+};
 use crate::sort::OrderBy;
 
 /// The figures of one row. Times are over its finished calls.
@@ -81,6 +84,21 @@ pub struct RowSummary {
     pub groups: Vec<GroupSummary>,
     /// Present if its waits or its stacks were observed.
     pub causes: Option<Box<RowCauses>>,
+    /// Present if a firmware's interrupts took time from it.
+    pub net: Option<Box<Net>>,
+    /// In firmware, how long a call may take, and the calls that took longer.
+    pub budget: Option<Box<(Nanos, Overruns)>>,
+}
+
+/// The figures of a [`RowSummary`] that have the same names, less the time of interrupts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Net {
+    pub(super) total: Nanos,
+    pub(super) own: Nanos,
+    pub(super) busy: Nanos,
+    pub(super) share: f64,
+    /// The shortest call, the mean, the three percentiles and the longest.
+    pub(super) times: [Nanos; 6],
 }
 
 /// How long single polls took.
@@ -127,6 +145,26 @@ impl GroupSummary {
 }
 
 impl RowSummary {
+    /// The figures that people are shown first. On firmware, those are net of interrupts.
+    pub fn leading(&self) -> Cow<'_, Self> {
+        let mut row = Cow::Borrowed(self);
+        if self.net.is_some() {
+            row.to_mut().make_net();
+        }
+        row
+    }
+
+    /// Puts its net figures, and those of its groups, in place of the gross ones. Its split stays.
+    pub(crate) fn make_net(&mut self) {
+        let Some(Net { total, own, busy, share, times }) = self.net.take().map(|net| *net) else {
+            return;
+        };
+        (self.total, self.own, self.share) = (total, own, share);
+        [self.min, self.mean, self.p50, self.p90, self.p99, self.max] = times;
+        self.polling.iter_mut().for_each(|polling| polling.busy = busy);
+        self.groups.iter_mut().for_each(|group| group.figures.make_net());
+    }
+
     /// The parts of its total, or in an async row of its busy time.
     pub fn split(&self) -> Option<Split> {
         self.causes.as_ref()?.split
@@ -176,6 +214,8 @@ impl RowSummary {
             has_high_overhead: false,
             groups: Vec::new(),
             causes: None,
+            net: None,
+            budget: None,
         }
     }
 }

@@ -34,6 +34,9 @@ pub struct SlowCall {
 impl SlowCall {
     pub(super) fn of(call: &Call<'_>, process: Option<ProcessIndex>) -> Self {
         let Call { start, duration, arguments, .. } = *call;
+        let preempted = call.polling.map_or(call.interrupted.all, |polling| polling.interrupted);
+        let interrupted =
+            || (preempted > Nanos::ZERO).then(|| CallCauses::of_preemption(preempted));
         Self {
             start,
             duration,
@@ -44,7 +47,7 @@ impl SlowCall {
                 .polling
                 .map_or(Nanos::ZERO, |polling| duration.minus(polling.busy.max(call.own))),
             is_cancelled: call.ending == Ending::Cancelled,
-            causes: call.causes.cloned().map(Arc::new),
+            causes: call.causes.cloned().or_else(interrupted).map(Arc::new),
         }
     }
 

@@ -14,7 +14,7 @@ use super::causes::{self, Causes, DrawnCalls, Waits};
 use super::lengths::Lengths;
 use super::moments::{Markers, Samples};
 use super::totals::{Context, RowTotals, Shared};
-use super::{RowSummary, Summary};
+use super::{RowSummary, Summary, load};
 use crate::checkpoint::schema;
 use crate::model::{
     Allocation, Call, Catalog, Cause, CopiesNothing, CountSink, Counted, DrawsNothing, Health,
@@ -346,7 +346,8 @@ impl Statistics {
         let (process, scope_cost) = (self.shared.process, health.scope_cost);
         let has_waits =
             processes.iter().all(|process| process.observed.sources.waits != Source::None);
-        let context = Context { catalog, process, scope_cost, has_waits, lengths };
+        let is_firmware = processes.iter().all(|process| process.is_firmware());
+        let context = Context { catalog, process, scope_cost, has_waits, is_firmware, lengths };
         let mut rows = Vec::with_capacity(self.calls.len() + self.markers.len());
         for (position, row) in catalog.rows().iter().enumerate() {
             let [ended, open] = [self, open].map(|statistics| statistics.calls.get(position));
@@ -360,6 +361,9 @@ impl Statistics {
             figures.position = Some(position);
             figures.groups.iter_mut().for_each(|group| group.figures.position = Some(position));
             rows.push(figures);
+        }
+        if is_firmware {
+            load::add_budgets(&mut rows, catalog);
         }
         let mut markers = FxHashMap::<_, Markers>::default();
         for (row, seen) in self.markers.iter().filter(|(_, seen)| seen.count > 0) {
@@ -402,6 +406,7 @@ impl Statistics {
         let undescribed = slowest.filter(|call| call.lacks_fields).count() as u64;
         let mut summary = Summary {
             causes: self.causes(open, &mut rows),
+            load: load::lines(catalog),
             processes,
             threads: catalog.tracks().len().saturating_add(catalog.gone_threads),
             counters,
@@ -427,12 +432,12 @@ impl Statistics {
         summary
     }
 
-    /// Each duration of a row, to within 1%, with how often it occurred; shortest first.
+    /// Each duration of a row, to within 1%, with how often it occurred; shortest first. A firmware's are net.
     pub fn durations(&self, row: &RowSummary) -> Vec<(Nanos, u64)> {
         row.position
             .and_then(|position| self.calls.get(position))
             .and_then(|calls| row.group.map_or(Some(calls), |group| calls.of_group(group)))
-            .map(|calls| calls.durations.buckets())
+            .map(|calls| calls.net_durations().buckets())
             .unwrap_or_default()
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::{Kind, Nanos};
 
-use super::{Causes, CounterSummary, RowSummary};
+use super::{Causes, CounterSummary, LoadLine, RowSummary};
 use crate::model::{Allocation, Health, Process};
 use crate::sort::OrderBy;
 
@@ -42,6 +42,8 @@ pub struct Summary {
     pub detail: Detail,
     /// What was observed of its threads.
     pub causes: Causes,
+    /// What had the cores of its firmware.
+    pub load: Vec<LoadLine>,
 }
 
 impl Summary {
@@ -49,6 +51,11 @@ impl Summary {
     pub fn duration(&self) -> Nanos {
         let start = self.processes.iter().map(|process| process.start).min().unwrap_or_default();
         self.processes.iter().map(|process| process.end).max().unwrap_or_default().minus(start)
+    }
+
+    /// Whether it has processes, and all are firmware.
+    pub fn is_of_firmware(&self) -> bool {
+        !self.processes.is_empty() && self.processes.iter().all(Process::is_firmware)
     }
 
     /// Orders the rows, and the groups of each.
@@ -83,6 +90,7 @@ impl Summary {
 /// Ties go by name, so that the order is always the same.
 fn compare(left: &RowSummary, right: &RowSummary, key: SortKey, order: Order) -> Ordering {
     let figure = |row: &RowSummary| {
+        let row = row.leading();
         // A span that was never entered did no work, however long it lived.
         let (never_entered, idle_time) = row.never_entered;
         let time = match key {

@@ -1,6 +1,7 @@
 //! The running totals of a row or a group.
 
 mod batch;
+mod net;
 mod saved;
 mod summarise;
 mod waits;
@@ -13,10 +14,11 @@ use super::distribution::{Budget, Distribution};
 use super::lengths::Lengths;
 use super::slowest::{SlowCall, Slowest};
 use crate::model::{
-    Call, CallCauses, Catalog, Ending, GroupIndex, Heap, Limits, NamedFields, Polling,
+    Call, CallCauses, Catalog, Ending, GroupIndex, Heap, Interrupted, Limits, NamedFields, Polling,
     ProcessIndex, Waited,
 };
 
+use net::NetTotals;
 use waits::RowWaits;
 
 const SLOWEST_FRAMES: usize = 3;
@@ -52,6 +54,8 @@ pub(super) struct Context<'a> {
     pub(super) scope_cost: Nanos,
     /// Whether the waits of every process were observed.
     pub(super) has_waits: bool,
+    /// Whether every process is firmware.
+    pub(super) is_firmware: bool,
     pub(super) lengths: &'a Lengths,
 }
 
@@ -67,7 +71,7 @@ pub(super) struct RowTotals {
     intervals: u64,
     pub(super) durations: Distribution,
     slowest: Slowest,
-    /// Whether `extras` has polls or groups, which every call adds to.
+    /// Whether `extras` has polls, groups or net totals, which every call adds to.
     has_breakdown: bool,
     extras: Option<Box<Extras>>,
 }
@@ -87,6 +91,8 @@ struct Extras {
     slowest_frames: Vec<(u64, Nanos)>,
     heap: Heap,
     waits: Option<Box<RowWaits>>,
+    /// Present once an interrupt has taken time from a call.
+    net: Option<Box<NetTotals>>,
     /// Empty until a call has a group. From then on every call is in one of them.
     groups: BTreeMap<Option<GroupIndex>, Box<RowTotals>>,
     /// The total of each process that has been read to its end.
@@ -179,6 +185,35 @@ impl RowTotals {
         })
     }
 
+    /// The durations of its calls, net of interrupts.
+    pub(super) fn net_durations(&self) -> &Distribution {
+        self.known_net().map_or(&self.durations, |net| &net.durations)
+    }
+
+    fn known_net(&self) -> Option<&NetTotals> {
+        self.extras.as_ref()?.net.as_deref()
+    }
+
+    /// Adds its calls to `net`.
+    fn add_to_net(&self, net: &mut NetTotals, budget: &mut Budget) {
+        if self.count > 0 {
+            let gross = [self.total, self.own, self.sum, self.min, self.max];
+            net.add_sums(self.known_net().map_or(gross, NetTotals::sums));
+            net.durations.absorb(self.net_durations(), budget);
+        }
+    }
+
+    /// Call it before adding to the row, as with [`Self::group`].
+    fn net(&mut self, budget: &mut Budget) -> &mut NetTotals {
+        let first = self.known_net().is_none().then(|| {
+            let mut net = NetTotals::new();
+            self.add_to_net(&mut net, budget);
+            net
+        });
+        self.has_breakdown = true;
+        self.extras().net.get_or_insert_with(|| first.unwrap_or_else(NetTotals::new).into())
+    }
+
     /// Adds all of `other`, as calls of the process being read.
     pub(super) fn absorb(&mut self, other: &Self, shared: &mut Shared) {
         let alone = other.groups().next().is_none().then_some((None, other));
@@ -208,6 +243,9 @@ impl RowTotals {
             polls.max = polls.max.max(max);
             polls.is_partial |= other_polls.is_some_and(|polls| polls.is_partial);
         }
+        if self.known_net().or(other.known_net()).is_some() {
+            other.add_to_net(self.net(&mut shared.budget), &mut shared.budget);
+        }
         if other.count > 0 {
             self.min = if self.count == 0 { other.min } else { self.min.min(other.min) };
         }
@@ -231,6 +269,7 @@ impl RowTotals {
             && call.frame.is_none()
             && call.group.is_none()
             && call.causes.is_none()
+            && call.interrupted == Interrupted::default()
             && call.group_total == call.total;
         if self.has_breakdown || !is_plain || call.ending == Ending::Unfinished {
             self.add_unusual(*call, shared);
@@ -272,8 +311,10 @@ impl RowTotals {
             let is_whole = call.group_total != call.total && call.group_total == call.duration;
             let whole = call.causes.filter(|_| is_whole).map(CallCauses::credited_in_full);
             let causes = whole.as_ref().or(call.causes);
+            let credited = if is_whole { call.interrupted.all } else { call.interrupted.credited };
+            let interrupted = Interrupted { credited, ..call.interrupted };
             totals.add_unusual(
-                Call { group: None, total: call.group_total, polling, causes, ..call },
+                Call { group: None, total: call.group_total, polling, causes, interrupted, ..call },
                 shared,
             );
         }
@@ -290,6 +331,9 @@ impl RowTotals {
             self.extras().add_waits(&RowWaits::of(&call, causes));
         }
         if is_finished {
+            if call.interrupted != Interrupted::default() || self.known_net().is_some() {
+                self.net(&mut shared.budget).add(&call, &mut shared.budget);
+            }
             self.add_finished(&call, shared);
         } else {
             self.total += call.total;
@@ -412,6 +456,7 @@ impl Extras {
     fn add_polled(&mut self, added: Polled) {
         let Polled { polling: sum, count, duration } = self.polled.get_or_insert_default();
         sum.busy += added.polling.busy;
+        sum.interrupted += added.polling.interrupted;
         sum.polls = sum.polls.saturating_add(added.polling.polls);
         sum.wake_delay += added.polling.wake_delay;
         sum.max_wake_delay = sum.max_wake_delay.max(added.polling.max_wake_delay);

@@ -48,6 +48,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether it is a microcontroller's, whose figures tell of its interrupts.
+    pub fn is_firmware(&self) -> bool {
+        self.observed.load.is_some()
+    }
+
     /// What to call it among others.
     pub fn label(&self) -> String {
         match (self.rank, self.pid) {

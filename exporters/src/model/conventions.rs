@@ -45,3 +45,10 @@ pub(super) fn is_kept(domain: &str, name: &str, keys: &[String]) -> bool {
     is_bevy_system(name) && keys.iter().any(|key| key == "name")
         || is_bevy(domain) && matches!(name, "par_for_each" | "multithreaded executor")
 }
+
+/// Whether firmware waits for work in a scope of this name. That is so for RTIC's `idle`, and not for a method.
+pub(crate) fn is_idle(name: &str) -> bool {
+    let mut segments = name.rsplit("::");
+    segments.next() == Some("idle")
+        && segments.next().is_none_or(|outer| !outer.starts_with(char::is_uppercase))
+}

@@ -7,7 +7,7 @@ use tickscope_core::Nanos;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::{Fields, Number};
 
-use super::{Arguments, CallCauses, GroupIndex, RowIndex, SiteIndex, TrackIndex};
+use super::{Arguments, CallCauses, GroupIndex, Interrupted, RowIndex, SiteIndex, TrackIndex};
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,8 @@ pub struct Polling {
     pub wake_delay: Nanos,
     /// The longest of those.
     pub max_wake_delay: Nanos,
+    /// The part of `busy` that a firmware's interrupts took.
+    pub interrupted: Nanos,
 }
 
 /// A call or a poll that has not ended, in a program that is running.
@@ -131,6 +133,8 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// What was observed during it, if anything.
     pub causes: Option<&'a CallCauses>,
+    /// What a firmware's interrupts took of it.
+    pub interrupted: Interrupted,
 }
 
 impl Call<'_> {
@@ -153,6 +157,7 @@ impl Call<'_> {
             was_never_entered: false,
             arguments: Arguments::default(),
             causes: None,
+            interrupted: Interrupted::default(),
         }
     }
 

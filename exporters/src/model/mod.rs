@@ -9,6 +9,7 @@ mod fields;
 mod grouping;
 mod health;
 mod limits;
+mod load;
 mod observed;
 mod operator;
 mod profile;
@@ -25,6 +26,7 @@ pub use catalog::{
 };
 pub(crate) use causes::INLINED_CODE;
 pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
+pub(crate) use conventions::is_idle;
 pub use events::{
     Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
     Slice,
@@ -34,6 +36,7 @@ pub use fields::{Arguments, NamedFields, Plain};
 pub use grouping::Grouping;
 pub use health::Health;
 pub use limits::{Limits, MAX_GROUPS};
+pub use load::{Interrupted, Load, Overruns, Periods, Runner, Usage};
 pub use observed::{Module, Observed};
 pub use operator::{EventCount, FrameId, Input, NestId, Nesting, Operator, OperatorId};
 pub use profile::Profile;

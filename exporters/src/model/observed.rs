@@ -2,6 +2,8 @@
 
 use tickscope_core::capture::observation::{self, Sources};
 
+use super::load::Load;
+
 /// How a process was observed.
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -11,6 +13,8 @@ pub struct Observed {
     pub remark: String,
     /// What it had loaded, in the order in which that was seen.
     pub modules: Vec<Module>,
+    /// Present if it is firmware.
+    pub load: Option<Load>,
 }
 
 /// As [`observation::Module`].

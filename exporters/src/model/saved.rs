@@ -239,13 +239,13 @@ impl CallTree {
 
 impl Polling {
     pub(crate) fn saved(self) -> schema::Polling {
-        let Self { busy, polls, wake_delay, max_wake_delay } = self;
+        let Self { busy, polls, wake_delay, max_wake_delay, .. } = self;
         schema::Polling { busy, polls, wake_delay, max_wake_delay }
     }
 
     pub(crate) fn restored(saved: &schema::Polling) -> Self {
         let schema::Polling { busy, polls, wake_delay, max_wake_delay } = *saved;
-        Self { busy, polls: checked_count(polls), wake_delay, max_wake_delay }
+        Self { busy, polls: checked_count(polls), wake_delay, max_wake_delay, ..Self::default() }
     }
 }
 

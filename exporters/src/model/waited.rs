@@ -74,6 +74,11 @@ pub struct CallCauses {
 }
 
 impl CallCauses {
+    /// Of a call that lost this much time to interrupts.
+    pub(crate) fn of_preemption(preempted: Nanos) -> Self {
+        Self { all: Waited { preempted, ..Waited::default() }, ..Self::default() }
+    }
+
     pub(crate) fn add_wait(&mut self, wait: &Wait, is_credited: bool, is_own: bool) {
         let waited = Waited::of(wait);
         self.all += waited;

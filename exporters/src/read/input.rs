@@ -40,6 +40,21 @@ impl Input {
     /// The same, for a format that may need `options`.
     pub fn open_with(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let file = File::open(path)?;
+        let is_pipe = !file.metadata()?.is_file();
+        Self::of_file(path, file, is_pipe, options)
+    }
+
+    /// One that has come from `path`, and has been kept in `file`. It is read once, from the file's position.
+    pub fn of_copy(path: &Path, file: File, options: &ReadOptions) -> Result<Self, ReadError> {
+        Self::of_file(path, file, true, options)
+    }
+
+    fn of_file(
+        path: &Path,
+        file: File,
+        is_pipe: bool,
+        options: &ReadOptions,
+    ) -> Result<Self, ReadError> {
         let mut start = Vec::new();
         (&file).take(START_LEN).read_to_end(&mut start)?;
         let (identity, foreign) = match capture::identify(&start) {
@@ -50,7 +65,7 @@ impl Input {
             }
             identity => (identity?, None),
         };
-        let pipe = (!file.metadata()?.is_file()).then_some((file, start));
+        let pipe = is_pipe.then_some((file, start));
         Ok(Self { path: path.to_owned(), pipe, foreign, identity })
     }
 

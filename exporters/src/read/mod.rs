@@ -32,6 +32,7 @@ pub use error::ReadError;
 pub use {
     align::{Alignment, align},
     capture::follow,
+    firmware::{LiveStream, Piece, is_dump},
     input::Input,
     options::ReadOptions,
 };

@@ -62,7 +62,9 @@ struct TrackEncoder {
 
 /// Writes one process. Each track's entries must be given in order of time.
 pub struct Transcoder<'m> {
-    model: &'m mut dyn Replay,
+    /// Without one, the capture is kept in `bytes`.
+    model: Option<&'m mut dyn Replay>,
+    bytes: Vec<u8>,
     reader: CaptureReader,
     /// The first error of the reader, which only a fault in this module could cause.
     result: Result<(), ReadError>,
@@ -81,6 +83,10 @@ pub struct Transcoder<'m> {
 impl<'m> Transcoder<'m> {
     /// Adds the process to `model`.
     pub fn new(source: Source<'_>, model: &'m mut dyn Replay) -> Self {
+        Self::with_model(source, Some(model))
+    }
+
+    pub(super) fn with_model(source: Source<'_>, model: Option<&'m mut dyn Replay>) -> Self {
         const SECOND: u64 = 1_000_000_000;
         let Source {
             nonce,
@@ -96,12 +102,11 @@ impl<'m> Transcoder<'m> {
             counts_gaps,
             context,
         } = source;
-        let mut reader = CaptureReader::default();
-        let result = reader.feed(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat(), model);
         let mut transcoder = Self {
             model,
-            reader,
-            result,
+            bytes: Vec::new(),
+            reader: CaptureReader::default(),
+            result: Ok(()),
             buffer: vec![0; block::HEADER_LEN + run::MAX_RUN_LEN.max(8 * MAX_NAME)],
             sites: 0,
             stated: 0,
@@ -110,6 +115,9 @@ impl<'m> Transcoder<'m> {
             shortened: BTreeSet::new(),
             losses: Losses::default(),
         };
+        let preamble = [&SIGNATURE[..], &VERSION.to_le_bytes()].concat();
+        transcoder.buffer[..preamble.len()].copy_from_slice(&preamble);
+        transcoder.pass_on(preamble.len());
         let ticks_per_second = rate.unwrap_or(SECOND).max(1);
         let seconds = CLOCK_SPAN.min((u64::MAX - origin.0) / ticks_per_second);
         let program = &transcoder.shorten(program);
@@ -155,11 +163,24 @@ impl<'m> Transcoder<'m> {
         [prefix(name, MAX_NAME - ending.len()), &ending].concat().into()
     }
 
-    fn block(&mut self, kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) {
+    pub(super) fn block(&mut self, kind: BlockKind, encode: impl FnOnce(&mut Writer<'_>)) {
         let len = block::frame(&mut self.buffer, kind, encode);
-        if self.result.is_ok() {
-            self.result = self.reader.feed(&self.buffer[..len], self.model);
+        self.pass_on(len);
+    }
+
+    fn pass_on(&mut self, len: usize) {
+        match &mut self.model {
+            None => self.bytes.extend(&self.buffer[..len]),
+            Some(model) if self.result.is_ok() => {
+                self.result = self.reader.feed(&self.buffer[..len], *model)
+            }
+            Some(_) => {}
         }
+    }
+
+    /// What has been written since the last call, where there is no model to take it.
+    pub(super) fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes)
     }
 
     fn define(&mut self, definition: Definition<'_>) {
@@ -316,10 +337,8 @@ impl<'m> Transcoder<'m> {
         self.block(BlockKind::SETTLED, |out| out.varint(time.0));
     }
 
-    /// Ends the process. What is open becomes unfinished.
-    pub fn finish(mut self) -> Result<(), ReadError> {
-        self.settle(Ticks(u64::MAX));
-        self.skip(&format!("ends of names over {MAX_NAME} bytes"), self.shortened.len() as u64);
+    /// Passes on the losses and the remarks so far.
+    pub(super) fn report(&mut self) {
         let losses = self.losses;
         self.block(BlockKind::LOSSES, |out| losses.encode(out));
         for ((remark, what), count) in std::mem::take(&mut self.remarks) {
@@ -329,8 +348,20 @@ impl<'m> Transcoder<'m> {
                 out.varint(remark as u64);
             });
         }
+    }
+
+    /// Writes the last blocks.
+    pub(super) fn close(&mut self) {
+        self.settle(Ticks(u64::MAX));
+        self.skip(&format!("ends of names over {MAX_NAME} bytes"), self.shortened.len() as u64);
+        self.report();
         self.block(BlockKind::END, |_| ());
+    }
+
+    /// Ends the process. What is open becomes unfinished.
+    pub fn finish(mut self) -> Result<(), ReadError> {
+        self.close();
         self.result?;
-        self.reader.finish(InputEnd::Over, self.model)
+        self.model.map_or(Ok(()), |model| self.reader.finish(InputEnd::Over, model))
     }
 }

@@ -11,8 +11,8 @@ use tickscope_core::{Kind, Nanos, SpanId};
 use super::model::AnyModel;
 use super::stack::{Key, Open, Stack, Times};
 use crate::model::{
-    CallCauses, Detail, Drawn, Ending, GroupIndex, PathId, Point, Shape, SiteIndex, Step,
-    TrackIndex,
+    CallCauses, Detail, Drawn, Ending, GroupIndex, Interrupted, PathId, Point, Shape, SiteIndex,
+    Step, TrackIndex,
 };
 use live::{Enclosing, Live, Spare};
 
@@ -266,7 +266,7 @@ impl Calls {
         &mut self,
         key: Key,
         start: Point,
-        times: Times,
+        (times, interrupted): (Times, Interrupted),
         shape: Shape,
         model: &mut AnyModel<'_>,
     ) {
@@ -277,12 +277,15 @@ impl Calls {
         for (sum, is_nested) in live.nested_busy.iter_mut().zip(live.is_nested) {
             *sum += if is_nested { times.duration } else { Nanos::ZERO };
         }
-        live.count_if_earlier(start.time, times.duration, model);
+        live.count_if_earlier(start.time, [times.duration, interrupted.all], model);
+        live.polling.interrupted += if live.is_nested[0] { Nanos::ZERO } else { interrupted.all };
+        live.interrupted_own += interrupted.own;
         live.own += times.own;
         live.intervals = live.intervals.saturating_add(times.intervals);
         live.credited_inside += times.duration.minus(times.total);
         // Before its first poll, a stretch is the set-up of a future.
-        live.polls.extend((live.polling.polls > 0).then_some(times.duration));
+        live.polls
+            .extend((live.polling.polls > 0).then_some(times.duration.minus(interrupted.all)));
         if live.polls.len() >= HELD_POLLS {
             live.pass_on_polls(model);
         }

@@ -90,6 +90,8 @@ impl Decoder {
             }
         } else if let Record::ArrowEnd { arrow, at, is_head } = record {
             model.arrow_end(arrow, Point { track, time: clock.time(at) }, is_head);
+        } else if let Record::Interrupted { since } = record {
+            pairing.interrupted(thread, [since, ticks].map(|ticks| clock.time(ticks)), model);
         } else {
             pairing.record(
                 thread,

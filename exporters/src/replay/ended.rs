@@ -32,8 +32,10 @@ pub(super) fn add_to_tree(
     if !model.catalog.window.contains(open.start) {
         return;
     }
-    tree.add(open.path, times.duration, ending);
-    let Some(rare) = open.rare.as_deref() else { return };
+    let Some(rare) = open.rare.as_deref() else {
+        return tree.add(open.path, times.duration, ending);
+    };
+    tree.add(open.path, times.duration.minus(rare.interrupted_lately), ending);
     let (overlap, listed_elsewhere) = (times.overlap, rare.passed_up);
     tree.correct(open.path, Corrections { overlap, listed_elsewhere, ..Corrections::default() });
     if let Some(displaced) = rare.displaced {
@@ -109,6 +111,7 @@ fn count_rare(
     note_crossing(open, ending, model);
     let mut call = call_of(open, open.first_start(), rare.earlier + times, ending);
     (call.frame, call.group) = (rare.frame.map(|number| (number, open.start)), rare.group);
+    call.interrupted = rare.interrupted;
     if rare.group.is_some() && ending != Ending::Unfinished {
         call.group_total = call.duration.minus(rare.in_group);
     }

@@ -7,6 +7,7 @@ mod ended;
 mod frames;
 mod gpu;
 mod last_writers;
+mod load;
 mod merge;
 mod model;
 mod moments;
@@ -23,6 +24,7 @@ mod tasks;
 
 pub(crate) use clock::ClockMap;
 pub use decoder::{Decoder, Replay};
+pub(crate) use load::Cores;
 pub(crate) use merge::Merge;
 pub use model::{AnyModel, Model};
 pub use pairing::ThreadIndex;

@@ -4,6 +4,7 @@
 //! as well; see [`Pairing::is_shared`].
 
 mod batch;
+mod interrupts;
 mod limit;
 mod observed;
 mod open;
@@ -27,6 +28,7 @@ use super::moments::{self, Moments};
 use super::parents::Parents;
 use super::stack::batch::Batch;
 use super::stack::{Key, Open, Stack, Times};
+use super::states::States;
 use super::tasks::Tasks;
 use crate::model::{
     Cause, Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
@@ -131,6 +133,8 @@ pub(crate) struct Pairing {
     /// The buffers of a batch, which are reused.
     batch: Option<Box<Batch>>,
     observations: Option<Box<Observations<ThreadIndex>>>,
+    /// Draws the time that a firmware's interrupts take.
+    interruptions: Option<Box<States>>,
 }
 
 impl Pairing {
@@ -167,6 +171,7 @@ impl Pairing {
             | Record::AdoptionEnd | Record::Iterator { .. }
             | Record::SpanIdsReset
             | Record::Allocated { .. }
+            | Record::Interrupted { .. }
             // These two carry their own times.
             | Record::Gpu { .. }
             | Record::ArrowEnd { .. } => false,
@@ -333,7 +338,7 @@ impl Pairing {
             self.calls.ran(
                 open.key,
                 Point { track, time: open.start },
-                times,
+                (times, open.rare.as_ref().map(|rare| rare.interrupted).unwrap_or_default()),
                 shape_of(open, depth),
                 model,
             );
@@ -395,6 +400,7 @@ impl Pairing {
             | Record::ArrowEnd { .. }
             | Record::SpanBegin { .. }
             | Record::SpanEnd { .. }
+            | Record::Interrupted { .. }
             | Record::SpanIdsReset => {}
             Record::TaskStart { site, call } => {
                 let site = site_of(site, model);

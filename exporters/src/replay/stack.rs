@@ -14,7 +14,9 @@ use rustc_hash::FxHashMap;
 use tickscope_core::{CallId, Nanos, SpanId};
 
 use super::piece::Piece;
-use crate::model::{CallCauses, CallTree, Corrections, GroupIndex, PathId, RowIndex, SiteIndex};
+use crate::model::{
+    CallCauses, CallTree, Corrections, GroupIndex, Interrupted, PathId, RowIndex, SiteIndex,
+};
 use crate::sort::OrderBy;
 
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
@@ -80,6 +82,9 @@ pub(super) struct Rare {
     pub(super) displaced: Option<PathId>,
     /// What was observed during it.
     pub(super) causes: Option<Box<CallCauses>>,
+    /// What a firmware's interrupts took of it, and how much of that since it was last suspended.
+    pub(super) interrupted: Interrupted,
+    pub(super) interrupted_lately: Nanos,
 }
 
 /// Work that a thread is doing for a parent from elsewhere.
@@ -351,7 +356,9 @@ impl Stack {
 
     /// Opens again what a poll suspended.
     pub(super) fn resume(&mut self, mut open: Open, start: Nanos) {
-        open.rare.iter_mut().for_each(|rare| rare.passed_up = Nanos::ZERO);
+        if let Some(rare) = &mut open.rare {
+            (rare.passed_up, rare.interrupted_lately) = Default::default();
+        }
         let credit_before = *self.credit.of(open.row);
         self.overhanging += usize::from(open.overhangs);
         self.open.push(Open {

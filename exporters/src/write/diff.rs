@@ -238,7 +238,11 @@ fn report(comparison: &Comparison<'_>) -> Report {
         .map(|note| format!("{} {}", note.mark, note.text));
     Report {
         found: format!("{found} ({} against {}).", runs(before), runs(after)),
-        summary: [run].into_iter().chain(hardware_warning(comparison)).collect(),
+        summary: [run]
+            .into_iter()
+            .chain(on_interrupts(comparison))
+            .chain(hardware_warning(comparison))
+            .collect(),
         lines: lines().map(|(row, finding)| cells(row, finding, clock)).collect(),
         causes: listed.iter().filter_map(|row| cause(row, clock)).collect(),
         remarks: unlisted.into_iter().chain(footnotes).chain(remark_on_noise(comparison)).collect(),
@@ -351,4 +355,16 @@ pub fn json(comparison: &Comparison<'_>) -> Vec<u8> {
     });
     out.raw("}\n");
     out
+}
+
+/// Says so if times are net of a firmware's interrupts.
+fn on_interrupts(comparison: &Comparison<'_>) -> Option<String> {
+    let runs = || comparison.sides.into_iter().flatten();
+    let sentence = match runs().all(|run| run.is_of_firmware()) {
+        true => "Times are net of interrupts, and idle time is left out.",
+        false => {
+            "Only some of the runs are net of interrupts; export the others again from their streams."
+        }
+    };
+    runs().any(|run| run.is_of_firmware()).then(|| sentence.to_owned())
 }

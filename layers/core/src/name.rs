@@ -51,9 +51,13 @@ impl<'a> FunctionPath<'a> {
                 write_bare_type(implementor(inner), out)?;
             } else if is_first || segment == "{{closure}}" || segment == "_" {
                 continue;
+            } else if segment.starts_with("__")
+                && after.is_some_and(|next| is_embassy_wrapper(segment, next))
+            {
+                continue;
             } else {
                 out.write_str(separator)?;
-                write_bare_type(segment, out)?;
+                write_bare_type(without_embassy_affixes(segment), out)?;
             }
             separator = "::";
         }
@@ -76,6 +80,20 @@ impl<'a> FunctionPath<'a> {
             rest = &rest[next.len_utf8()..];
         }
         Ok(())
+    }
+}
+
+/// Whether `outer` is the function in which Embassy's attribute has put a task's, which starts `path`.
+fn is_embassy_wrapper(outer: &str, path: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.starts_with("_inner_function"))
+}
+
+/// The name that the user gave a function which Embassy's attributes have renamed.
+fn without_embassy_affixes(name: &str) -> &str {
+    let task = name.strip_prefix("__").and_then(|name| name.strip_suffix("_task_inner_function"));
+    match task.unwrap_or(name) {
+        "__embassy_main" => "main",
+        name => name,
     }
 }
 
@@ -156,6 +174,16 @@ mod tests {
             ("<_ as app::Size>::size::here", "app", "Size::size"),
             ("<app::F<fn() -> u8> as app::Size>::size::inner::here", "app", "F::size::inner"),
             ("app::outer::{{closure}}::inner::here", "app", "outer::inner"),
+            (
+                "app::io::__blink_task::__blink_task_inner_function::{{closure}}::here",
+                "app::io",
+                "io::blink",
+            ),
+            (
+                "app::____embassy_main_task::____embassy_main_task_inner_function::here",
+                "app",
+                "main",
+            ),
         ] {
             let mut written = String::new();
             FunctionPath::around(probe, module).write_name(&mut written).unwrap();

@@ -109,6 +109,8 @@ pub enum Record<'a> {
     SpanEnd { step: u64 },
     /// The thread's `SpanIds` start afresh.
     SpanIdsReset,
+    /// Interrupts have had this firmware's core from `since` until now.
+    Interrupted { since: Ticks },
 }
 
 /// A record, taken apart for writing.
@@ -214,6 +216,7 @@ impl<'a> Record<'a> {
             Self::SpanEnd { step: 0 } => Parts::new(33, [], none),
             Self::SpanEnd { step } => Parts::new(33, [step], none),
             Self::SpanIdsReset => Parts::new(34, [], none),
+            Self::Interrupted { since } => Parts::new(48, [since.0], none),
             Self::Gpu { site, payload } => Parts::new(25, [site.0.into()], Fields(payload)),
         }
     }
@@ -294,6 +297,7 @@ impl<'a> Record<'a> {
                 is_moving: input.varint()? != 0,
             },
             41 => Self::Moved { address: input.varint()?, size: input.varint()? },
+            48 => Self::Interrupted { since: Ticks(input.varint()?) },
             _ => return None,
         })
     }

@@ -1,6 +1,7 @@
 //! The generated code. It reaches `tickscope` only through `__private` and hidden macros.
 
 mod container;
+mod copies;
 mod future;
 mod operator;
 mod parameters;
@@ -30,7 +31,8 @@ pub(crate) fn profile(
         arguments = arguments.inside(inherited.parse_args()?);
     }
     let verdict = check::can_be_profiled(&item);
-    if arguments.skip.is_some() || origin == Origin::Inherited && verdict.is_err() {
+    let is_copy = matches!(&item.shape, Shape::Function(function) if copies::is_wrapper(function));
+    if arguments.skip.is_some() || is_copy || origin == Origin::Inherited && verdict.is_err() {
         return Ok(item.into_token_stream());
     }
     verdict?;

@@ -1,7 +1,7 @@
 //! The site of a profiled function, and the names that generated code uses.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::ext::IdentExt;
 
 use crate::arguments::{Arguments, Automatic};
@@ -26,7 +26,10 @@ impl Site {
     pub(super) fn new(arguments: &Arguments, function: &Function) -> Self {
         let domain = arguments.domain.as_ref().map(|domain| &domain.value);
         let own_name = function.signature.ident.unraw().to_string();
-        let name = arguments.name.as_ref().map(|name| name.value.to_token_stream());
+        let name = arguments.name.as_ref().map(|name| &name.value);
+        // Firmware's reader must know that an async function's site is no other future's, however it is named.
+        let marker = function.signature.asyncness.map(|_| quote!(fn =));
+        let name = name.map(|name| quote!(#marker #name));
         let name = name.unwrap_or_else(|| match arguments.automatic {
             Some(Automatic { may_be_throttled, has_span }) => {
                 quote!(fn #may_be_throttled #has_span)

@@ -24,22 +24,27 @@ pub(crate) mod api {
     #[macro_export]
     macro_rules! __site {
         (($kind:ident $domain:tt [fn $function:literal] $($budget:literal)?) $keys:tt) => {
-            $crate::__site!(@static $kind $domain true, $function, $keys)
+            $crate::__site!(@static $kind $domain [$($budget)?] [true false] $function, $keys)
+        };
+        (($kind:ident $domain:tt [fn = $name:expr] $($budget:literal)?) $keys:tt) => {
+            $crate::__site!(@static $kind $domain [$($budget)?] [false true] $name, $keys)
         };
         (($kind:ident $domain:tt [$name:expr] $($budget:literal)?) $keys:tt) => {
-            $crate::__site!(@static $kind $domain false, $name, $keys)
+            $crate::__site!(@static $kind $domain [$($budget)?] [false false] $name, $keys)
         };
-        (@static $kind:ident [$($domain:expr)?] $is_function:literal, $name:expr, $keys:tt) => {{
+        (@static $kind:ident [$($domain:expr)?] [$($budget:literal)?] [$is_function:literal $is_renamed:literal] $name:expr, $keys:tt) => {{
             const __TICKSCOPE_DESCRIPTION: $crate::__private::Description<'static, &[&::core::primitive::str]> =
                 $crate::__private::Description {
                     kind: $crate::__private::Kind::$kind,
                     is_function: $is_function,
+                    is_renamed: $is_renamed,
                     line: ::core::line!(),
                     name: $name,
                     domain: [$($domain,)? ""][0],
                     module: ::core::module_path!(),
                     file: ::core::file!(),
                     keys: &$keys,
+                    budget: $crate::__private::Nanos([$($budget,)? 0][0]),
                 };
             #[unsafe(link_section = ".tickscope.descriptions")]
             static __TICKSCOPE_BYTES: [::core::primitive::u8; __TICKSCOPE_DESCRIPTION.encoded_len()] =
@@ -59,18 +64,15 @@ pub(crate) mod hooks {
     use core::task::{Context, Poll};
 
     use tickscope_core::firmware::payload::{self, AddFormatted, Payload, Step};
-    pub use tickscope_core::firmware::site::Description;
-    pub use tickscope_core::firmware::{Ring, Ticket};
+    pub use tickscope_core::firmware::site::{Description, StoredInstallation};
+    pub use tickscope_core::firmware::{Outbox, Ring, Ticket};
     use tickscope_core::value::{Number, Value};
 
     use super::api::{Guard, Site};
     use crate::Operand;
     use crate::backend::link;
     pub use crate::backend::link::Sink;
-
-    /// The processor that this is built for.
-    #[derive(Debug)]
-    pub struct ThisProcessor;
+    pub use crate::backend::processor::{Cores, ThisProcessor, installation};
 
     #[inline(always)]
     const fn guard(ticket: Ticket) -> Guard {

@@ -8,10 +8,18 @@ pub(crate) use {
     tickscope_runtime as control,
 };
 
+#[cfg(all(tickscope_firmware, feature = "embassy"))]
+mod embassy;
 #[cfg(tickscope_firmware)]
 mod firmware;
 #[cfg(tickscope_firmware)]
 pub(crate) mod link;
+#[cfg(tickscope_firmware)]
+#[cfg_attr(tickscope_cortex_m, path = "machine/cortex_m.rs")]
+#[cfg_attr(tickscope_riscv, path = "machine/riscv.rs")]
+mod machine;
+#[cfg(tickscope_firmware)]
+mod processor;
 #[cfg(tickscope_firmware)]
 pub(crate) use firmware::{api, hooks};
 #[cfg(not(tickscope_firmware))]

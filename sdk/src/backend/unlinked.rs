@@ -4,12 +4,19 @@
 pub(crate) fn drain(_: &mut dyn FnMut(&[u8])) {}
 
 #[inline(always)]
+pub(crate) fn try_drain(_: &mut dyn FnMut(&[u8]) -> usize) -> bool {
+    true
+}
+
+#[inline(always)]
 pub(crate) fn keep_time() {}
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __link_ring {
-    ($clock:ty, $bytes:expr) => {
+    ($clock:ty, $bytes:expr, $rate:expr, $overwrites:expr, [$($core:expr)?]) => {
+        const _: (::core::primitive::u32, ::core::primitive::bool) = ($rate, $overwrites);
+        $(const _: () = _ = || ($core)() != 0;)?
         const _: ::core::marker::PhantomData<$clock> = ::core::marker::PhantomData;
         $crate::__refuse_unknown_core!();
     };

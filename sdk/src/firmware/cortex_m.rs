@@ -1,35 +1,13 @@
-//! Cortex-M: masking interrupts, and the two clocks.
+//! The clocks of Cortex-M.
 
 #![allow(unsafe_code, reason = "it reaches the core's registers")]
 
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Clock, DwtClock, SysTickClock};
+use tickscope_core::firmware::Clock;
 
-#[cfg(tickscope_firmware)]
-impl tickscope_core::firmware::Processor for crate::__private::ThisProcessor {
-    #[inline(always)]
-    fn masked<R>(work: impl FnOnce(tickscope_core::firmware::Context) -> R) -> R {
-        use core::arch::asm;
-        let (was_masked, exception): (u32, u32);
-        // SAFETY: masking interrupts and reading IPSR change nothing that Rust relies on. The block
-        // is not `nomem`, so no access moves across it.
-        unsafe {
-            asm!("mrs {}, PRIMASK", "cpsid i", out(reg) was_masked, options(nostack, preserves_flags));
-            asm!("mrs {}, IPSR", out(reg) exception, options(pure, nomem, nostack, preserves_flags));
-        }
-        let result = work(tickscope_core::firmware::Context(exception));
-        // SAFETY: this puts back what was there, so it ends no one else's critical section.
-        unsafe { asm!("msr PRIMASK, {}", in(reg) was_masked, options(nostack, preserves_flags)) };
-        result
-    }
-
-    #[inline(always)]
-    fn build() -> tickscope_core::firmware::BuildId {
-        crate::backend::link::build()
-    }
-}
+use super::clocks::{DwtClock, SharedSysTickClock, SysTickClock, SysTickPeriods};
 
 /// A register of the private peripheral bus, which is at the same address on every Cortex-M.
 #[derive(Clone, Copy)]
@@ -62,18 +40,27 @@ const MAY_HAVE_CYCCNT: bool = cfg!(target_has_atomic = "32");
 
 impl Clock for DwtClock {
     const BITS: u32 = 32;
+    const MAY_STOP_IN_SLEEP: bool = true;
 
     fn start() -> bool {
+        Self::resume();
+        let first = Self::now();
+        (0..16).any(|_| Self::now() != first)
+    }
+
+    /// A debug probe clears `DEMCR` when it detaches.
+    fn resume() -> bool {
         const TRCENA: u32 = 1 << 24;
         const CYCCNTENA: u32 = 1;
         const UNLOCK: u32 = 0xc5ac_ce55;
-        if MAY_HAVE_CYCCNT {
+        let is_off =
+            MAY_HAVE_CYCCNT && (DEMCR.read() & TRCENA == 0 || DWT_CTRL.read() & CYCCNTENA == 0);
+        if is_off {
             DEMCR.write(DEMCR.read() | TRCENA);
             DWT_LAR.write(UNLOCK);
             DWT_CTRL.write(DWT_CTRL.read() | CYCCNTENA);
         }
-        let first = Self::now();
-        (0..16).any(|_| Self::now() != first)
+        is_off
     }
 
     #[inline(always)]
@@ -103,6 +90,11 @@ fn near_wrap(control: u32) -> u32 {
 
 impl Clock for SysTickClock {
     const BITS: u32 = 32;
+    const MAY_STOP_IN_SLEEP: bool = true;
+
+    fn period() -> u32 {
+        SYST_RVR.read()
+    }
 
     fn start() -> bool {
         const ENABLE: u32 = 1;
@@ -126,5 +118,70 @@ impl Clock for SysTickClock {
             return near_wrap(control).into();
         }
         END_OF_PERIOD.load(Relaxed).wrapping_sub(left).into()
+    }
+}
+
+/// What [`SharedSysTickClock`] knew at its latest reading.
+#[repr(C)]
+struct Latest {
+    periods: AtomicU32,
+    /// SysTick's value, or zero until it has been seen to run.
+    left: AtomicU32,
+    end_of_period: AtomicU32,
+}
+
+static LATEST: Latest = Latest {
+    periods: AtomicU32::new(0),
+    left: AtomicU32::new(0),
+    end_of_period: AtomicU32::new(0),
+};
+
+/// Reads a shared SysTick that has wrapped, stands at zero or has only just been started.
+#[cold]
+#[inline(never)]
+fn near_shared_wrap<P: SysTickPeriods>() -> u32 {
+    let before = P::periods();
+    let (mut left, periods) = (SYST_CVR.read(), P::periods());
+    if periods != before {
+        left = SYST_CVR.read();
+    }
+    let (period, earlier) = (SYST_RVR.read() + 1, LATEST.left.load(Relaxed));
+    if earlier == 0 && left == 0 {
+        return 0;
+    }
+    // The period is counted on reaching zero, a tick before the reload.
+    left = if left == 0 { period } else { left };
+    let end = match earlier {
+        0 => {
+            LATEST.periods.store(periods, Relaxed);
+            left
+        }
+        _ => {
+            // This may have interrupted the owner between its seeing a wrap and counting it.
+            let counted = periods.wrapping_sub(LATEST.periods.load(Relaxed)).cast_signed();
+            let wraps = counted.max((left > earlier).into()).cast_unsigned();
+            LATEST.periods.store(LATEST.periods.load(Relaxed).wrapping_add(wraps), Relaxed);
+            LATEST.end_of_period.load(Relaxed).wrapping_add(wraps.wrapping_mul(period))
+        }
+    };
+    LATEST.left.store(left, Relaxed);
+    LATEST.end_of_period.store(end, Relaxed);
+    end.wrapping_sub(left)
+}
+
+impl<P: SysTickPeriods> Clock for SharedSysTickClock<P> {
+    const BITS: u32 = 32;
+    const MAY_STOP_IN_SLEEP: bool = true;
+
+    #[inline(always)]
+    fn now() -> u64 {
+        let (left, periods) = (SYST_CVR.read(), P::periods());
+        if periods != LATEST.periods.load(Relaxed)
+            || left.wrapping_sub(1) >= LATEST.left.load(Relaxed)
+        {
+            return near_shared_wrap::<P>().into();
+        }
+        LATEST.left.store(left, Relaxed);
+        LATEST.end_of_period.load(Relaxed).wrapping_sub(left).into()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tickscope_exporters::analysis::edges::{Node, edges};
-use tickscope_exporters::analysis::{CounterSummary, RowSummary, Summary};
+use tickscope_exporters::analysis::{CounterSummary, LoadLine, RowSummary, Summary};
 use tickscope_exporters::read::follow::{OpenCall, Reading};
 use tickscope_exporters::write::Clock;
 use tickscope_exporters::{Kind, Nanos};
@@ -100,6 +100,8 @@ pub(super) struct Figures {
     pub(super) counters: Vec<(Option<SeriesId>, CounterSummary)>,
     pub(super) intervals: Vec<Arc<Interval>>,
     pub(super) links: Vec<Link>,
+    /// A firmware's load over the whole run, with each line's recent share.
+    pub(super) load: Vec<(LoadLine, f64)>,
     /// The oldest of what is open, and how many calls are.
     pub(super) open: Vec<OpenCall>,
     pub(super) open_count: u64,
@@ -158,6 +160,7 @@ impl Figures {
                 .collect(),
             intervals: history.intervals.clone(),
             links: links(reading),
+            load: with_recent_shares(std::mem::take(&mut summary.load), history, recent),
             open: reading.open_calls(),
             notes: summary.health.notes(),
             dropped: summary.health.dropped,
@@ -168,6 +171,24 @@ impl Figures {
         let row = self.rows.iter().find(|row| row.key.covers(key))?;
         row.groups.iter().chain([row]).find(|entry| entry.key == *key)
     }
+}
+
+fn with_recent_shares(
+    load: Vec<LoadLine>,
+    history: &History,
+    recent: Nanos,
+) -> Vec<(LoadLine, f64)> {
+    let earlier = history.intervals.iter().rev().nth(history.recent().len());
+    let with_share = |line: LoadLine| {
+        let is_it = |it: &&LoadLine| {
+            (it.core, it.kind, &it.context, &it.row)
+                == (line.core, line.kind, &line.context, &line.row)
+        };
+        let before = earlier.and_then(|interval| interval.load.iter().find(is_it));
+        let time = line.usage.time.minus(before.map_or(Nanos::ZERO, |before| before.usage.time));
+        (line, time.0 as f64 / recent.0.max(1) as f64)
+    };
+    load.into_iter().map(with_share).collect()
 }
 
 fn links(reading: &Reading) -> Vec<Link> {

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Add;
 use std::sync::Arc;
 
-use tickscope_exporters::analysis::{CounterSummary, RowSummary, Split, Statistics, Summary};
+use tickscope_exporters::analysis::{
+    CounterSummary, LoadLine, RowSummary, Split, Statistics, Summary,
+};
 use tickscope_exporters::{Kind, Nanos};
 
 /// Past this many, the two neighbours that are shortest for their age are joined.
@@ -176,6 +178,8 @@ pub(super) struct Interval {
     pub(super) rows: HashMap<SeriesId, Activity>,
     /// Each counter's value at the end.
     pub(super) levels: HashMap<SeriesId, f64>,
+    /// A firmware's load over the whole run, as it was at the end.
+    pub(super) load: Vec<LoadLine>,
     /// Whether a row that it lacks may still have had calls.
     pub(super) is_partial: bool,
     is_old: bool,
@@ -196,6 +200,7 @@ impl Interval {
     }
 
     fn join(&mut self, later: &Self) {
+        self.load.clone_from(&later.load);
         if self.is_partial || later.is_partial {
             // A sum of which a part is unknown would be too low.
             self.rows.retain(|id, _| !later.is_partial || later.rows.contains_key(id));
@@ -244,7 +249,8 @@ impl History {
 
     /// Adds a reading that was taken at `end`, which is later than the one before.
     pub(super) fn add(&mut self, end: Nanos, summary: &Summary, statistics: &Statistics) {
-        let mut interval = Interval { start: self.end(), end, ..Interval::default() };
+        let mut interval =
+            Interval { start: self.end(), end, load: summary.load.clone(), ..Interval::default() };
         for row in &summary.rows {
             let key = Key::of_row(row);
             let groups = row.groups.iter().map(|group| &group.figures);

@@ -11,6 +11,7 @@ mod process;
 mod screen;
 mod source;
 mod state;
+mod stream;
 mod terminal;
 mod watch;
 
@@ -39,7 +40,8 @@ const IDLE_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(crate) struct Top {
-    /// A running program, or a capture: one that is growing, a dead program's or a finished one
+    /// A running program, or a capture: one that is growing, a dead program's or a finished one. With --elf, a
+    /// firmware's stream: a serial port, a pipe, - for stdin, or a file that may grow
     #[arg(value_name = "PID|FILE")]
     target: PathBuf,
     /// How much of the past the recent figures cover
@@ -56,6 +58,8 @@ pub(crate) struct Top {
     /// build id. May be repeated
     #[arg(long, value_name = "PATH", value_parser = crate::arguments::existing)]
     symbols: Vec<PathBuf>,
+    #[command(flatten)]
+    firmware: crate::arguments::Firmware,
 }
 
 fn period(text: &str) -> Result<Nanos, String> {
@@ -67,7 +71,10 @@ fn period(text: &str) -> Result<Nanos, String> {
 /// Gives the exit status.
 pub(crate) fn run(arguments: &Top) -> Result<u8> {
     let grouping = Grouping { by: arguments.by.join(","), ..Grouping::default() };
-    let source = Source::open(&arguments.target, grouping)?;
+    let source = match arguments.firmware.elf {
+        Some(_) => Source::of_firmware(&arguments.target, &arguments.firmware, grouping)?,
+        None => Source::open(&arguments.target, grouping)?,
+    };
     let watch = Watch::new(source, arguments.window, arguments.symbols.clone());
     let interval = Duration::from_nanos(arguments.interval.0);
     let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");

@@ -9,15 +9,19 @@ use tickscope_exporters::command::from_hex;
 use tickscope_exporters::files::capture::Identity;
 use tickscope_exporters::model::Grouping;
 use tickscope_exporters::read::follow::{Follower, Reading, Stage};
-use tickscope_exporters::read::{Input, ReadError};
+use tickscope_exporters::read::{Input, ReadError, is_dump};
 
 use super::process::{self, Launch};
+use super::stream::Stream;
+use crate::arguments::Firmware;
 
 /// After a checkpoint the program is left alone for this many times what it took, so that answering takes
 /// at most half a percent of one core.
 const REST_PER_ANSWER: u32 = 200;
 /// The most that making a byte of a checkpoint is believed to take. A longer wait is for a busy machine.
 const MAX_TIME_PER_BYTE: Duration = Duration::from_nanos(200);
+/// No microcontroller has more RAM than this, so a longer file is not searched for its buffer.
+const MAX_DUMP_LEN: u64 = 64 << 20;
 
 enum Feed {
     Files(Box<Follower>),
@@ -25,6 +29,7 @@ enum Feed {
     Socket(u32, Box<Reading>, Stage),
     /// A file that cannot be followed, and what it holds once that has been read.
     Whole(Box<Input>, Option<Box<Reading>>),
+    Firmware(Box<Stream>),
 }
 
 /// One recording.
@@ -59,6 +64,40 @@ impl Source {
             None => Self::of_file(target, grouping)
                 .with_context(|| format!("cannot read {}", target.display())),
         }
+    }
+
+    /// A stream of the firmware in `--elf`, or a copy of its RAM.
+    pub(super) fn of_firmware(
+        path: &Path,
+        firmware: &Firmware,
+        grouping: Grouping,
+    ) -> Result<Self> {
+        let open = || {
+            let may_be_dump =
+                path.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_DUMP_LEN);
+            if may_be_dump && is_dump(&std::fs::read(path)?, &firmware.options()) {
+                let input = Input::open_with(path, &firmware.options())?;
+                return Ok((input.identity.clone(), Feed::Whole(input.into(), None)));
+            }
+            let (stream, program) = Stream::open(path, firmware, grouping.clone())?;
+            anyhow::Ok((Identity { program, ..Identity::default() }, Feed::Firmware(stream.into())))
+        };
+        let (identity, feed) = open().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self {
+            feed,
+            grouping,
+            identity,
+            capture: None,
+            pid: None,
+            launch: None,
+            rest: Duration::ZERO,
+        })
+    }
+
+    /// Whether a firmware has started again since the last call. Its reading is then a new one.
+    pub(super) fn take_restart(&mut self) -> bool {
+        let Feed::Firmware(stream) = &mut self.feed else { return false };
+        std::mem::take(&mut stream.has_restarted)
     }
 
     fn of_process(pid: u32, grouping: Grouping) -> Result<Self> {
@@ -121,6 +160,7 @@ impl Source {
             Feed::Files(follower) => Some((follower.reading(), follower.stage())),
             Feed::Socket(_, reading, stage) => Some((reading, *stage)),
             Feed::Whole(_, reading) => Some((reading.as_ref()?, Stage::Finished)),
+            Feed::Firmware(stream) => Some((&stream.reading, stream.stage)),
         }
     }
 
@@ -166,6 +206,7 @@ impl Source {
             // A session closes its socket before it writes its capture for the last time.
             Feed::Socket(..) => self.return_to_files(on_round)?,
             Feed::Whole(..) => {}
+            Feed::Firmware(stream) => stream.poll(on_round).context("cannot read the stream")?,
         }
         Ok(())
     }

@@ -26,10 +26,11 @@ pub(super) enum Page {
     Counters,
     Findings,
     Health,
+    Load,
 }
 
-pub(super) const PAGES: [Page; 5] =
-    [Page::Rows, Page::Open, Page::Counters, Page::Findings, Page::Health];
+const PAGES: [Page; 6] =
+    [Page::Rows, Page::Open, Page::Counters, Page::Findings, Page::Health, Page::Load];
 
 /// What covers the page until Escape is pressed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,6 +119,8 @@ pub(super) struct State {
     latest: (Option<Arc<Figures>>, Option<Arc<Diagnosis>>),
     pub(super) is_paused: bool,
     pub(super) page: Page,
+    /// Whether the recording is known to be a firmware's, which has one more page.
+    has_load: bool,
     pub(super) overlay: Option<Overlay>,
     /// The period that comes first, and that the rows are sorted by, if the user has chosen one.
     period: Option<Period>,
@@ -142,8 +145,20 @@ impl State {
             let is_live = status.stage == Stage::Recording;
             self.period = Some(if is_live { Period::Recent } else { Period::Whole });
         }
+        if !self.has_load && figures.as_ref().is_some_and(|figures| !figures.load.is_empty()) {
+            self.has_load = true;
+            self.page = if self.page == Page::Rows && self.overlay.is_none() {
+                Page::Load
+            } else {
+                self.page
+            };
+        }
         (self.status, self.latest) = (status, (figures, diagnosis));
         self.catch_up();
+    }
+
+    pub(super) fn pages(&self) -> &'static [Page] {
+        &PAGES[..PAGES.len() - usize::from(!self.has_load)]
     }
 
     fn catch_up(&mut self) {
@@ -241,7 +256,7 @@ impl State {
     }
 
     fn turn_page(&mut self, steps: usize) {
-        self.show(PAGES[(self.page as usize + steps) % PAGES.len()], None);
+        self.show(PAGES[(self.page as usize + steps) % self.pages().len()], None);
     }
 
     fn sort_by_next(&mut self, steps: usize) {
@@ -309,8 +324,10 @@ impl State {
                 self.show(self.page, None);
             }
             KeyCode::Tab => self.turn_page(1),
-            KeyCode::BackTab => self.turn_page(PAGES.len() - 1),
-            Char(digit @ '1'..='9') => self.show(*PAGES.get(digit as usize - '1' as usize)?, None),
+            KeyCode::BackTab => self.turn_page(self.pages().len() - 1),
+            Char(digit @ '1'..='9') => {
+                self.show(*self.pages().get(digit as usize - '1' as usize)?, None)
+            }
             KeyCode::Esc | KeyCode::Enter | KeyCode::Backspace | Char('?')
                 if self.overlay.is_some() =>
             {

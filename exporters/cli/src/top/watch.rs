@@ -98,6 +98,10 @@ impl Tracker {
         }
     }
 
+    fn after_restart(&self) -> Self {
+        Self::new(self.history.window, self.latest.status.restarts + 1)
+    }
+
     fn describe(&mut self, source: &Source) {
         let status = &mut self.latest.status;
         (status.identity, status.capture) = (source.identity.clone(), source.capture.clone());
@@ -161,10 +165,17 @@ impl Watch {
     /// Reads what is new. It publishes at the end, and from time to time if that takes long.
     pub(super) fn poll(&mut self, publish: &mut dyn FnMut(Update)) -> Result<()> {
         if let Some(successor) = self.source.successor() {
-            let Tracker { history, latest, .. } = &self.tracker;
-            self.tracker = Tracker::new(history.window, latest.status.restarts + 1);
+            self.tracker = self.tracker.after_restart();
             self.source = successor;
         }
+        while !self.poll_one_run(publish)? {
+            self.tracker = self.tracker.after_restart();
+        }
+        Ok(())
+    }
+
+    /// False if it stopped at a firmware's restart.
+    fn poll_one_run(&mut self, publish: &mut dyn FnMut(Update)) -> Result<bool> {
         let Self { source, tracker, symbols } = self;
         tracker.describe(source);
         if tracker.latest.figures.is_none() {
@@ -185,6 +196,9 @@ impl Watch {
             }
         })?;
 
+        if source.take_restart() {
+            return Ok(false);
+        }
         tracker.work = Duration::ZERO;
         if let Some((reading, stage)) = source.reading() {
             let (now, status) = (reading.now(), &tracker.latest.status);
@@ -212,6 +226,6 @@ impl Watch {
         if std::mem::replace(&mut status.switch, switch) != status.switch {
             publish(tracker.latest.clone());
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -14,7 +14,7 @@ use crate::analysis::distribution::{Budget, Distribution};
 use crate::analysis::{RowSummary, Statistics, Summary};
 use crate::model::{
     Call, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, GroupIndex, PlainScope,
-    Process, Profile, RowIndex,
+    Process, Profile, RowIndex, is_idle,
 };
 use crate::sort::OrderBy;
 
@@ -41,14 +41,20 @@ struct Details {
     self_times: Distribution,
     /// The summed ages of unfinished calls.
     open_time: Nanos,
+    /// The self time of the tasks among them, net of interrupts.
+    open_own: Nanos,
 }
 
 impl Details {
     #[inline]
     fn add(&mut self, call: &Call, budget: &mut Budget) {
         match call.ending {
-            Ending::Unfinished => self.open_time += call.duration,
-            _ => self.self_times.add(call.own, budget),
+            Ending::Unfinished => {
+                self.open_time += call.duration;
+                self.open_own +=
+                    call.polling.map_or(Nanos::ZERO, |_| call.own.minus(call.interrupted.own));
+            }
+            _ => self.self_times.add(call.own.minus(call.interrupted.own), budget),
         }
     }
 }
@@ -155,11 +161,14 @@ impl Calls {
         // The mean is rounded, and the total leaves out recursion. Where the two agree, the total is exact.
         let is_total_exact = row.total.0.checked_div(row.count) == Some(row.mean.0);
         let from_mean = row.mean.0 as f64 * row.count as f64;
+        // A firmware's tasks never end, and their polls are all that there is to compare.
+        let open_own =
+            details.filter(|_| summary.is_of_firmware()).map_or(Nanos::ZERO, |it| it.open_own);
         Self {
             count: row.count,
             unfinished: row.unfinished,
             is_async: row.polling.is_some(),
-            self_time: row.own.0 as f64,
+            self_time: (row.own + open_own).0 as f64,
             wall_time: if is_total_exact { row.total.0 as f64 } else { from_mean },
             open_time: details.map_or(0.0, |details| details.open_time.0 as f64),
             self_times: details.map(|details| details.self_times.buckets()).unwrap_or_default(),
@@ -292,6 +301,15 @@ impl Run {
     ) -> Self {
         let mut summary = times.statistics.summary(profile.catalog, profile.health);
         summary.name_functions(profile.catalog, symbols);
+        if summary.is_of_firmware() {
+            // Idle time grows when all else gets faster. And with interrupts left out, no part is to blame.
+            summary.rows.retain(|row| !is_idle(&row.name));
+            for row in &mut summary.rows {
+                row.make_net();
+                row.groups.iter_mut().for_each(|group| group.figures.causes = None);
+                row.causes = None;
+            }
+        }
         let (mut rows, mut cpu) = (BTreeMap::new(), 0.0);
         let mut families: BTreeMap<_, (BTreeMap<_, _>, Calls)> = BTreeMap::new();
         for (key, calls) in times.units(&summary) {
@@ -330,12 +348,17 @@ impl Run {
     /// Whether it has no finished call.
     pub fn is_empty(&self) -> bool {
         let families = self.families.values().map(|family| &family.together);
-        self.rows.values().chain(families).all(|row| row.count == 0.0)
+        self.rows.values().chain(families).all(|row| row.count == 0.0 && row.self_time.plain == 0.0)
     }
 
     /// Whether all its processes recorded waits.
     pub fn has_waits(&self) -> bool {
         self.processes.iter().all(|process| process.observed.sources.waits != Source::None)
+    }
+
+    /// Whether it is a firmware's, whose times are net of its interrupts.
+    pub fn is_of_firmware(&self) -> bool {
+        self.processes.iter().all(Process::is_firmware)
     }
 
     /// Whether the two were read from copies of one file.

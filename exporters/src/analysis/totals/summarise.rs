@@ -4,7 +4,9 @@ use tickscope_core::{Kind, Nanos};
 
 use super::{Context, Extras, Interval, Polled, RowTotals};
 use crate::analysis::distribution::FULL_BITS;
-use crate::analysis::{FrameRate, GroupSummary, PollTimes, RowCauses, RowSummary, Split, Spread};
+use crate::analysis::{
+    FrameRate, GroupSummary, Net, PollTimes, RowCauses, RowSummary, Split, Spread,
+};
 use crate::model::{Polling, Row, Waited};
 
 /// A row is too short to time if its mean is under this many times a scope's cost. About half of that cost
@@ -23,11 +25,13 @@ impl RowTotals {
         let mut summary = self.summarise_alone(row, context)?;
         let share = |total| context.lengths.share(total, summary.spread.as_deref());
         summary.share = share(summary.total);
+        summary.net.iter_mut().for_each(|net| net.share = share(net.total));
         let of_group = |(group, totals): (Option<_>, &Self)| {
             let figures = totals.summarise_alone(row, Context { process: None, ..context })?;
             // Where a caller gets its fields late, a call inside it may wrongly be taken for recursion.
             let total = figures.total.max(figures.own).max(figures.max);
             let mut figures = RowSummary { total, share: share(total), ..figures };
+            figures.net.iter_mut().for_each(|net| net.share = share(net.total));
             if let Some(split) = figures
                 .causes
                 .as_mut()
@@ -43,6 +47,33 @@ impl RowTotals {
             summary.groups.clear();
         }
         Some(summary)
+    }
+
+    /// Its figures less interrupts, if they took any time from it. `total` and `polling` are those that it shows.
+    fn net_figures(&self, row: &Row, total: Nanos, polling: Option<Polling>) -> Option<Net> {
+        let (busy, interrupted) =
+            polling.map_or(Default::default(), |it| (it.busy, it.interrupted));
+        let [net_total, own, sum, min, max] = match self.known_net() {
+            Some(net) => net.sums(),
+            None if interrupted > Nanos::ZERO => [total, self.own, self.sum, self.min, self.max],
+            None => return None,
+        };
+        let [p50, p90, p99] =
+            self.net_durations().percentiles([50, 90, 99]).map(|p| p.max(min).min(max));
+        Some(Net {
+            total: if polling.is_some() {
+                total
+            } else if row.overlaps_itself {
+                sum
+            } else {
+                net_total
+            },
+            own,
+            // A call that ran straight through is busy all its time, as in `polling`.
+            busy: busy.minus(interrupted + self.sum.minus(sum)),
+            share: 0.0,
+            times: [min, Nanos(sum.0.checked_div(self.count).unwrap_or(0)), p50, p90, p99, max],
+        })
     }
 
     fn summarise_alone(&self, row: &Row, context: Context<'_>) -> Option<RowSummary> {
@@ -120,8 +151,24 @@ impl RowTotals {
                     ..RowCauses::default()
                 }
             });
+        let net = self.net_figures(row, total, polling);
+        let causes = causes.or_else(|| {
+            let split = |whole: Nanos, net: Option<Nanos>| {
+                let cpu = net.unwrap_or(whole).min(whole);
+                Some(Split { cpu, blocked: Nanos::ZERO, preempted: whole.minus(cpu) })
+            };
+            (context.is_firmware && (self.count > 0 || has_polls)).then(|| RowCauses {
+                split: match polling {
+                    Some(polling) => split(polling.busy, net.map(|net| net.busy)),
+                    None => split(total, net.map(|net| net.total)),
+                },
+                own: split(self.own, net.map(|net| net.own)),
+                ..RowCauses::default()
+            })
+        });
         Some(RowSummary {
             causes: causes.map(Box::new),
+            net: net.map(Box::new),
             kind: match (row.kind, polling) {
                 (Kind::Scope, Some(_)) => Kind::Async,
                 (kind, _) => kind,

@@ -105,7 +105,7 @@ impl<'a> Case<'a> {
         for facts in rows.values_mut() {
             // A task or a frame may lie around calls that are not its children.
             let is_on_stack = !matches!(facts.figures.kind, Kind::Task | Kind::Frame);
-            let own = facts.figures.own.minus(facts.figures.never_entered.1);
+            let own = facts.figures.leading().own.minus(facts.figures.never_entered.1);
             facts.own =
                 if is_on_stack || profile.tree.is_none() { facts.own.max(own) } else { facts.own };
         }
@@ -151,6 +151,9 @@ impl<'a> Case<'a> {
     /// With no waits recorded: whether its self time may well be only waiting for other threads.
     pub(super) fn may_be_idle(&self, row: RowIndex) -> bool {
         let is_async = self.facts(row).is_some_and(|facts| facts.figures.polling.is_some());
+        if self.summary.is_of_firmware() {
+            return crate::model::is_idle(&self.catalog[row].name);
+        }
         !self.has_waits && self.summary.threads > 1 && self.is_long_lived(row) && !is_async
     }
 

@@ -8,6 +8,7 @@ mod cpu;
 mod explain;
 mod fields;
 mod finding;
+mod firmware;
 mod polls;
 mod rank;
 mod sources;

@@ -16,6 +16,8 @@ pub fn findings(summary: &Summary, profile: Profile<'_>) -> Vec<Finding> {
     let mut case = Case::new(summary, profile);
     let rules = [
         stuck::stuck,
+        super::firmware::over_budget,
+        super::firmware::interrupted,
         waits::locks,
         polls::blocking,
         polls::starved,

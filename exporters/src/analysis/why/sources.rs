@@ -12,7 +12,7 @@ pub fn note_if_unobserved(summary: &Summary) -> Option<String> {
         .processes
         .iter()
         .any(|it| it.observed.sources != Default::default() || !it.observed.remark.is_empty());
-    (!is_observed).then(|| "this recording has no waits and no samples; a program records those with TICKSCOPE_CAUSES=on".to_owned())
+    (!is_observed && !summary.is_of_firmware()).then(|| "this recording has no waits and no samples; a program records those with TICKSCOPE_CAUSES=on".to_owned())
 }
 
 /// A sentence for each source, and for anything amiss with them; none if nothing was observed.

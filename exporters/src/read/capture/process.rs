@@ -15,7 +15,7 @@ use tickscope_core::{Kind, Nanos, SiteId, Ticks, TrackId};
 
 use crate::model::{Counted, Drawn, Grouping, Marker, Point, Process, ProcessIndex, Track};
 use crate::replay::stated::{Names, Stated};
-use crate::replay::{AnyModel, ClockMap, Decoder, Merge, Replay, ThreadIndex, made_up_site};
+use crate::replay::{AnyModel, ClockMap, Cores, Decoder, Merge, Replay, ThreadIndex, made_up_site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Ended {
@@ -54,6 +54,7 @@ pub(super) struct ProcessReader {
     ended: Option<Ended>,
     checkpoints: Checkpoints,
     stated: Stated,
+    cores: Cores,
 }
 
 impl ProcessReader {
@@ -101,6 +102,7 @@ impl ProcessReader {
             ended: None,
             checkpoints: Checkpoints { recorded_grouping, ..Checkpoints::default() },
             stated: Stated::default(),
+            cores: Cores::default(),
         }
     }
 
@@ -167,6 +169,11 @@ impl ProcessReader {
             BlockKind::OBSERVATIONS => {
                 let thread_of = |track| self.tracks.get(&track).map(|(thread, _)| *thread);
                 self.decoder.pairing.observe(input, self.index, thread_of, model)?
+            }
+            BlockKind::LOAD => {
+                let Decoder { clock, sites, pairing, .. } = &mut self.decoder;
+                let track_of = |id| self.tracks.get(&id).map(|(thread, _)| pairing.track(*thread));
+                self.cores.take(input, self.index, (clock, sites), track_of, model)?
             }
             BlockKind::LOSSES => self.take_losses(Losses::decode(input)?, model),
             BlockKind::CHECKPOINT => self.take_piece(input, model)?,
@@ -260,8 +267,11 @@ impl ProcessReader {
         }
         // The clock pair of a converted recording gives only its rate.
         let process = &model.catalog[self.index];
-        let clocked =
-            if process.timebase == Timebase::Measured { clock.last().time } else { process.start };
+        let clocked = match process.timebase {
+            Timebase::Measured => clock.last().time,
+            _ if process.is_firmware() => process.end,
+            _ => process.start,
+        };
         let was_cut_off = self.ended.map_or(!is_live, |ended| matches!(ended, Ended::Recovered(_)));
         let end = clocked.max(pairing.latest()).max(alive).max(gpus.finish(was_cut_off, model));
         model.catalog[self.index].end = end;

@@ -4,7 +4,7 @@ use tickscope_core::Ticks;
 use tickscope_core::firmware::wire::Item;
 use tickscope_core::firmware::{Context, Position, SiteNumber};
 
-use super::boots::Boot;
+use super::boots::Placed;
 
 /// No payload is longer than a byte can count.
 const MAX_PAYLOAD: usize = 255;
@@ -29,11 +29,12 @@ pub(super) enum Entry<'a> {
 #[derive(Debug, Default)]
 pub(super) struct BootTotals {
     pub(super) arrived: u64,
-    /// Events that found the buffer full, or were in frames that were lost.
+    /// Events that found the buffer full.
     pub(super) dropped: u64,
+    /// Events that were overwritten, or were in frames that were lost.
+    pub(super) missing: u64,
     /// Bytes of whole frames that made no sense.
     pub(super) malformed_bytes: u64,
-    pub(super) clock_is_stuck: bool,
 }
 
 /// How far a count that wraps has gone on; nothing if it is an earlier one.
@@ -43,51 +44,67 @@ fn advance(count: &mut u32, to: u32) -> u64 {
     step.into()
 }
 
-/// Shows `visit` every entry and its time.
-pub(super) fn walk(boot: &Boot<'_>, mut visit: impl FnMut(Ticks, Entry<'_>)) -> BootTotals {
-    let mut tally = BootTotals::default();
-    let (mut next, mut latest, mut events, mut dropped) =
-        (Position::default(), boot.origin(), 0, 0);
-    let mut payload = Vec::new();
-    // After a gap, the start of a payload may be missing. Its event cannot be decoded, and counts as dropped.
-    let mut is_whole = true;
-    for (header, mut items, overlap) in boot.frames.iter().copied() {
-        tally.clock_is_stuck |= header.clock_is_stuck;
-        tally.dropped +=
-            advance(&mut dropped, header.dropped) + advance(&mut events, header.events);
-        if overlap == 0 && header.position != next {
-            visit(latest, Entry::Gap);
-            (next, is_whole) = (header.position, !header.continues_event);
-            payload.clear();
+/// How far the frames of one start have been read.
+#[derive(Debug, Default)]
+pub(super) struct Walk {
+    pub(super) totals: BootTotals,
+    /// The time of the latest item.
+    pub(super) latest: Ticks,
+    next: Position,
+    /// The counts of the next header.
+    events: u32,
+    dropped: u32,
+    payload: Vec<u8>,
+    /// After a gap, the start of a payload may be missing. Its event cannot be decoded, and counts as dropped.
+    is_torn: bool,
+}
+
+impl Walk {
+    pub(super) fn starting_at(origin: Ticks) -> Self {
+        Self { latest: origin, ..Self::default() }
+    }
+
+    /// Shows `visit` every new entry of a frame, and its time.
+    pub(super) fn take(
+        &mut self,
+        (frame, overlap): &Placed,
+        mut visit: impl FnMut(Ticks, Entry<'_>),
+    ) {
+        let (header, mut items, totals) = (frame.header, frame.items(), &mut self.totals);
+        totals.dropped += advance(&mut self.dropped, header.dropped);
+        totals.missing += advance(&mut self.events, header.events);
+        if *overlap == 0 && header.position != self.next {
+            visit(self.latest, Entry::Gap);
+            (self.next, self.is_torn) = (header.position, header.continues_event);
+            self.payload.clear();
         }
-        for (position, time, item) in items.by_ref().skip(overlap) {
-            (next, latest) = (position.plus(1), latest.max(time));
+        for (position, time, item) in items.by_ref().skip(*overlap) {
+            (self.next, self.latest) = (position.plus(1), self.latest.max(time));
             match item {
                 Item::Payload(bytes) => {
-                    payload.extend(bytes.iter().take(MAX_PAYLOAD - payload.len()));
+                    self.payload.extend(bytes.iter().take(MAX_PAYLOAD - self.payload.len()))
                 }
                 Item::Event(site, context) => {
-                    events = events.wrapping_add(1);
-                    if std::mem::replace(&mut is_whole, true) {
-                        let (serial, payload) = (tally.arrived, &payload[..]);
+                    self.events = self.events.wrapping_add(1);
+                    if std::mem::take(&mut self.is_torn) {
+                        totals.missing += 1;
+                    } else {
+                        let (serial, payload) = (totals.arrived, &self.payload[..]);
                         visit(
-                            latest,
+                            self.latest,
                             Entry::Event(Event { serial, position, site, context, payload }),
                         );
-                        tally.arrived += 1;
-                    } else {
-                        tally.dropped += 1;
+                        totals.arrived += 1;
                     }
-                    payload.clear();
+                    self.payload.clear();
                 }
                 Item::End(position) => {
-                    is_whole = true;
-                    visit(latest, Entry::End(position));
+                    self.is_torn = false;
+                    visit(self.latest, Entry::End(position));
                 }
                 Item::Silence => {}
             }
         }
-        tally.malformed_bytes += items.rest.0.len() as u64;
+        totals.malformed_bytes += items.rest.0.len() as u64;
     }
-    tally
 }

@@ -7,7 +7,8 @@ use tickscope_core::{Kind, Nanos};
 use super::live::{Enclosing, Live};
 use super::{Calls, REMEMBERED_SPANS};
 use crate::model::{
-    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Polling, Shape,
+    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Interrupted, Polling,
+    Shape,
 };
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, SEARCH_DEPTH};
@@ -145,6 +146,7 @@ impl Calls {
             was_never_entered: !has_run && model.catalog[live.site].kind == Kind::Scope,
             arguments: model.catalog.arguments(live.site, Fields(&live.fields)),
             causes: live.observed.as_deref(),
+            interrupted: Interrupted { own: live.interrupted_own, ..Interrupted::default() },
         });
         model.health.unfinished += u64::from(ending == Ending::Unfinished);
     }

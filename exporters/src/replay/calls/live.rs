@@ -40,6 +40,8 @@ pub(super) struct Live {
     /// The durations of the polls that the statistics do not have yet.
     pub(super) polls: Vec<Nanos>,
     pub(super) own: Nanos,
+    /// The part of that which a firmware's interrupts took.
+    pub(super) interrupted_own: Nanos,
     pub(super) intervals: u64,
     pub(super) enclosing: Option<Enclosing>,
     /// Whether its latest stretch is inside another call of its row, and of its group.
@@ -89,6 +91,7 @@ impl Live {
             polling: Polling::default(),
             polls: Vec::new(),
             own: Nanos::ZERO,
+            interrupted_own: Nanos::ZERO,
             intervals: 0,
             enclosing: None,
             is_nested: [false; 2],
@@ -152,13 +155,23 @@ impl Live {
     }
 
     /// Counts a poll that is in the window, if its call began before that.
-    pub(super) fn count_if_earlier(&self, start: Nanos, duration: Nanos, model: &mut AnyModel<'_>) {
+    pub(super) fn count_if_earlier(
+        &self,
+        start: Nanos,
+        [duration, interrupted]: [Nanos; 2],
+        model: &mut AnyModel<'_>,
+    ) {
         let window = model.catalog.window;
         if self.first_run.is_some_and(|first| first.time < window.from) && window.contains(start) {
             let busy =
                 self.is_nested.map(|is_nested| if is_nested { Nanos::ZERO } else { duration });
-            model.count(Counted::Polls(self.row, self.group, &[duration]));
-            let polling = busy.map(|busy| Polling { busy, polls: 1, ..Polling::default() });
+            model.count(Counted::Polls(self.row, self.group, &[duration.minus(interrupted)]));
+            let polling = busy.map(|busy| Polling {
+                busy,
+                polls: 1,
+                interrupted: interrupted.min(busy),
+                ..Polling::default()
+            });
             model.count(Counted::EarlierCall(self.row, self.group, polling));
         }
     }

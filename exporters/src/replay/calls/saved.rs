@@ -97,6 +97,7 @@ impl Calls {
                 is_interrupted: false,
                 polling: Polling::restored(&call.polling),
                 own: call.self_time,
+                interrupted_own: Nanos::ZERO,
                 enclosing: call.is_enclosed.then_some(enclosing),
                 credited_inside: call.credited_inside,
                 deferred_total: call.deferred_total,

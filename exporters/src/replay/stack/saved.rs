@@ -85,6 +85,8 @@ impl Open {
             causes: saved
                 .causes
                 .map(|causes| CallCauses::restored(&causes, restoring.offset).into()),
+            // Only firmware has interrupts, and it makes no checkpoints.
+            ..Rare::default()
         };
         let is_usual = rare.fields.is_empty()
             && (rare.frame, rare.reentries, rare.piece.borrow().is_none()) == (None, 0, true)

@@ -69,6 +69,7 @@ fn polling_of(facts: &Facts) -> Option<Polling> {
         busy: Nanos(facts.number(Fact::Busy)),
         wake_delay: Nanos(facts.number(Fact::WakeDelay)),
         max_wake_delay: Nanos(facts.number(Fact::MaxWakeDelay)),
+        interrupted: Nanos::ZERO,
     })
 }
 
@@ -354,6 +355,7 @@ impl<'a> Player<'a> {
         };
         let mut call = Call {
             causes: None,
+            interrupted: Default::default(),
             row,
             start,
             duration: facts.time(Fact::Duration).unwrap_or(length),

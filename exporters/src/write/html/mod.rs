@@ -121,7 +121,7 @@ pub(crate) fn report(
 ) -> Result<Vec<u8>, String> {
     let clock = Clock::of(&summary.processes);
     let mut rows: Vec<_> = summary.rows.iter().filter(|row| row.kind != Kind::Marker).collect();
-    rows.order_by_key(|row| Reverse(row.own));
+    rows.order_by_key(|row| Reverse(row.leading().own));
     let on_gpu: Vec<_> = rows.iter().copied().filter(|row| row.kind == Kind::Gpu).collect();
     let others = table::sections(summary);
     let others = |titles: &[&str]| {
@@ -142,6 +142,7 @@ pub(crate) fn report(
             "Findings",
             findings::section(summary, profile, clock) + &cards::all(summary, &rows, clock),
         ),
+        ("CPU load", others(&["CPU load", "budgets"])),
         (
             "Calls",
             if rows.is_empty() {

@@ -49,6 +49,7 @@ pub(super) fn calls(
             name(&row.domain),
             row.kind.name()
         );
+        let row = &row.leading();
         for (_, column) in &columns {
             let value = (column.of)(row).map_or(0.0, |figure| figure.number().to_f64());
             _ = write!(out, "<td data-v={value}>{}", column.show(row, show_time));

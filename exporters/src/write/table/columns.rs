@@ -95,6 +95,11 @@ pub(crate) fn shown_in(part: Part) -> Vec<(&'static str, &'static Column)> {
     columns.into_iter().map(|((.., heading), column)| (*heading, column)).collect()
 }
 
+/// What the tables of firmware add, beside figures that are net of it.
+pub(super) fn preempted() -> impl Iterator<Item = (&'static str, &'static Column)> {
+    shown_in(Waits).into_iter().filter(|(_, column)| column.key == "preempted_ns")
+}
+
 impl Column {
     pub(super) fn is_wake_delay(&self) -> bool {
         self.key.contains("wake_delay")

@@ -150,6 +150,7 @@ fn figures(row: &RowSummary, summary: &Summary, out: &mut Vec<u8>) {
         fields("oldest_open_fields", &row.oldest_open_fields, out);
     }
     row.causes.iter().for_each(|own| causes(own, out));
+    super::firmware::row_json(row, out);
     out.key("too_short").value(Stored::Bool(row.too_short));
     if row.is_throttled {
         out.key("throttled").value(Stored::Bool(true));
@@ -197,6 +198,7 @@ pub(crate) fn render(summary: &Summary) -> Vec<u8> {
         }
         out.raw("}");
     });
+    super::firmware::load_json(summary, out);
     sources(summary, out);
     functions("outside_scopes", &summary.causes.outside_scopes, out);
     if summary.health.throttled > 0 {

@@ -2,6 +2,7 @@
 
 mod columns;
 pub(crate) mod csv;
+mod firmware;
 pub(crate) mod json;
 pub(crate) mod markdown;
 pub(crate) mod mxnet;

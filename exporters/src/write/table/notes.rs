@@ -35,6 +35,7 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
         .notes()
         .into_iter()
         .chain(cycles_note(summary, true))
+        .chain(super::firmware::notes(summary))
         .chain(sources)
         .chain(unnamed)
         .chain(left_out)

@@ -6,7 +6,8 @@ use tickscope_core::capture::Timebase;
 use tickscope_core::value::Number;
 use tickscope_core::{Kind, Nanos};
 
-use super::columns::{Column, Part, shown_in};
+use super::columns::{Column, Part, preempted, shown_in};
+use super::firmware;
 use super::notes::{is_in_cycles, remarks};
 use crate::analysis::{Function, RowSummary, Summary};
 use crate::text::escape::{abridged, printable};
@@ -113,6 +114,8 @@ pub(crate) fn sections(summary: &Summary) -> Vec<Section<'_>> {
     let markers =
         of_columns(summary, "markers", &shown_in(Part::Calls)[..1], is_marker, &|_| Vec::new());
     let all = [
+        load(summary),
+        budgets(summary),
         calls(summary),
         polling(summary),
         waits(summary),
@@ -140,7 +143,8 @@ fn of_columns<'a>(
     let (time, mut lines) = (times_of(summary), Vec::new());
     for row in summary.rows.iter().filter(|row| is_listed(row)) {
         let line_of = |figures: &RowSummary| {
-            let cells = columns.iter().map(|(_, column)| column.show(figures, &time));
+            let leading = figures.leading();
+            let cells = columns.iter().map(|(_, column)| column.show(&leading, &time));
             line(row, cells.collect()).with_remarks(remarks_on(figures))
         };
         lines.push(line_of(row));
@@ -190,14 +194,61 @@ fn slowest(summary: &Summary, rows: Option<usize>) -> Section<'_> {
     Section { title: "slowest calls", columns: vec!["took", "at"], lines: lines.collect() }
 }
 
+fn load(summary: &Summary) -> Section<'_> {
+    let (time, is_shown) = (times_of(summary), firmware::shows_load(summary));
+    let lines = summary.load.iter().filter(|_| is_shown).map(|line| {
+        Line::new(
+            firmware::heading_of(line, summary),
+            &line.name,
+            &firmware::load_cells(line, time),
+        )
+        .with_remarks(line.remark().map(|remark| printable(&remark).into_owned()))
+    });
+    Section { title: "CPU load", columns: firmware::LOAD_COLUMNS.into(), lines: lines.collect() }
+}
+
+fn budgets(summary: &Summary) -> Section<'_> {
+    let time = times_of(summary);
+    let lines = summary.rows.iter().filter_map(|row| {
+        let (budget, overruns) = **row.budget.as_ref()?;
+        let at = if overruns.count > 0 { time(overruns.worst.1) } else { "-".to_owned() };
+        Some(line(
+            row,
+            vec![time(budget), overruns.count.to_string(), time(row.max.max(overruns.worst.0)), at],
+        ))
+    });
+    Section {
+        title: "budgets",
+        columns: vec!["budget", "overruns", "longest", "at"],
+        lines: lines.collect(),
+    }
+}
+
+/// Whether any row's figures are net of interrupts.
+fn has_net(summary: &Summary) -> bool {
+    summary.rows.iter().any(|row| row.net.is_some())
+}
+
 fn calls(summary: &Summary) -> Section<'_> {
-    let title = if is_in_cycles(summary) { "calls, in cycles" } else { "calls" };
+    let title = match (is_in_cycles(summary), has_net(summary)) {
+        (true, true) => "calls, in net cycles",
+        (true, false) => "calls, in cycles",
+        (false, true) => "calls, net of interrupts",
+        (false, false) => "calls",
+    };
+    let mut columns = shown_in(Part::Calls);
+    columns.extend(preempted().filter(|_| has_net(summary)));
+    // A firmware's tasks never end, and have their figures under the load and under `async`.
+    let is_listed: fn(&RowSummary) -> bool = match summary.is_of_firmware() {
+        true => |row| row.kind != Kind::Marker && (row.count > 0 || row.polling.is_none()),
+        false => |row| row.kind != Kind::Marker,
+    };
     let remarks_on = |row: &RowSummary| {
         let kind =
             (row.kind != Kind::Scope && row.group.is_none()).then(|| row.kind.name().to_owned());
         kind.into_iter().chain(remarks(row)).collect()
     };
-    of_columns(summary, title, &shown_in(Part::Calls), |row| row.kind != Kind::Marker, &remarks_on)
+    of_columns(summary, title, &columns, is_listed, &remarks_on)
 }
 
 fn polling(summary: &Summary) -> Section<'_> {
@@ -208,6 +259,7 @@ fn polling(summary: &Summary) -> Section<'_> {
         .any(|polling| polling.wake_delay > Nanos::ZERO);
     let mut columns = shown_in(Part::Async);
     columns.retain(|(_, column)| has_delays || !column.is_wake_delay());
+    columns.extend(preempted().filter(|_| has_net(summary)));
     of_columns(summary, "async", &columns, |row| row.polling.is_some(), &|_| Vec::new())
 }
 
@@ -221,6 +273,8 @@ fn waits(summary: &Summary) -> Section<'_> {
         Some(format!("{} in {}{name}", Time(blocked.time), InWords(blocked.reason)))
     };
     let is_listed: fn(&RowSummary) -> bool = match summary.rows.len() {
+        // The other tables have all that there is to say.
+        _ if summary.is_of_firmware() => |_| false,
         ..=ROWS_WITH_ALL_WAITS => |row| row.split().is_some(),
         _ => |row| {
             row.split()

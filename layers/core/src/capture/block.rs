@@ -57,6 +57,8 @@ impl BlockKind {
     pub const OBSERVATIONS: Self = Self(14);
     /// A varint id for each site that is now switched off, because it was called too often.
     pub const THROTTLED: Self = Self(15);
+    /// What had a firmware's cores, as [`super::load`] specifies.
+    pub const LOAD: Self = Self(18);
 }
 
 /// The header that goes before `payload`, which must not exceed [`MAX_PAYLOAD`].

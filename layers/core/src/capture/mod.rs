@@ -14,6 +14,7 @@
 pub mod block;
 mod definition;
 mod facts;
+pub mod load;
 pub mod observation;
 pub mod run;
 mod span_ids;

@@ -3,13 +3,21 @@
 use core::marker::PhantomData;
 
 use super::cell::{DoubleWord, Flag, Word};
-use super::rolled::opaque;
-use super::slot::{self, Slot};
-use super::wire::{CLOCK_IS_STUCK, FrameWriter, MAY_REPEAT, number};
-use super::{Clock, Position, Processor, SiteNumber};
+use super::outbox::{Frame, Outbox};
+use super::rolled::{of_unknown_length, opaque};
+use super::slot::{self, Content, Slot};
+use super::wire::{
+    CLOCK_IS_STUCK, CLOCK_WAS_STOPPED, CONTINUES_EVENT, FrameWriter, KEEPS_TIME, MAY_REPEAT,
+    PERIOD, number,
+};
+use super::{BuildId, Clock, Position, Processor, SiteNumber};
 
 /// What an event or an end may need: its own slot, and one for a long silence before it.
 const TIMED_SLOTS: u32 = 2;
+/// How many slots a large ring frees beyond what an event needs, so that few events have to do it.
+const OVERWRITTEN_AT_ONCE: u32 = 64;
+/// How often one event makes room that interrupts then take, before it is dropped.
+const MAX_OVERWRITES: u32 = 3;
 
 /// Names an event, so that it can be ended. An end is thereby never paired with the wrong begin,
 /// whatever was lost between them and in whatever order guards are dropped.
@@ -20,6 +28,18 @@ impl Ticket {
     /// For an event that was not recorded.
     pub const NONE: Self = Self(0);
 
+    /// For keeping it in an atomic.
+    #[inline(always)]
+    pub const fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// The inverse of [`Ticket::to_bits`].
+    #[inline(always)]
+    pub const fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
     /// Where its event is in the stream.
     #[inline]
     pub fn position(self) -> Option<Position> {
@@ -28,13 +48,14 @@ impl Ticket {
 }
 
 /// `SLOTS` slots of 8 bytes, and their bookkeeping. It starts as all zeros, and so takes no flash.
+///
+/// When it is full it drops new events, or if it `OVERWRITES` its oldest. [`super::dump`] relies on its layout.
 #[derive(Debug)]
 // Cortex-M0 reaches only the first bytes of a structure in one instruction.
 #[repr(C)]
-pub struct Ring<P, C, const SLOTS: usize> {
+pub struct Ring<P, C, const SLOTS: usize, const OVERWRITES: bool = false> {
     /// The clock has been started and `idle` is zero, so the usual way to time a slot will do.
     is_steady: Flag,
-    is_started: Flag,
     /// More has been dropped since the latest frame.
     has_news: Flag,
     written: Word,
@@ -49,14 +70,15 @@ pub struct Ring<P, C, const SLOTS: usize> {
     platform: PhantomData<fn() -> (P, C)>,
 }
 
-impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
+impl<P: Processor, C: Clock, const SLOTS: usize, const OVERWRITES: bool>
+    Ring<P, C, SLOTS, OVERWRITES>
+{
     /// An empty ring.
     #[allow(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> Self {
         const { assert!(matches!(C::BITS, 1..=64), "a clock's `BITS` must be from 1 to 64") };
         Self {
             is_steady: Flag::clear(),
-            is_started: Flag::clear(),
             has_news: Flag::clear(),
             written: Word::zero(),
             taken: Word::zero(),
@@ -69,10 +91,14 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     }
 
     /// Opens a scope, and keeps room for its end.
-    #[inline(always)]
     pub fn begin(&self, site: SiteNumber) -> Ticket {
-        // All that is unusual is left to a call at the very end, so this needs no stack frame.
-        let ticket = P::masked(
+        self.try_begin(site).unwrap_or_else(|| self.record(site, &[], true))
+    }
+
+    /// The same, unless anything is unusual. With that left to a call at the very end, a begin needs no stack frame.
+    #[inline(always)]
+    pub fn try_begin(&self, site: SiteNumber) -> Option<Ticket> {
+        P::masked(
             #[inline(always)]
             |context| {
                 let taken = self.taken.get().wrapping_add(1 + TIMED_SLOTS);
@@ -84,8 +110,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
                     value,
                 }))
             },
-        );
-        ticket.unwrap_or_else(|| self.record(site, &[], true))
+        )
     }
 
     /// Ends a scope. There is always room for that.
@@ -95,9 +120,11 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
             P::masked(
                 #[inline(always)]
                 |_| {
-                    let value = self.usual_delta().unwrap_or_else(|| self.any_delta());
-                    self.push(Slot { head: ticket.0, value });
                     self.taken.set(self.taken.get().wrapping_sub(TIMED_SLOTS - 1));
+                    match self.usual_delta() {
+                        Some(value) => self.push(Slot { head: ticket.0, value }),
+                        None => self.push_at_any_time(ticket.0),
+                    };
                 },
             );
         }
@@ -106,37 +133,98 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     /// Records an event and its payload, both or neither. If it `opens` a scope, it must be ended.
     #[inline(always)]
     pub fn record(&self, site: SiteNumber, payload: &[u8], opens: bool) -> Ticket {
-        Self::record_head(slot::site_bits(site), payload, opens, self)
+        let (for_payload, for_end) =
+            (slot::slots_for(payload), opaque(opens.into()) as u32 * TIMED_SLOTS);
+        let slots = opaque((for_payload + 1 + for_end) as usize) as u32;
+        let mut tries = if OVERWRITES && slots < SLOTS as u32 { MAX_OVERWRITES } else { 0 };
+        let (mut position, ticket) = loop {
+            let stored = P::masked(|context| {
+                // One more must be free, for a silence.
+                let taken = self.taken.get().wrapping_add(slots);
+                if taken >= SLOTS as u32 {
+                    if !OVERWRITES || tries == 0 {
+                        self.numbers[number::DROPPED].add(1);
+                        self.has_news.set(true);
+                        self.catch_up();
+                    }
+                    return None;
+                }
+                self.taken.set(taken);
+                // The payload is copied with interrupts unmasked. Until then a drain stops at this hole.
+                let written = self.written.get();
+                self.store(written, Slot::hole_of(for_payload));
+                let after_payload = written.wrapping_add(for_payload);
+                self.written.set(after_payload);
+                Some((
+                    after_payload,
+                    self.push_at_any_time(slot::site_bits(site) | slot::context_bits(context)),
+                ))
+            });
+            match stored {
+                Some(stored) => break stored,
+                None if !OVERWRITES || tries == 0 => return Ticket::NONE,
+                None => tries = if self.overwrite_oldest(slots) { tries - 1 } else { 0 },
+            }
+        };
+        // Backwards, so that the hole is the last to be filled.
+        Slot::of_payload(payload, |slot| {
+            position = position.wrapping_sub(1);
+            let [head, value] = self.words(position);
+            value.set(slot.value);
+            P::fence();
+            head.set(slot.head);
+        });
+        ticket
     }
 
-    /// Takes the site's bits, which are its address, so that no caller has to compute its number.
-    /// `ring` comes last so that no caller has to move its own arguments between registers.
+    /// Frees the oldest slots, `needed` and some more, and says whether it may have made room. The next frame's
+    /// header then tells the reader what it has missed.
     #[inline(never)]
-    fn record_head(site: u32, payload: &[u8], opens: bool, ring: &Self) -> Ticket {
-        let for_end = opaque(opens.into()) as u32 * TIMED_SLOTS;
-        let slots = opaque((slot::slots_for(payload) + 1 + for_end) as usize) as u32;
-        P::masked(|context| {
-            // One more must be free, for a silence.
-            let taken = ring.taken.get().wrapping_add(slots);
-            if taken >= SLOTS as u32 {
-                ring.numbers[number::DROPPED].add(1);
-                ring.has_news.set(true);
-                ring.catch_up();
-                return Ticket::NONE;
+    fn overwrite_oldest(&self, needed: u32) -> bool {
+        let (mut next, written) =
+            P::masked(|_| (self.numbers.each_ref().map(Word::get), self.written.get()));
+        let [flags, position, events, low, high, ..] = &mut next;
+        let (first, mut time) = (*position, u64::from(*high) << 32 | u64::from(*low));
+        let batch = needed + (SLOTS as u32 / 16).min(OVERWRITTEN_AT_ONCE);
+        let (limit, mut after_extra) =
+            (first.wrapping_add(batch.min(written.wrapping_sub(first))), None);
+        while *position != limit {
+            let slot = self.load(*position);
+            match slot.content() {
+                Content::Event(..) if slot.hole().is_some() => break,
+                Content::Event(..) => {
+                    (*events, time) =
+                        (events.wrapping_add(1), time.wrapping_add(slot.value.into()));
+                }
+                Content::End(_) => time = time.wrapping_add(slot.value.into()),
+                Content::Extra => {
+                    time = time.wrapping_add(u64::from(slot.silence_count()) << 32);
+                    after_extra = Some(position.wrapping_add(1));
+                }
             }
-            ring.taken.set(taken);
-            let mut rest = payload;
-            while !rest.is_empty() {
-                ring.push(Slot::take_payload(&mut rest));
+            *position = position.wrapping_add(1);
+        }
+        (*low, *high) = (time as u32, (time >> 32) as u32);
+        *flags = *flags & !CONTINUES_EVENT | u32::from(after_extra == Some(*position));
+        P::masked(|_| {
+            // What a sink is sending stays, since a drain that interrupts it must send that again.
+            let is_sending = self.numbers[number::FLAGS].get() & MAY_REPEAT != 0;
+            let is_overtaken = self.numbers[number::POSITION].get() != first;
+            let can_free = !is_overtaken && !is_sending && next[number::POSITION] != first;
+            if can_free {
+                self.free(&next);
             }
-            ring.push(Slot { head: site | slot::context_bits(context), value: ring.any_delta() })
+            can_free || is_overtaken
         })
     }
 
     /// Reads the clock, so that a wrap is not missed.
     #[inline(always)]
     pub fn keep_time(&self) {
-        P::masked(|_| self.catch_up());
+        P::masked(|_| {
+            self.catch_up();
+            self.raise(KEEPS_TIME);
+        });
     }
 
     /// Gives `sink` all that was recorded before this call, a frame at a time.
@@ -145,51 +233,157 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
     /// in a panic handler may, sends the same slots again and loses none.
     #[inline(always)]
     pub fn drain(&self, sink: &mut impl FnMut(&[u8])) {
-        let (flags, sent) = (&self.numbers[number::FLAGS], &self.numbers[number::POSITION]);
-        let limit = P::masked(|_| {
-            self.catch_up();
-            self.written.get()
-        });
-        if self.numbers[number::BUILD].get() == 0 {
-            self.numbers[number::BUILD].set(P::build().0);
-        }
+        let sent = &self.numbers[number::POSITION];
         // A sink that records, or drops, must not keep the drain going for ever.
-        let mut has_news = self.has_news.get();
-        self.has_news.set(false);
-        while core::mem::take(&mut has_news) || is_before(sent.get(), limit) {
+        let (mut limit, mut has_more) = self.start_draining();
+        has_more |= is_before(sent.get(), limit);
+        while has_more {
             let first = sent.get();
-            let mut frame = FrameWriter::new(&self.numbers);
-            frame.start();
-            while is_before(frame.numbers[number::POSITION], limit) && frame.has_room() {
-                let [head, value] = &self.slots[frame.numbers[number::POSITION] as usize % SLOTS];
-                frame.slot(Slot { head: head.get(), value: value.get() });
-            }
+            let mut frame = FrameWriter::new();
+            self.fill(&mut frame, &mut limit);
             // If another drain has run meanwhile, these slots may have been filled again.
-            let is_current = P::masked(|_| {
-                flags.set(flags.get() | MAY_REPEAT);
-                sent.get() == first
-            });
-            if is_current {
+            P::masked(|_| self.raise(MAY_REPEAT));
+            if sent.get() == first {
                 sink(frame.finish());
             }
-            P::masked(|_| {
+            has_more = P::masked(|_| {
                 if sent.get() == first {
-                    let moved = self.numbers.iter().zip(&frame.numbers).take(number::DROPPED);
-                    moved.for_each(|(number, next)| number.set(*next));
-                    self.taken.add(first.wrapping_sub(sent.get()));
+                    self.free(&frame.numbers);
                 }
-                flags.set(flags.get() & !MAY_REPEAT);
+                self.end_sending();
+                is_before(sent.get(), limit)
             });
         }
     }
 
+    /// Offers `sink` what was recorded before this call, until it takes nothing more. Says whether it took all.
+    ///
+    /// A frame waits in `outbox` until the sink has the last of it, and only then are its slots freed. So a
+    /// [`Ring::drain`] in a fault handler still sends them.
+    #[inline(always)]
+    pub fn try_drain(&self, outbox: &Outbox, sink: &mut impl FnMut(&[u8]) -> usize) -> bool {
+        let sent = &self.numbers[number::POSITION];
+        let send_all = |waiting: &mut Frame| {
+            let (mut limit, mut has_news) = self.start_draining();
+            let is_done = loop {
+                if waiting.taken == waiting.len {
+                    if !core::mem::take(&mut has_news) && !is_before(sent.get(), limit) {
+                        break true;
+                    }
+                    waiting.first = sent.get();
+                    let mut frame = FrameWriter::new();
+                    self.fill(&mut frame, &mut limit);
+                    waiting.next = frame.numbers;
+                    let bytes = frame.finish();
+                    waiting.bytes.iter_mut().zip(bytes).for_each(|(kept, byte)| *kept = *byte);
+                    (waiting.taken, waiting.len) = (0, bytes.len() as u8);
+                }
+                let is_current = P::masked(|_| {
+                    self.raise(MAY_REPEAT);
+                    sent.get() == waiting.first
+                });
+                // A frame that something else has overtaken is finished if it was begun, and else made again.
+                let is_wanted = is_current || waiting.taken > 0;
+                let rest =
+                    waiting.bytes.get(waiting.taken.into()..waiting.len.into()).unwrap_or_default();
+                let taken = if is_wanted { sink(rest).min(rest.len()) } else { rest.len() };
+                waiting.taken = waiting.taken.wrapping_add(taken as u8);
+                P::masked(|_| {
+                    let is_sent = is_wanted && waiting.taken == waiting.len;
+                    if is_sent && is_before(sent.get(), waiting.next[number::POSITION]) {
+                        self.free(&waiting.next);
+                    }
+                    self.end_sending();
+                });
+                if taken == 0 {
+                    break false;
+                }
+            };
+            if has_news {
+                self.has_news.set(true);
+            }
+            is_done
+        };
+        outbox.with::<P, _>(send_all).unwrap_or(false)
+    }
+
+    /// The position that a drain goes up to, and whether it must send a frame even if that has no slot.
+    #[inline(always)]
+    fn start_draining(&self) -> (u32, bool) {
+        P::masked(|_| {
+            self.catch_up();
+            if C::resume() {
+                self.raise(CLOCK_WAS_STOPPED);
+                self.has_news.set(true);
+            }
+            let has_news = self.has_news.get();
+            self.has_news.set(false);
+            (self.written.get(), has_news)
+        })
+    }
+
+    /// Writes a frame of the slots before `limit`. A hole becomes the limit, since its writer may be suspended.
+    #[inline(always)]
+    fn fill(&self, frame: &mut FrameWriter, limit: &mut u32) {
+        // A drain that interrupts this only sets the checksum back to an earlier pass.
+        let build = &self.numbers[number::BUILD];
+        build.set(P::next_build(BuildId(build.get())).0);
+        frame.start(&self.numbers, Word::get);
+        while is_before(frame.numbers[number::POSITION], *limit) && frame.has_room() {
+            let slot = self.load(frame.numbers[number::POSITION]);
+            if slot.hole().is_some() {
+                return *limit = frame.numbers[number::POSITION];
+            }
+            frame.slot(slot);
+        }
+    }
+
+    /// Frees the slots before the frame whose numbers are `next`.
+    #[inline(always)]
+    fn free(&self, next: &[u32; number::COUNT]) {
+        self.taken.add(self.numbers[number::POSITION].get().wrapping_sub(next[number::POSITION]));
+        let moved = self.numbers.iter().zip(of_unknown_length(&next[..number::DROPPED]));
+        moved.for_each(|(number, next)| number.set(*next));
+    }
+
+    #[inline(always)]
+    fn raise(&self, flag: u32) {
+        let flags = &self.numbers[number::FLAGS];
+        flags.set(flags.get() | flag);
+    }
+
+    #[inline(always)]
+    fn end_sending(&self) {
+        let flags = &self.numbers[number::FLAGS];
+        flags.set(flags.get() & !MAY_REPEAT);
+    }
+
+    #[inline(always)]
+    fn words(&self, position: u32) -> &[Word; 2] {
+        &self.slots[position as usize % SLOTS]
+    }
+
+    #[inline(always)]
+    fn load(&self, position: u32) -> Slot {
+        let [head, value] = self.words(position);
+        let head = head.get();
+        P::fence();
+        Slot { head, value: value.get() }
+    }
+
+    #[inline(always)]
+    fn store(&self, position: u32, slot: Slot) {
+        let [head, value] = self.words(position);
+        head.set(slot.head);
+        value.set(slot.value);
+    }
+
+    /// The slot is stored before it is counted, for a debugger that stops the core in between.
     #[inline(always)]
     fn push(&self, slot: Slot) -> Ticket {
         let written = self.written.get();
+        self.store(written, slot);
         self.written.set(written.wrapping_add(1));
-        let [head, value] = &self.slots[written as usize % SLOTS];
-        head.set(slot.head);
-        value.set(slot.value);
         Ticket(slot::end_head(written))
     }
 
@@ -215,22 +409,25 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
 
     #[inline(never)]
     fn catch_up(&self) {
-        let was_started = self.is_started.get();
-        if !was_started {
-            self.is_started.set(true);
-            self.numbers[number::FLAGS].set(if C::start() { 0 } else { CLOCK_IS_STUCK });
+        let build = self.numbers[number::BUILD].get();
+        // Only the first call finds none.
+        if build == 0 {
+            let stuck = if C::start() { 0 } else { CLOCK_IS_STUCK };
+            self.numbers[number::FLAGS].set(stuck | C::period() & PERIOD);
+            self.numbers[number::BUILD].set(P::first_build().0);
         }
         let (now, elapsed) = self.read_clock(C::BITS > 32);
         self.last_reading.set(now);
-        if was_started {
+        if opaque(build as usize) != 0 {
             self.idle.set(self.idle.get().wrapping_add(elapsed));
         }
         self.is_steady.set(false);
     }
 
-    /// The low half of the ticks since the latest slot. The high half goes into a slot of its own.
+    /// Adds an event or an end, with the low half of the ticks since the latest slot. The high half goes into a
+    /// slot of its own.
     #[inline(never)]
-    fn any_delta(&self) -> u32 {
+    fn push_at_any_time(&self, head: u32) -> Ticket {
         self.catch_up();
         let ticks = self.idle.get();
         self.idle.set(0);
@@ -239,7 +436,7 @@ impl<P: Processor, C: Clock, const SLOTS: usize> Ring<P, C, SLOTS> {
             self.taken.add(1);
             self.push(Slot::silence((ticks >> 32) as u32));
         }
-        ticks as u32
+        self.push(Slot { head, value: ticks as u32 })
     }
 }
 

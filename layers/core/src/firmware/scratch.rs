@@ -27,11 +27,6 @@ impl Scratch {
     }
 
     #[inline(always)]
-    pub(super) fn truncate(&mut self, len: u8) {
-        self.len = self.len.min(len);
-    }
-
-    #[inline(always)]
     pub(super) fn byte(&mut self, byte: u8) {
         self.bytes[usize::from(self.len)].write(byte);
         self.len = self.len.wrapping_add(1);
@@ -44,7 +39,7 @@ impl Scratch {
 
     /// The `count` low bytes of `value`, little-endian.
     #[inline(never)]
-    pub(super) fn low_bytes(&mut self, count: u32, mut value: u32) {
+    pub(super) fn low_bytes(&mut self, mut value: u64, count: u32) {
         for _ in 0..count {
             keep_rolled();
             self.byte(value as u8);

@@ -1,10 +1,11 @@
-//! What the ring holds. It never leaves the device, so it is free to change.
+//! What the ring holds. It is stored in copies of RAM, so a change needs a new [`super::wire::VERSION`].
 //!
 //! | Slot | First word | Second word |
 //! |---|---|---|
 //! | event | `context << 23 \| site << 2` | ticks since the event or end before |
 //! | end | `position of its event << 2 \| 1` | the same |
 //! | extra | the bytes of the [`super::wire`] item | |
+//! | hole | 0 | how many slots from here on are kept for a payload that is still being copied |
 
 use super::rolled::keep_rolled;
 use super::{Context, Position, SiteNumber};
@@ -65,17 +66,33 @@ pub(super) const fn slots_for(payload: &[u8]) -> u32 {
 }
 
 impl Slot {
-    /// Takes as much from the front of `payload` as a slot holds.
+    /// Stands for `slots` that are not filled yet.
     #[inline(always)]
-    pub(super) fn take_payload(payload: &mut &[u8]) -> Self {
-        let (bytes, rest) = payload.split_at(payload.len().min(DATA_BYTES));
-        *payload = rest;
-        let packed = bytes.iter().rfold(0, |packed, byte| {
+    pub(super) const fn hole_of(slots: u32) -> Self {
+        Self { head: 0, value: slots }
+    }
+
+    /// The inverse of [`Slot::hole_of`].
+    #[inline(always)]
+    pub(super) fn hole(self) -> Option<u32> {
+        (self.head == 0).then_some(self.value)
+    }
+
+    /// Shows `store` the slots of `payload`, from the last to the first.
+    #[inline(always)]
+    pub(super) fn of_payload(mut payload: &[u8], mut store: impl FnMut(Self)) {
+        const EMPTY: u32 = Extra::Payload.first_byte(0) as u32;
+        let (mut packed, mut first) = (0u64, EMPTY);
+        while let [earlier @ .., byte] = payload {
             keep_rolled();
-            (packed | u64::from(*byte)) << 8
-        });
-        let first = u32::from(Extra::Payload.first_byte(0)) | (bytes.len() as u32) << 2;
-        Self { head: packed as u32 | first, value: (packed >> 32) as u32 }
+            (payload, packed, first) =
+                (earlier, (packed | u64::from(*byte)) << 8, first + (1 << 2));
+            if first == Extra::Payload.first_byte(DATA_BYTES).into() || payload.is_empty() {
+                store(Self { head: packed as u32 | first, value: (packed >> 32) as u32 });
+                // The slot's length hides the bytes that stay in `packed`.
+                first = EMPTY;
+            }
+        }
     }
 
     /// Stands for `count << 32` ticks. Its 24 bits of count last two years at 1 GHz.

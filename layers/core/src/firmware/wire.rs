@@ -10,7 +10,8 @@
 //! | 2 | CRC-16/IBM-3740 of all the above, little-endian |
 //!
 //! Every version keeps the first three rows and the last. [`Header`] explains the numbers; the flags
-//! are 1 for `continues_event`, 2 for `clock_is_stuck` and 4 for `may_repeat`. An item starts with a
+//! are 1 for `continues_event`, 2 for `clock_is_stuck`, 4 for `may_repeat`, 8 for `clock_was_stopped`, 16 for
+//! `keeps_time`, and `period` is the rest. An item starts with a
 //! varint, whose low two bits give its sort. `delta` is the ticks since the event or end before, or
 //! since the frame's time.
 //!
@@ -30,10 +31,10 @@
 //! Each item but a context has the next [`Position`].
 //!
 //! Stored streams must stay readable. So any change to this, to payloads, to sites or to the
-//! [`BuildId`] needs a new [`VERSION`], and the reader keeps the old one.
+//! [`BuildId`] needs a new [`VERSION`], and the reader keeps the old one. Version 1 has only the first
+//! three flags, one [`BuildId`] for all its frames, and no sites for tasks.
 
-use super::cell::Word;
-use super::rolled::{keep_rolled, of_unknown_length};
+use super::rolled::{keep_rolled, of_unknown_length, opaque};
 use super::scratch::Scratch;
 use super::slot::{Content, Extra, Slot};
 use super::{BuildId, Context, Position, SiteNumber};
@@ -41,7 +42,7 @@ use crate::Ticks;
 use crate::bytes::Reader;
 
 /// The version of the format that this crate writes.
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;
 /// The longest frame.
 pub const MAX_FRAME: usize = 255;
 
@@ -57,10 +58,18 @@ const LEAF_END: u32 = 2;
 /// What a frame says before its items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
+    /// From 1 to [`VERSION`].
+    pub version: u8,
     /// The firmware that sent it.
     pub build: BuildId,
     /// Whether the clock was found not to count.
     pub clock_is_stuck: bool,
+    /// Whether the clock has been found stopped, and was set going again.
+    pub clock_was_stopped: bool,
+    /// Whether the firmware calls `keep_time`, so that no wrap of the clock is missed.
+    pub keeps_time: bool,
+    /// The clock's period, rounded down to a multiple of 32, or zero if its width says that.
+    pub period: u32,
     /// Whether it interrupted the sending of another frame with the same position. Otherwise, a
     /// position that goes back means that the firmware has started again.
     pub may_repeat: bool,
@@ -76,17 +85,17 @@ pub struct Header {
     pub time: Ticks,
 }
 
-/// Needs no table, and so little flash.
+/// Needs no table, and so little flash. Only the low half of the check means anything.
 #[inline(always)]
-fn add_to_check(check: u16, byte: u8) -> u16 {
-    let top = check >> 8 ^ u16::from(byte);
+fn add_to_check(check: u32, byte: u8) -> u32 {
+    let top = u32::from((check >> 8) as u8 ^ byte);
     let top = top ^ top >> 4;
     check << 8 ^ top << 12 ^ top << 5 ^ top
 }
 
 #[inline(always)]
-fn check(bytes: &[u8]) -> u16 {
-    bytes.iter().inspect(|_| keep_rolled()).fold(u16::MAX, |check, byte| add_to_check(check, *byte))
+fn check(bytes: &[u8]) -> u32 {
+    bytes.iter().inspect(|_| keep_rolled()).fold(u32::MAX, |check, byte| add_to_check(check, *byte))
 }
 
 /// Places among the numbers that follow a frame's version.
@@ -98,9 +107,12 @@ pub(super) mod number {
     pub(in crate::firmware) const COUNT: usize = 7;
 }
 
-const CONTINUES_EVENT: u32 = 1;
+pub(super) const CONTINUES_EVENT: u32 = 1;
 pub(super) const CLOCK_IS_STUCK: u32 = 2;
 pub(super) const MAY_REPEAT: u32 = 4;
+pub(super) const CLOCK_WAS_STOPPED: u32 = 8;
+pub(super) const KEEPS_TIME: u32 = 16;
+pub(super) const PERIOD: u32 = !31;
 
 #[repr(C)]
 pub(super) struct FrameWriter {
@@ -112,16 +124,24 @@ pub(super) struct FrameWriter {
 
 impl FrameWriter {
     #[inline(always)]
-    pub(super) fn new([a, b, c, d, e, f, g]: &[Word; number::COUNT]) -> Self {
-        let numbers = [a.get(), b.get(), c.get(), d.get(), e.get(), f.get(), g.get()];
-        Self { numbers, context: Context::MAIN, out: Scratch::new() }
+    pub(super) fn new() -> Self {
+        // A run of known zeros would link `memset`.
+        let zero = opaque(0) as u32;
+        Self {
+            numbers: [0, zero, 0, zero, 0, zero, zero],
+            context: Context::MAIN,
+            out: Scratch::new(),
+        }
     }
 
     /// Writes the header. Were this part of `new`, the whole frame would be copied on return.
     #[inline(always)]
-    pub(super) fn start(&mut self) {
-        self.out.low_bytes(4, u32::from_le_bytes([SYNC[0], SYNC[1], 0, VERSION]));
-        of_unknown_length(&self.numbers).iter().for_each(|number| self.out.varint(*number));
+    pub(super) fn start<T>(&mut self, numbers: &[T; number::COUNT], read: impl Fn(&T) -> u32) {
+        self.out.low_bytes(u32::from_le_bytes([SYNC[0], SYNC[1], 0, VERSION]).into(), 4);
+        for (own, number) in self.numbers.iter_mut().zip(of_unknown_length(numbers)) {
+            *own = read(number);
+            self.out.varint(*own);
+        }
     }
 
     #[inline(always)]
@@ -140,7 +160,8 @@ impl FrameWriter {
             Content::Event(site, context) => {
                 if context != self.context {
                     self.context = context;
-                    self.out.low_bytes(3, context.0 << 8 | u32::from(Extra::Context.first_byte(2)));
+                    let item = context.0 << 8 | u32::from(Extra::Context.first_byte(2));
+                    self.out.low_bytes(item.into(), 3);
                 }
                 *events = events.wrapping_add(1);
                 site.0 << 2 | EVENT
@@ -149,10 +170,8 @@ impl FrameWriter {
             Content::Extra => {
                 *flags |= CONTINUES_EVENT;
                 *high = high.wrapping_add(slot.silence_count());
-                let end = self.out.len().wrapping_add(1 + (slot.head as u8 >> 2 & 7));
-                self.out.low_bytes(4, slot.head);
-                self.out.low_bytes(4, slot.value);
-                return self.out.truncate(end);
+                let item = u64::from(slot.value) << 32 | u64::from(slot.head);
+                return self.out.low_bytes(item, 1 + (slot.head >> 2 & 7));
             }
         };
         *low = low.wrapping_add(slot.value);
@@ -171,7 +190,7 @@ impl FrameWriter {
         let len = self.out.len().wrapping_add(CHECK_LEN as u8);
         self.out.replace(SYNC.len() as u8, len);
         let sum = check(self.out.written());
-        self.out.low_bytes(CHECK_LEN as u32, sum.into());
+        self.out.low_bytes(sum.into(), CHECK_LEN as u32);
         self.out.written()
     }
 }
@@ -192,10 +211,10 @@ pub fn parse(bytes: &[u8]) -> Scanned<'_> {
     let frame = || {
         let len = (*bytes.strip_prefix(&SYNC)?.first()?).into();
         let (checked, sum) = bytes.get(..len)?.split_last_chunk()?;
-        (check(checked) == u16::from_le_bytes(*sum)).then_some(())?;
+        (check(checked) as u16 == u16::from_le_bytes(*sum)).then_some(())?;
         let mut rest = Reader(checked.get(SYNC.len() + 1..)?);
         let [version] = rest.array()?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Some(Scanned::OtherVersion(version));
         }
         let mut numbers = [0; number::COUNT];
@@ -204,8 +223,12 @@ pub fn parse(bytes: &[u8]) -> Scanned<'_> {
         }
         let [flags, position, events, low, high, dropped, build] = numbers;
         let header = Header {
+            version,
             build: BuildId(build),
             clock_is_stuck: flags & CLOCK_IS_STUCK != 0,
+            clock_was_stopped: flags & CLOCK_WAS_STOPPED != 0,
+            keeps_time: flags & KEEPS_TIME != 0,
+            period: flags & PERIOD,
             may_repeat: flags & MAY_REPEAT != 0,
             continues_event: flags & CONTINUES_EVENT != 0,
             position: Position::after(position),
@@ -213,13 +236,20 @@ pub fn parse(bytes: &[u8]) -> Scanned<'_> {
             dropped,
             time: Ticks(u64::from(high) << 32 | u64::from(low)),
         };
-        let Header { position, time, .. } = header;
-        Some(Scanned::Frame(len, header, Items { rest, position, time, context: Context::MAIN }))
+        Some(Scanned::Frame(len, header, Items::new(&header, rest.0)))
     };
     frame().unwrap_or_else(|| {
         let others = bytes.iter().skip(1).take_while(|byte| **byte != SYNC[0]);
         Scanned::Other(1 + others.count())
     })
+}
+
+/// Whether `bytes` may be the start of a frame whose end has not arrived.
+pub fn is_unfinished(bytes: &[u8]) -> bool {
+    match bytes.strip_prefix(&SYNC) {
+        Some(rest) => rest.first().is_none_or(|len| usize::from(*len) > bytes.len()),
+        None => SYNC.starts_with(bytes),
+    }
 }
 
 /// What one slot held.
@@ -243,6 +273,13 @@ pub struct Items<'a> {
     position: Position,
     time: Ticks,
     context: Context,
+}
+
+impl<'a> Items<'a> {
+    /// The items in `bytes`, which followed `header`.
+    pub fn new(&Header { position, time, .. }: &Header, bytes: &'a [u8]) -> Self {
+        Self { rest: Reader(bytes), position, time, context: Context::MAIN }
+    }
 }
 
 impl<'a> Iterator for Items<'a> {
@@ -283,6 +320,6 @@ impl<'a> Iterator for Items<'a> {
 mod tests {
     #[test]
     fn the_check_is_the_standard_one() {
-        assert_eq!(super::check(b"123456789"), 0x29b1);
+        assert_eq!(super::check(b"123456789") as u16, 0x29b1);
     }
 }

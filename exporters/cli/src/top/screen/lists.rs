@@ -21,7 +21,7 @@ const HELP: &[(&str, &str)] = &[
     ("/", "Filter rows, open calls, counters and findings by words"),
     ("w", "Put the whole run or the last seconds first, and sort by it"),
     ("g", "List all groups of each row, none, or the first five"),
-    ("Tab 1-5", "Go to another page"),
+    ("Tab 1-6", "Go to another page. Only firmware has the sixth, with its CPU load"),
     ("p Space", "Pause the screen. The recording goes on"),
     ("s", "Save a snapshot"),
     ("R", "Stop the recording, or let it run again; needs TICKSCOPE_CONTROL=on"),

@@ -4,6 +4,7 @@ mod causes;
 mod cells;
 mod details;
 mod lists;
+mod load;
 mod rows;
 mod sparkline;
 
@@ -16,7 +17,7 @@ use tickscope_exporters::read::follow::Stage;
 use tickscope_exporters::text::quantity::{Bytes, Count};
 
 use super::figures::Figures;
-use super::state::{Overlay, PAGES, Page, State};
+use super::state::{Overlay, Page, State};
 use cells::{BOLD, FAINT, SELECTED, coloured, plain, width_of};
 
 /// Even an idle program adds to its recording every second.
@@ -53,7 +54,9 @@ fn program_line(state: &State) -> Line<'static> {
     let mut facts = Vec::from_iter((pid != 0).then(|| format!("pid {pid}")));
     if let Some(figures) = &state.figures {
         facts.push(figures.clock.show(figures.duration));
-        facts.push(Count(figures.threads as u64, "thread", "threads").to_string());
+        let (one, many) =
+            if figures.load.is_empty() { ("thread", "threads") } else { ("track", "tracks") };
+        facts.push(Count(figures.threads as u64, one, many).to_string());
     }
     facts.extend(
         (status.restarts > 0).then(|| Count(status.restarts, "restart", "restarts").to_string()),
@@ -75,6 +78,7 @@ fn page_name(page: Page, state: &State) -> String {
         Page::Open => ("open", figures.map(|figures| figures.open_count)),
         Page::Counters => ("counters", figures.map(|figures| figures.counters.len() as u64)),
         Page::Findings => ("findings", diagnosis.map(|diagnosis| diagnosis.findings.len() as u64)),
+        Page::Load => ("load", None),
         Page::Health => ("health", figures.map(|figures| figures.notes.len() as u64)),
     };
     match count {
@@ -93,7 +97,7 @@ fn pages_line(state: &State, width: usize) -> Line<'static> {
                 false => Span::raw(format!(" {number} {name} ")),
             }
         };
-        Line::from_iter(PAGES.map(tab))
+        Line::from_iter(state.pages().iter().copied().map(tab))
     };
     Some(line(false)).filter(|full| full.width() <= width).unwrap_or_else(|| line(true))
 }
@@ -136,6 +140,7 @@ fn page_lines(page: Page, state: &State, figures: &Figures, width: usize) -> Vec
         Page::Counters => lists::counters(state, figures, width),
         Page::Findings => causes::findings(state, figures, width),
         Page::Health => lists::health(state, figures, width),
+        Page::Load => load::lines(state, figures, width),
     }
 }
 
@@ -183,7 +188,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, state: &mut State) {
 /// Every page, as plain text.
 pub(super) fn text(state: &State, width: usize) -> String {
     let mut lines = vec![program_line(state)];
-    for (page, figures) in PAGES.into_iter().zip(state.figures.iter().cycle()) {
+    for (page, figures) in state.pages().iter().copied().zip(state.figures.iter().cycle()) {
         lines.push(Line::default());
         lines.extend(page_lines(page, state, figures, width));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tickscope_core::Nanos;
 
-use crate::analysis::{Statistics, Summary};
+use crate::analysis::{RowSummary, Statistics, Summary};
 use crate::model::{
     Call, CallTree, Catalog, CopiesNothing, CountSink, Counted, DrawsNothing, Ending, Grouping,
     NamedFields, PlainScope, Profile, RowIndex,
@@ -135,6 +135,11 @@ impl Reading {
         reader.finish(InputEnd::Over, &mut self.model)
     }
 
+    /// No more bytes will come, so the open calls are unfinished.
+    pub fn end(&mut self) -> Result<(), ReadError> {
+        self.finish(Vec::new())
+    }
+
     /// The time that it has reached.
     pub fn now(&self) -> Nanos {
         self.model.catalog.processes().iter().map(|process| process.end).max().unwrap_or_default()
@@ -150,12 +155,14 @@ impl Reading {
         &self.model.sink.statistics
     }
 
-    /// The figures so far, with the calls that are open.
+    /// The figures so far, with the calls that are open. A firmware's are net of its interrupts.
     pub fn summary(&self) -> Summary {
         let Model { catalog, health, sink, .. } = &self.model;
         let open =
             self.reader.as_ref().map(|reader| reader.open_calls(catalog)).unwrap_or_default();
-        sink.statistics.summary_with(&open, catalog, health)
+        let mut summary = sink.statistics.summary_with(&open, catalog, health);
+        summary.rows.iter_mut().for_each(RowSummary::make_net);
+        summary
     }
 
     /// The oldest of the calls and polls that are open, or were when the recording ended.
