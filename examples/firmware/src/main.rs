@@ -67,18 +67,19 @@ fn check(network: &mut Network) -> bool {
 
 fn run() -> i32 {
     println!("Program start.");
-    let [mut setup, mut runs, mut deinit, mut total] = [(); 4].map(|()| Phase::default());
-    let all_match = total.measure(|| {
-        let mut network = setup.measure(Network::new);
-        for sample in model::SAMPLES.iter().cycle().take(NUM_RUNS) {
-            runs.measure(|| invoke(&mut network, sample));
-            board::drain();
-        }
-        let all_match = check(&mut network);
-        deinit.measure(|| _ = black_box(network));
-        all_match
-    });
-    for (phase, counts) in [("Setup", setup), ("Run", runs), ("Deinit", deinit), ("Total", total)] {
+    let [mut setup, mut runs, mut checks, mut deinit] = [(); 4].map(|()| Phase::default());
+    let mut network = setup.measure(Network::new);
+    for sample in model::SAMPLES.iter().cycle().take(NUM_RUNS) {
+        runs.measure(|| invoke(&mut network, sample));
+        board::drain();
+    }
+    let all_match = checks.measure(|| check(&mut network));
+    deinit.measure(|| _ = black_box(network));
+    // The self-check invokes the network ten times more, and is no part of the workload.
+    let total = Phase(core::array::from_fn(|at| setup.0[at] + runs.0[at] + deinit.0[at]));
+    for (phase, counts) in
+        [("Setup", setup), ("Run", runs), ("Deinit", deinit), ("Total", total), ("Check", checks)]
+    {
         for (metric, count) in METRICS.iter().zip(counts.0) {
             println!("# {phase} {metric}: {count}");
         }

@@ -3,8 +3,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind, Object, elf};
 
@@ -60,6 +61,26 @@ impl Use {
     }
 }
 
+/// Whether MLonMCU counts a section as ROM. It goes by names alone, in this order of rules.
+fn is_rom_to_mlonmcu(name: &str) -> bool {
+    const MISC: [&str; 8] = [
+        ".vectors",
+        ".iram0.vectors",
+        "iram0.vectors",
+        ".fini_array",
+        ".init",
+        ".fini",
+        ".eh_frame",
+        ".eh_frame_hdr",
+    ];
+    let is_code = name.starts_with(".text") || name.ends_with(".text") || name == "text";
+    let is_other = name.ends_with(".rodata")
+        || name == "rodata"
+        || name.starts_with(".init_array")
+        || MISC.contains(&name);
+    is_code || name.starts_with(".srodata") || !name.starts_with(".sdata") && is_other
+}
+
 /// A section that takes memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Section {
@@ -107,7 +128,8 @@ pub fn sections(path: &Path) -> Result<Vec<Section>> {
     read().with_context(|| format!("cannot inspect {}", path.display()))
 }
 
-/// The sums of `sections`, as MLonMCU names and orders them.
+/// The sums of `sections`, as MLonMCU names and orders them. `MLonMCU ROM` is what that tool would give as
+/// `Total ROM`: it leaves out the first values of variables, and any section whose name it does not know.
 pub fn sizes(sections: &[Section]) -> Metrics {
     let sum = |uses: &[Use]| {
         let sections = sections.iter().filter(|section| uses.contains(&section.used_for));
@@ -125,7 +147,31 @@ pub fn sizes(sections: &[Section]) -> Metrics {
     ] {
         sizes.set(uses[0].label(), sum(uses));
     }
+    let known = sections.iter().filter(|section| is_rom_to_mlonmcu(&section.name));
+    sizes.set("MLonMCU ROM", Value::Integer(known.map(|section| i128::from(section.size)).sum()));
     sizes
+}
+
+/// All that `program`, which is a `readelf`, says of the ELF at `path` when given `--all` and `arguments`.
+///
+/// # Errors
+///
+/// If it is missing, or fails.
+pub fn dump(path: &Path, program: &str, arguments: &[String]) -> Result<Vec<u8>> {
+    // An absolute path cannot be taken for an option.
+    let mut command = Command::new(program);
+    command.arg(std::path::absolute(path)?).arg("--all").args(arguments).stdin(Stdio::null());
+    let output = command.output().with_context(|| {
+        format!("cannot start {program}; install binutils, or name another readelf with --program")
+    })?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{program} ended with {}: {}",
+        output.status,
+        complaint.trim()
+    );
+    Ok(output.stdout)
 }
 
 /// What the file at `path` runs on, if it is an ELF.

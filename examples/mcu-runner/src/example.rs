@@ -13,7 +13,11 @@ use crate::{Setting, Settings};
 pub const SETTINGS: &[Setting] = &[
     Setting::new("platform.triple", "", "The Rust target to build the example for"),
     Setting::new("platform.sysroot", "", "A sysroot with that target, if rustup has not added it"),
-    Setting::new("platform.profile", "true", "Whether the example records its scopes"),
+    Setting::new(
+        "platform.profile",
+        "true",
+        "Whether the example is also built to record its scopes",
+    ),
     Setting::new("backend.cpu", "", "The processor to tune its kernels for"),
     Setting::new("backend.opt_level", "", "0 to 3, s or z, in place of the example's own"),
 ];

@@ -8,6 +8,7 @@ use crate::Setting;
 pub(crate) const SETTINGS: &[Setting] = &[
     Setting::new("fclk", "", "The clock's rate, if it is not the target's own"),
     Setting::new("temp_dir_base", "", "Where scratch folders are made"),
+    Setting::new("env", "", "Variables for what is launched, as in `A=1 B='x y'`"),
     Setting::new("validate", "", "Whether exit code 0 means that the outputs were checked"),
     Setting::new("fail_on_error", "true", "Whether wrong outputs fail the run"),
 ];

@@ -69,6 +69,7 @@ pub struct Runner<'a> {
     target: &'a dyn Target,
     fclk: Option<Hertz>,
     temp_dir_base: PathBuf,
+    variables: Vec<(String, String)>,
     validates: bool,
     fail_on_error: bool,
     before: Vec<Callback<'a, Launch>>,
@@ -93,6 +94,7 @@ impl<'a> Runner<'a> {
             target,
             fclk: settings.optional("fclk")?.or(target.hardware().fclk),
             temp_dir_base: settings.optional("temp_dir_base")?.unwrap_or_else(std::env::temp_dir),
+            variables: settings.variables("env")?,
             validates: settings.is_on("validate")?,
             fail_on_error: settings.is_on("fail_on_error")?,
             before: Vec::new(),
@@ -171,7 +173,7 @@ impl<'a> Runner<'a> {
             bail!("{} cannot pass arguments to the firmware", self.target.name());
         }
         let mut command = self.target.command(launch)?;
-        command.current_dir(&launch.folder);
+        command.current_dir(&launch.folder).envs(self.variables.iter().cloned());
         let program = command.get_program().display().to_string();
         run.launched = Some(SystemTime::now());
         let execution = process::execute(command, self.timeout, self.print_outputs);

@@ -85,6 +85,21 @@ impl Settings {
             .with_context(|| format!("`{key}={text}`: expected true or false"))
     }
 
+    /// The `NAME=VALUE` words of `key`.
+    ///
+    /// # Errors
+    ///
+    /// If one is of another form.
+    pub fn variables(&self, key: &str) -> Result<Vec<(String, String)>> {
+        let split = |word: &String| {
+            let pair = word.split_once('=').filter(|(name, _)| !name.is_empty());
+            let (name, value) =
+                pair.with_context(|| format!("`{key}`: `{word}` is not NAME=VALUE"))?;
+            Ok((name.to_owned(), value.to_owned()))
+        };
+        self.words(key)?.iter().map(split).collect()
+    }
+
     /// The words of `key`, split as a shell would.
     ///
     /// # Errors

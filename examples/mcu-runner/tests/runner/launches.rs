@@ -203,3 +203,30 @@ fn callbacks_may_change_arguments_codes_and_metrics() {
         (true, Some(Value::Integer(66)))
     );
 }
+
+#[test]
+fn a_target_s_environment_reaches_what_it_launches() {
+    let script = format!("{WHOLE} echo \"[$FIRST][$SECOND]\"");
+    let ran = run(&script, &["--config", "command.env=FIRST=a=1 SECOND='x y'"]).passed();
+    assert!(ran.read("out/command_out.log").contains("[a=1][x y]"));
+    run(&script, &["--config", "env=FIRST"]).failed(2, "FIRST");
+}
+
+#[test]
+fn a_profiled_build_adds_its_cost_and_changes_no_headline() {
+    let (folder, slower) = (TempDir::new().unwrap(), WHOLE.replace("10", "14"));
+    let profiled = folder.path().join("profiled");
+    let with = |script: &str| {
+        fs::write(&profiled, script).unwrap();
+        run(WHOLE, &["--profiled", profiled.to_str().unwrap()])
+    };
+    let ran = with(&slower).passed();
+    let found = metrics(&ran.read("out/run_metrics.csv"));
+    assert_eq!([&found["Total Cycles"], &found["Profiler Cycles"]], ["10", "4"]);
+    assert!(
+        ran.read("out/profiled_out.log").contains("14")
+            && ran.read("out/command_out.log").contains("10")
+    );
+    let ran = with("echo Program start.").failed(1, "the build with the profiler failed");
+    assert_eq!(metrics(&ran.read("out/run_metrics.csv"))["Total Cycles"], "10");
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tickscope_e2e::tools::perfetto;
-use tickscope_firmware_tests::{M4, RISCV};
+use tickscope_firmware_tests::{M4, RISCV, image};
 
 use crate::{metrics, runner};
 
@@ -22,9 +22,19 @@ fn the_example_is_built_run_and_profiled_on_every_target() {
         // The network has 60,544 multiplications, each of a few instructions.
         let instructions: f64 = found["Average Run Instructions"].parse().unwrap();
         assert!((3e5..9e5).contains(&instructions), "{instructions}");
+        // The total is the three runs and little else, and the profiler's part is beside it.
+        let figure = |name: &str| found[name].parse::<f64>().unwrap() / (3.0 * instructions);
+        assert!((1.0..1.02).contains(&figure("Average Total Instructions")), "{found:?}");
+        assert!((0.002..0.1).contains(&figure("Profiler Instructions")), "{found:?}");
+        let sizes = metrics(&ran.read(&format!("out/{label}/compile_metrics.csv")));
+        let rom = |ending| {
+            let elf = ran.folder.path().join(format!("out/{label}/digits-{label}{ending}.elf"));
+            image(&elf).0.len()
+        };
+        let expected = [0, rom("-plain"), rom("") - rom("-plain")].map(|size| size.to_string());
         assert_eq!(
-            metrics(&ran.read(&format!("out/{label}/compile_metrics.csv")))["RAM data"],
-            "0"
+            ["RAM data", "Total ROM", "Profiler ROM"].map(|name| sizes[name].clone()),
+            expected
         );
     }
     for label in ["host-0", "qemu-cortex-m", "qemu-riscv32"] {
@@ -52,7 +62,7 @@ fn the_example_is_built_run_and_profiled_on_every_target() {
         ],
     );
     assert_eq!(inferences, vec![json!({"count": 13}); 4]);
-    assert_eq!([launches, placed], [[json!({"count": 12})], [json!({"count": 4})]]);
+    assert_eq!([launches, placed], [[json!({"count": 16})], [json!({"count": 4})]]);
 }
 
 #[test]

@@ -21,6 +21,15 @@ pub(crate) enum Command {
         /// How to print
         #[arg(long, value_enum, default_value_t)]
         format: Format,
+        /// Also prints the headers, symbols, relocations and notes, by `readelf --all`
+        #[arg(long, conflicts_with = "format")]
+        all: bool,
+        /// The readelf to use
+        #[arg(long, value_name = "PROGRAM", default_value = "readelf", requires = "all")]
+        program: String,
+        /// More arguments for it
+        #[arg(last = true, requires = "all")]
+        arguments: Vec<String>,
     },
     /// Shows the metrics of a saved log
     Parse {
@@ -50,6 +59,9 @@ pub(crate) enum Format {
 pub(crate) struct Run {
     /// The firmware. Without it, the example is built for each target
     pub(crate) elf: Option<PathBuf>,
+    /// The same firmware with tickscope's feature. It is launched once more, for the profile and the profiler's cost
+    #[arg(long, value_name = "ELF", requires = "elf")]
+    pub(crate) profiled: Option<PathBuf>,
     /// host, qemu-cortex-m, qemu-riscv32 or command, or NAME:KEY=VALUE. Give several to compare them
     #[arg(short, long = "target", value_name = "TARGET", required = true, value_delimiter = ',')]
     pub(crate) targets: Vec<String>,

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod console;
+mod cost;
 mod outcome;
 mod plan;
 mod profile;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 use mcu_runner::{Failure, Hertz, Log, elf};
+use tickscope_exporters::text::escape::printable;
 
 use arguments::{Command, Format};
 use console::{BAD_INPUT, print, say};
@@ -27,6 +29,14 @@ fn inspect(path: &Path, format: Format) -> Result<()> {
         Format::Text => print(report::metrics(&sizes) + "\n" + &report::sections(&sections)),
         Format::Csv => print(sizes.to_csv()),
     }
+}
+
+fn inspect_all(path: &Path, program: &str, arguments: &[String]) -> Result<()> {
+    inspect(path, Format::Text)?;
+    let dump = elf::dump(path, program, arguments)?;
+    // The names in an ELF may hold anything.
+    let dump = String::from_utf8_lossy(&dump).replace('\t', " ");
+    print(dump.lines().flat_map(|line| ["\n".into(), printable(line)]).collect::<String>() + "\n")
 }
 
 fn parse(path: &Path, fclk: Option<Hertz>, format: Format) -> Result<()> {
@@ -54,7 +64,10 @@ fn parse(path: &Path, fclk: Option<Hertz>, format: Format) -> Result<()> {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(&arguments),
-        Command::Inspect { elf, format } => inspect(&elf, format).map(|()| 0),
+        Command::Inspect { elf, format, all: false, .. } => inspect(&elf, format).map(|()| 0),
+        Command::Inspect { elf, program, arguments, .. } => {
+            inspect_all(&elf, &program, &arguments).map(|()| 0)
+        }
         Command::Parse { log, fclk, format } => parse(&log, fclk, format).map(|()| 0),
         Command::Targets => print(report::targets()).map(|()| 0),
     };

@@ -1,24 +1,28 @@
 //! `mcu-runner run`.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use mcu_runner::target::{self, CAPTURE, STREAM};
-use mcu_runner::{Artifact, Failure, Metrics, Run, Runner, Value, elf, example};
+use mcu_runner::{
+    Aggregate, Artifact, Benchmark, Failure, Metrics, Run, Runner, Value, elf, example,
+};
 use tickscope::scope;
 
 use crate::console::{print, say};
 use crate::outcome::Outcome;
 use crate::plan::{self, Job};
 use crate::profile::{self, Recording};
-use crate::{arguments, report};
+use crate::{arguments, cost, report};
 
 const RUN_METRICS: &str = "run_metrics.csv";
 const COMPILE_METRICS: &str = "compile_metrics.csv";
 const COMPARISON: &str = "comparison.csv";
+const PROFILED_LOG: &str = "profiled_out.log";
 
 fn write(path: PathBuf, bytes: &[u8]) -> Result<()> {
     fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
@@ -33,24 +37,51 @@ fn shell(script: &str, folder: &Path, variables: &[(&str, &std::ffi::OsStr)]) ->
     Ok(())
 }
 
+/// The firmware whose figures are reported, and any build of it with the profiler.
+struct Builds {
+    plain: PathBuf,
+    profiled: Option<PathBuf>,
+}
+
+/// Builds the example without the profiler, and unless the user has turned that off, with it.
+fn build_example(job: &Job, arguments: &arguments::Run) -> Result<Builds> {
+    say(&format!("{}: building the example", job.label));
+    let (num_runs, mut without) = (arguments.benchmark().num_runs, job.settings.clone());
+    without.set("platform.profile", "false");
+    let path = |ending| job.out.join(format!("digits-{}{ending}.elf", job.label));
+    let profiled = job.settings.is_on("platform.profile")?.then(|| path(""));
+    let plain = path(if profiled.is_some() { "-plain" } else { "" });
+    example::build(&without, num_runs, &plain)?;
+    profiled.iter().try_for_each(|elf| example::build(&job.settings, num_runs, elf))?;
+    Ok(Builds { plain, profiled })
+}
+
 /// The user's firmware or the example, and its sizes.
-fn firmware(job: &Job, arguments: &arguments::Run) -> Result<(PathBuf, Metrics)> {
+fn firmware(job: &Job, arguments: &arguments::Run) -> Result<(Builds, Metrics)> {
     let started = Instant::now();
-    let path =
-        arguments.elf.clone().unwrap_or_else(|| job.out.join(format!("digits-{}.elf", job.label)));
-    if arguments.elf.is_none() {
-        say(&format!("{}: building the example", job.label));
-        example::build(&job.settings, arguments.benchmark().num_runs, &path)?;
+    let builds = match &arguments.elf {
+        Some(elf) => Builds { plain: elf.clone(), profiled: arguments.profiled.clone() },
+        None => build_example(job, arguments)?,
+    };
+    if elf::has_sites(&builds.plain) {
+        say(&format!(
+            "{}: the figures include the profiler; give a build without it, and this one with --profiled",
+            job.label
+        ));
     }
     // A target may also run a script or a raw image, which has no sections.
-    let mut sizes = elf::sections(&path).map(|sections| elf::sizes(&sections)).unwrap_or_default();
+    let sizes_of = |path: &PathBuf| {
+        elf::sections(path).map(|sections| elf::sizes(&sections)).unwrap_or_default()
+    };
+    let mut sizes = sizes_of(&builds.plain);
+    builds.profiled.iter().for_each(|profiled| cost::add(&mut sizes, &sizes_of(profiled)));
     if arguments.elf.is_none() {
         sizes.set_optional("Compile Stage Time [s]", Value::Real(started.elapsed().as_secs_f64()));
     }
     if sizes != Metrics::default() {
         write(job.out.join(COMPILE_METRICS), &sizes.to_csv())?;
     }
-    Ok((path, sizes))
+    Ok((builds, sizes))
 }
 
 fn log_name(target: &str) -> String {
@@ -59,7 +90,9 @@ fn log_name(target: &str) -> String {
 
 /// The files that the runner itself writes.
 fn own_names() -> impl Iterator<Item = String> {
-    let fixed = [RUN_METRICS, COMPILE_METRICS, COMPARISON].into_iter().chain(profile::OUTPUTS);
+    let fixed = [RUN_METRICS, COMPILE_METRICS, COMPARISON, PROFILED_LOG]
+        .into_iter()
+        .chain(profile::OUTPUTS);
     fixed.map(String::from).chain(target::kinds().into_iter().map(|kind| log_name(kind.name)))
 }
 
@@ -93,11 +126,32 @@ fn save(job: &Job, run: &Run, log: &Path) -> Result<()> {
     }
 }
 
+/// Launches the build with the profiler once. It gives the recording, and `plain` gets what that cost.
+fn run_profiled(
+    job: &Job,
+    runner: &mut Runner<'_>,
+    elf: &Path,
+    arguments: &[String],
+    plain: &mut Run,
+) -> Result<Run> {
+    let (repeat, aggregate) = (NonZeroUsize::MIN, Aggregate::None);
+    runner.benchmark = Benchmark { warm_up: 0, repeat, aggregate, ..runner.benchmark };
+    let run = runner.run(elf, arguments);
+    write(job.out.join(PROFILED_LOG), &run.log)?;
+    let is_recording =
+        |artifact: &&Artifact| [STREAM, CAPTURE].map(Path::new).contains(&&*artifact.name);
+    plain.artifacts.extend(run.artifacts.iter().filter(is_recording).cloned());
+    if run.error.is_none() {
+        cost::add(&mut plain.metrics, &run.metrics);
+    }
+    Ok(run)
+}
+
 fn run_job(job: &Job, arguments: &arguments::Run, outcome: &mut Outcome) -> Result<()> {
     scope!("target", label = job.label);
     let log = job.out.join(log_name(job.target.name()));
-    let elf;
-    (elf, outcome.sizes) = firmware(job, arguments)?;
+    let builds;
+    (builds, outcome.sizes) = firmware(job, arguments)?;
 
     let mut runner = Runner::new(job.target.as_ref(), &job.settings)?;
     runner.benchmark = arguments.benchmark();
@@ -112,10 +166,16 @@ fn run_job(job: &Job, arguments: &arguments::Run, outcome: &mut Outcome) -> Resu
             )
         });
     }
-    let run = runner.run(&elf, &arguments.arguments);
+    let mut run = runner.run(&builds.plain, &arguments.arguments);
     report::warn(&run.warnings);
+    let profiled = builds.profiled.as_ref().filter(|_| run.error.is_none());
+    let second = profiled
+        .map(|elf| run_profiled(job, &mut runner, elf, &arguments.arguments, &mut run))
+        .transpose()?;
     save(job, &run, &log)?;
-    outcome.recording = Recording::find(job, &elf, runner.fclk(), run.launched);
+    let launched = second.as_ref().unwrap_or(&run).launched;
+    outcome.recording =
+        Recording::find(job, profiled.unwrap_or(&builds.plain), runner.fclk(), launched);
     if let Some(error) = run.error {
         if let Some(Failure::Exit(_)) = error.downcast_ref() {
             outcome.metrics = run.metrics;
@@ -124,6 +184,13 @@ fn run_job(job: &Job, arguments: &arguments::Run, outcome: &mut Outcome) -> Resu
         return Err(error);
     }
     outcome.metrics = run.metrics;
+    if let Some(error) = second.and_then(|second| second.error) {
+        say(&format!(
+            "{}: the build with the profiler failed; its log is {PROFILED_LOG}",
+            job.label
+        ));
+        return Err(error);
+    }
     arguments.after.iter().try_for_each(|script| {
         scope!("after");
         shell(script, &job.out, &[])
@@ -140,7 +207,7 @@ fn exit_status(error: &anyhow::Error) -> u8 {
 
 pub(crate) fn run(arguments: &arguments::Run) -> Result<u8> {
     let jobs = plan::jobs(arguments)?;
-    if let Some(elf) = &arguments.elf {
+    for elf in arguments.elf.iter().chain(&arguments.profiled) {
         let metadata = elf.metadata().with_context(|| format!("cannot read {}", elf.display()))?;
         ensure!(metadata.is_file(), "{} is not a file", elf.display());
     }
