@@ -27,8 +27,19 @@ fn main() {
         println!("cargo::rustc-cfg=tickscope_firmware");
         // A dependency cannot add `-T`, but it can name a library, and a linker reads one that is
         // text as a script. So the firmware's own build needs no change.
-        println!("cargo::rerun-if-changed=src/firmware/tickscope.x");
-        println!("cargo::rustc-link-search=native={}/src/firmware", variable("CARGO_MANIFEST_DIR"));
-        println!("cargo::rustc-link-lib=static:-bundle,+verbatim=tickscope.x");
+        println!("cargo::rerun-if-changed=src/firmware/scripts");
+        let scripts = format!("{}/src/firmware/scripts", variable("CARGO_MANIFEST_DIR"));
+        println!("cargo::rustc-link-search=native={scripts}");
+        let is_gnu = is_gnu_ld(&variable("RUSTC_LINKER"), &variable("CARGO_ENCODED_RUSTFLAGS"));
+        let linker = if is_gnu { "gnu" } else { "lld" };
+        println!("cargo::rustc-link-lib=static:-bundle,+verbatim=tickscope-{linker}.x");
     }
+}
+
+/// Whether GNU ld links, by itself or through GCC. A flag wins over the linker that is `configured`.
+fn is_gnu_ld(configured: &str, flags: &str) -> bool {
+    let chosen = flags.rsplit('\x1f').find_map(|flag| Some(flag.split_once("linker=")?.1));
+    let name = chosen.unwrap_or(configured).trim_end_matches(".exe");
+    let tool = name.rsplit(['/', '\\', '-']).next().unwrap_or_default();
+    ["ld", "ld.bfd", "gcc", "g++"].contains(&tool) && !flags.contains("-fuse-ld=lld")
 }

@@ -143,7 +143,7 @@ macro_rules! __link_ring {
     };
 }
 
-// SAFETY: `tickscope.x` defines these. Only their addresses mean anything, and none is read.
+// SAFETY: `tickscope-build.x` defines these. Only their addresses mean anything, and none is read.
 unsafe extern "C" {
     static __tickscope_first_build: [u8; 0];
     static __tickscope_code_start: [u8; 0];

@@ -1,20 +1,3 @@
-/* The table of sites, which is never loaded. tickscope_core::firmware::site specifies it.
-   It goes before `.text`, since LLD would not load an empty section that came straight after it. */
-SECTIONS
-{
-  __tickscope_location = .;
-  .tickscope 0 (INFO) :
-  {
-    LONG(2)
-    *(.tickscope.sites)
-    *(.tickscope.descriptions)
-    KEEP(*(.tickscope.installation))
-  }
-  /* GNU ld would go on from the table's end. */
-  . = __tickscope_location;
-}
-INSERT BEFORE .text;
-
 /* What the build's identity is worked out from, as tickscope_core::firmware::BuildId specifies. */
 __tickscope_code_start = (ADDR(.text) + 3) & ~3;
 __tickscope_code_end = (ADDR(.text) + SIZEOF(.text)) & ~3;
