@@ -49,10 +49,11 @@ impl<'a> FunctionPath<'a> {
                 }
                 out.write_str(separator)?;
                 write_bare_type(implementor(inner), out)?;
-            } else if is_first || segment == "{{closure}}" || segment == "_" {
-                continue;
-            } else if segment.starts_with("__")
-                && after.is_some_and(|next| is_embassy_wrapper(segment, next))
+            } else if is_first
+                || segment == "{{closure}}"
+                || segment == "_"
+                || segment.starts_with("__")
+                    && after.is_some_and(|next| is_embassy_wrapper(segment, next))
             {
                 continue;
             } else {

@@ -8,7 +8,7 @@ use super::Processor;
 use super::cell::Flag;
 use super::wire::{MAX_FRAME, number};
 
-/// Holds a [`Frame`] between calls. Firmware that only calls `drain` does not link it.
+/// Holds a frame between calls. Firmware that only calls `drain` does not link it.
 #[derive(Debug)]
 pub struct Outbox {
     is_busy: Flag,

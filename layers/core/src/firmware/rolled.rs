@@ -25,9 +25,13 @@ pub(super) fn opaque(number: usize) -> usize {
     number
 }
 
-/// The same items, with their number hidden from the compiler.
+/// The same items. Of their number the compiler knows only its bounds, which spare it checks.
 #[inline(always)]
 pub(super) fn of_unknown_length<T>(items: &[T]) -> &[T] {
+    let len = opaque(items.len());
     // SAFETY: the length is as it was.
-    unsafe { core::slice::from_raw_parts(items.as_ptr(), opaque(items.len())) }
+    unsafe {
+        core::hint::assert_unchecked(len <= items.len() && (len > 0 || items.is_empty()));
+        core::slice::from_raw_parts(items.as_ptr(), len)
+    }
 }
