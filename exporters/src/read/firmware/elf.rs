@@ -36,7 +36,7 @@ pub(super) struct Firmware {
     paths: HashMap<SiteNumber, String>,
     /// The sites that `#[profile]` has put on Embassy's tasks.
     task_sites: HashMap<FunctionName, SiteNumber>,
-    statics: Statics,
+    pub(super) statics: Statics,
     handlers: HashMap<u32, String>,
 }
 

@@ -353,6 +353,10 @@ impl<'m> Player<'m> {
         notes.extend(self.sites.has_unchecked_budgets.then(|| {
             "budgets are not checked, since the clock's rate is not known; give --clock, or `rate` in `install!`".to_owned()
         }));
+        notes.extend((self.tasks.is_empty() && firmware.statics.has_embassy_main()).then(|| {
+            "Embassy's executor reported nothing, so tasks with no #[profile] are missing; turn on tickscope's feature \
+             `embassy`, and for an embassy-executor before 0.10 also its own feature `trace`".to_owned()
+        }));
         for context in self.contexts.iter().copied().map(Context) {
             let first_handler = if firmware.is_arm { FIRST_SERVICE } else { 1 };
             if firmware.core_of(context).1 >= first_handler && !self.schedule.has_timed(context) {

@@ -3,7 +3,7 @@
 //! The stream has no event for an interrupt's entry or return. An interrupt is taken to run while it has a scope
 //! open, and since interrupts nest, all that was running before it is then held up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 
 use rustc_hash::FxHashMap;
 use tickscope_core::capture::load::{Entry, RunnerKind};
@@ -89,9 +89,9 @@ impl Schedule {
     }
 
     fn core(&mut self, number: u32, out: &mut Tracks<'_>) -> &mut Core {
-        if !self.cores.contains_key(&number) {
+        if let btree_map::Entry::Vacant(place) = self.cores.entry(number) {
             let main = Level { context: number * Context::SECOND_CORE, ..Level::default() };
-            self.cores.insert(number, Core { levels: vec![main], running: None });
+            place.insert(Core { levels: vec![main], running: None });
             self.switch(number, self.origin, None, out);
         }
         self.cores.entry(number).or_insert(Core { levels: Vec::new(), running: None })

@@ -25,8 +25,8 @@ fn card(title: &str, items: impl Iterator<Item = (String, String)>) -> String {
 
 /// `rows` are by self time.
 pub(super) fn all(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> String {
-    let all = rows.iter().map(|row| row.own.0 as f64).sum::<f64>().max(1.0);
-    let own = rows.iter().filter(|row| row.count > 0).map(|row| {
+    let all = rows.iter().map(|row| row.leading().own.0 as f64).sum::<f64>().max(1.0);
+    let own = rows.iter().filter(|row| row.count > 0).map(|row| row.leading()).map(|row| {
         (
             name(&row.name),
             format!("{} · {:.0}%", clock.show(row.own), 100.0 * row.own.0 as f64 / all),
@@ -52,7 +52,7 @@ pub(super) fn all(summary: &Summary, rows: &[&RowSummary], clock: Clock) -> Stri
     // A call that has not ended has no self time, however much it has done.
     let mut open: Vec<_> = rows
         .iter()
-        .filter_map(|row| Some((row, row.oldest_open?, row.polling.as_ref()?.busy)))
+        .filter_map(|row| Some((row, row.oldest_open?, row.leading().polling.as_ref()?.busy)))
         .collect();
     open.order_by_key(|(.., busy)| Reverse(*busy));
     let open = open.into_iter().map(|(row, age, busy)| {
