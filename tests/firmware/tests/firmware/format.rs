@@ -1,11 +1,11 @@
-//! Version 1 of the format, from its specification and from a real run. Every release must read both.
+//! Each version of the format, from its specification or from real runs. Every release must read them all.
 
 use serde_json::{Value, json};
 use tickscope_e2e::tools::repository;
-use tickscope_e2e::{Graph, Trace};
+use tickscope_e2e::{Graph, Table, Trace};
 
 use crate::simulated::elf_file;
-use crate::{printed, refusal, table};
+use crate::{load_of, notes, printed, refusal, table};
 
 /// A frame around its version, numbers and items.
 pub fn sealed(body: &[u8]) -> Vec<u8> {
@@ -94,6 +94,11 @@ fn a_stored_stream_of_version_1_has_its_figures() {
         assert_eq!(keys.map(|key| row.get(key)), figures, "{name}");
         assert_eq!([&row.0["domain"], &row.0["kind"]], [domain, kind]);
     }
+    // The tick interrupted the longest spin.
+    assert_eq!(
+        ["cpu_ns", "preempted_ns"].map(|key| table.row("Motor::spin").get(key)),
+        [1_920_398, 98]
+    );
     assert_eq!([table.row("wait").get("polls"), table.row("last").get("unfinished")], [2, 1]);
     assert_eq!(["dropped", "unfinished", "skipped"].map(|key| table.health(key)), [10, 1, 0]);
     let level = ["name", "samples", "min", "max", "last"].map(|key| &table.0["counters"][0][key]);
@@ -113,8 +118,57 @@ fn a_stored_stream_of_version_1_has_its_figures() {
     assert_eq!(graph.0["edges"], json!([{"from": 0, "to": 1, "shape": [4]}]));
 }
 
+fn stored_2(name: &str) -> Table {
+    let path = repository().join("tests/data/firmware-2").join(name);
+    table(&std::fs::read(&path).unwrap(), &path.with_extension("elf"))
+}
+
+#[test]
+fn a_stored_stream_of_version_2_has_its_figures() {
+    let table = stored_2("embassy.stream");
+    let keys = ["kind", "context", "cpu_ns", "runs", "max_run_ns", "period_ns", "jitter_ns"];
+    let load = ["sensor", "control", "TIMER0", "idle"]
+        .map(|name| keys.map(|key| &load_of(&table, name)[key]));
+    let stored = json!([
+        ["task", "SWI0", 640_566, 112, 5788, 100_033, 3712],
+        ["task", "main", 4_373_527, 101, 155_244, 110_064, 165_889],
+        ["interrupt", "TIMER0", 205_683, 111, 1853, 100_000, 0],
+        ["idle", "main", 4_037_395, null, null, null, null],
+    ]);
+    assert_eq!(json!(load), stored);
+    let keys = ["polls", "busy_ns", "preempted_ns", "wake_delay_ns"];
+    assert_eq!(keys.map(|key| table.row("control").get(key)), [101, 4_455_081, 81_554, 100_969]);
+    let capture = stored_2("embassy.ticks");
+    assert_eq!([&capture.0["load"], &capture.0["rows"]], [&table.0["load"], &table.0["rows"]]);
+    assert_eq!(table.counts(["jobs::job", "greeting", "pid"]), [20, 1, 111]);
+    assert_eq!(["dropped", "unfinished", "skipped"].map(|key| table.health(key)), [0, 3, 0]);
+}
+
+#[test]
+fn embassy_firmware_whose_executor_reports_nothing_is_noted() {
+    let path = repository().join("tests/data/firmware-2/embassy.stream");
+    let (stream, elf) = (std::fs::read(&path).unwrap(), path.with_extension("elf"));
+    // The first frame's version and seven numbers, with none of its items.
+    let mut ends = (4..).filter(|at| stream[*at] < 0x80);
+    let silent = sealed(&stream[3..=ends.nth(6).unwrap()]);
+    assert!(notes(&table(&silent, &elf)).contains("feature `trace`"));
+    assert!(!notes(&table(&stream, &elf)).contains("feature `trace`"));
+}
+
+#[test]
+fn a_stored_copy_of_ram_of_version_2_has_its_figures() {
+    let table = stored_2("last_moments.ram");
+    let figures =
+        [("step", "count"), ("step", "total_ns"), ("crash", "budget_ns"), ("crash", "over_budget")];
+    assert_eq!(
+        figures.map(|(name, key)| table.row(name).get(key)),
+        [118, 51_224_000, 1_000_000, 1]
+    );
+    assert_eq!([table.counter("turn").get("last"), table.health("skipped")], [2999, 7765]);
+}
+
 #[test]
 fn a_later_version_is_refused_by_its_number() {
-    let reason = refusal(&sealed(&[2, 1, 2, 3]), elf_file(SITES, CODE).path());
-    assert!(reason.contains("format version 2") && reason.contains("newer tickscope"), "{reason}");
+    let reason = refusal(&sealed(&[3, 1, 2, 3]), elf_file(SITES, CODE).path());
+    assert!(reason.contains("format version 3") && reason.contains("newer tickscope"), "{reason}");
 }

@@ -1,7 +1,12 @@
 //! The `firmware` feature and its reader: simulated on the host, and for real in QEMU.
 
 mod diff;
+mod draining;
 mod format;
+mod frameworks;
+#[cfg(unix)]
+mod live;
+mod load;
 mod qemu;
 mod reach;
 mod simulated;
@@ -10,6 +15,7 @@ mod streams;
 use std::path::Path;
 use std::process::{Command, Output};
 
+use serde_json::Value;
 use tempfile::TempDir;
 use tickscope_e2e::Table;
 
@@ -37,6 +43,18 @@ fn printed(command: &str, stream: &[u8], elf: &Path, arguments: &[&str]) -> Stri
 #[track_caller]
 fn table(stream: &[u8], elf: &Path) -> Table {
     Table::parse(&printed("table", stream, elf, &["--format", "json"]))
+}
+
+/// The line of a table's CPU load that has this name.
+#[track_caller]
+fn load_of<'a>(table: &'a Table, name: &str) -> &'a Value {
+    let load = &table.0["load"];
+    let found = load.as_array().and_then(|lines| lines.iter().find(|line| line["name"] == name));
+    found.unwrap_or_else(|| panic!("no {name} in {load}"))
+}
+
+fn notes(table: &Table) -> String {
+    table.0["health"]["notes"].to_string()
 }
 
 /// Why the stream is refused.

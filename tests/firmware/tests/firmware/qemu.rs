@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tickscope_e2e::tools::perfetto;
 use tickscope_e2e::{Table, Trace};
-use tickscope_firmware_tests::{BOARDS, M0, M4, Ran, image};
+use tickscope_firmware_tests::{BOARDS, M0, M4, RISCV, Ran, image};
 
 use crate::{printed, refusal, table, tickscope};
 
@@ -116,7 +116,7 @@ fn every_form_arrives_with_its_name_and_values() {
 #[test]
 #[ignore = "needs QEMU and the targets of tests/firmware/install"]
 fn interrupts_get_a_track_and_disturb_no_count() {
-    for (board, track) in BOARDS.into_iter().zip(["SysTick", "SysTick", "timer interrupt"]) {
+    for (board, track) in BOARDS.into_iter().zip(["SysTick", "SysTick", "MachineTimer"]) {
         let ran = board.run("interrupts");
         let (table, trace) = (table_of(&ran), trace_of(&ran));
         assert_eq!(table.assert_healthy().counts(["leaf", "all"]), [40_000, 1]);
@@ -204,10 +204,61 @@ fn a_stream_is_read_only_with_its_own_build() {
     assert!(refusal(&ran.stream, &M4.build("footprint", true)).contains("from another build"));
     assert!(refusal(&ran.stream, &M0.build("footprint", false)).contains("`firmware` feature"));
 
+    // It takes a few frames to cover all the code.
+    let ran = M0.run("wire");
     let (mut elf, (flash, _)) = (std::fs::read(&ran.elf).unwrap(), image(&ran.elf));
     let in_code = elf.windows(64).position(|window| window == &flash[1024..][..64]).unwrap();
     elf[in_code] ^= 1;
     let changed = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&changed, elf).unwrap();
     assert!(refusal(&ran.stream, changed.path()).contains("from another build"));
+}
+
+#[test]
+#[ignore = "needs QEMU and the targets of tests/firmware/install"]
+fn a_cycle_counter_that_is_held_still_is_started() {
+    let ran = RISCV.run_elf(RISCV.build("inhibited", true), "");
+    assert_eq!(ran.printed("stands still"), 1);
+    assert!(table_of(&ran).assert_healthy().row("spin").get("total_ns") > 2000);
+}
+
+#[test]
+#[ignore = "needs QEMU and the targets of tests/firmware/install"]
+fn the_last_moments_are_read_after_a_fault_or_from_a_copy_of_ram() {
+    for board in BOARDS {
+        for way in ["drain", "dump"] {
+            let ran = board.run_elf(board.build("last_moments", true), way);
+            let table = table_of(&ran);
+            let ([steps], turns) = (table.counts(["step"]), &table.0["counters"][0]);
+            assert!(
+                steps > 100
+                    && turns["last"] == 2999
+                    && turns["min"] == 3000 - turns["samples"].as_u64().unwrap()
+            );
+            assert_eq!(
+                ["unfinished", "over_budget"].map(|key| table.row("crash").get(key)),
+                [1, 1]
+            );
+            assert_eq!(
+                trace_of(&ran).only("i", "about to fail")["args"],
+                json!({"why": "on purpose"})
+            );
+            assert!(table.health("skipped") > 7000 && table.health("dropped") == 0);
+            let instructions =
+                ran.printed("1000 scopes") as f64 / 1000.0 / board.cycles_per_instruction;
+            println!("{}: a scope that overwrites: {instructions:.0} instructions", board.triple);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU, GNU ld and the targets of tests/firmware/install"]
+fn gnu_ld_links_it_too() {
+    for board in [M4, RISCV] {
+        let elf = board.build_with_gnu_ld("sample");
+        assert!(!std::fs::read(&elf).unwrap().windows(11).any(|bytes| bytes == b"Linker: LLD"));
+        assert!(!image(&elf).0.windows(5).any(|bytes| bytes == b"flood"), "names take no flash");
+        let table = table_of(&board.run_elf(elf, ""));
+        assert_eq!(table.counts(["turn", "Motor::spin", "SCALE", "wait"]), [3, 3, 6, 1]);
+    }
 }

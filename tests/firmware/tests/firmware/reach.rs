@@ -1,6 +1,6 @@
 //! What recording costs. Every figure is exact, and `--nocapture` prints them.
 
-use tickscope_firmware_tests::{BOARDS, Goal, image};
+use tickscope_firmware_tests::{BOARDS, Goal, image, masking};
 
 use crate::table;
 
@@ -25,7 +25,7 @@ fn a_scope_takes_at_most_100_instructions() {
 
 #[test]
 #[ignore = "needs QEMU and the targets of tests/firmware/install"]
-fn a_scope_takes_at_most_8_bytes_on_the_wire() {
+fn a_scope_takes_at_most_5_bytes_on_the_wire() {
     for board in BOARDS {
         let ran = board.run("wire");
         assert_eq!(
@@ -33,7 +33,7 @@ fn a_scope_takes_at_most_8_bytes_on_the_wire() {
             [1000, 3000]
         );
         println!("{}: {:.2} bytes a scope", board.triple, ran.stream.len() as f64 / 4000.0);
-        assert!(ran.stream.len() <= 8 * 4000);
+        assert!(ran.stream.len() <= 5 * 4000);
     }
 }
 
@@ -72,5 +72,24 @@ fn the_default_release_profile_takes_at_most_2_kib_of_flash_too() {
             [true, false].map(|on| image(&board.build_for(Goal::Speed, "footprint", on)).0.len());
         println!("{}: footprint by default: {} bytes of flash", board.triple, with - without);
         assert!(with - without <= 2048);
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and the targets of tests/firmware/install"]
+fn no_event_and_no_drain_masks_interrupts_for_200_instructions() {
+    for board in BOARDS {
+        for program in ["masked", "masked_overwriting"] {
+            let elf = board.build(program, true);
+            let stretches = masking::stretches(&elf, &board.trace(&elf));
+            let longest = stretches.iter().max().unwrap();
+            println!(
+                "{}: {program}: {} times, first {} and at most {longest} instructions",
+                board.triple,
+                stretches.len(),
+                stretches[0]
+            );
+            assert!(stretches.len() > 50 && (20..200).contains(longest));
+        }
     }
 }

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
-use tickscope_core::Kind;
-use tickscope_core::firmware::site::Description;
+use tickscope_core::firmware::site::{Description, Installation};
 use tickscope_core::firmware::{BuildId, Clock, Context, Processor, Ring, SiteNumber};
+use tickscope_core::{Kind, Nanos};
 use tickscope_exporters::analysis::Summary;
 use tickscope_exporters::read::{Input, ReadOptions};
 use tickscope_exporters::{Export, ExportOptions};
@@ -16,33 +16,73 @@ pub const OUTER: SiteNumber = SiteNumber(1);
 pub const INNER: SiteNumber = SiteNumber(2);
 pub const MARKER: SiteNumber = SiteNumber(3);
 pub const COUNTER: SiteNumber = SiteNumber(4);
-const SITES: [(Kind, &str); 4] = [
+pub const IDLE: SiteNumber = SiteNumber(5);
+/// It has a budget of a microsecond.
+pub const URGENT: SiteNumber = SiteNumber(6);
+const SITES: [(Kind, &str); 6] = [
     (Kind::Scope, "outer"),
     (Kind::Scope, "inner"),
     (Kind::Marker, "marker"),
     (Kind::Counter, "counter"),
+    (Kind::Scope, "idle"),
+    (Kind::Scope, "urgent"),
 ];
 const CODE: [u8; 4] = *b"code";
 
+type Handler = Box<dyn FnOnce()>;
+
 thread_local! {
     static NOW: Cell<u64> = const { Cell::new(0) };
+    pub static IS_STOPPED: Cell<bool> = const { Cell::new(false) };
+    /// What interrupts the recorder after it has unmasked interrupts, or ordered its stores, so many more times.
+    static PENDING: Cell<Option<(u32, Handler)>> = const { Cell::new(None) };
     pub static CONTEXT: Cell<Context> = const { Cell::new(Context::MAIN) };
 }
 
 pub fn pass(ticks: u64) {
-    NOW.set(NOW.get() + ticks);
+    NOW.set(NOW.get() + if IS_STOPPED.get() { 0 } else { ticks });
 }
 
-fn table_of_sites() -> Vec<u8> {
+/// Has `handler` run at the recorder's `chance`th chance to be interrupted.
+pub fn interrupt_at(chance: u32, handler: impl FnOnce() + 'static) {
+    PENDING.set(Some((chance, Box::new(handler))));
+}
+
+/// Withdraws that, and says whether it was still to come.
+pub fn withdraw_interrupt() -> bool {
+    PENDING.take().is_some()
+}
+
+fn take_interrupt() {
+    match PENDING.take() {
+        Some((0, handler)) => handler(),
+        later => PENDING.set(later.map(|(chances, handler)| (chances - 1, handler))),
+    }
+}
+
+fn table_of_sites(installation: Installation) -> Vec<u8> {
     const LEN: usize = 128;
     let addresses = (0..SITES.len()).map(|index| (4 * (SITES.len() + 1) + index * LEN) as u32);
-    let mut table: Vec<u8> = [1].into_iter().chain(addresses).flat_map(u32::to_le_bytes).collect();
+    let mut table: Vec<u8> = [2].into_iter().chain(addresses).flat_map(u32::to_le_bytes).collect();
     for (kind, name) in SITES {
         let (module, file, keys) = ("app", "main.rs", &["text"][..]);
-        let site =
-            Description { kind, is_function: false, line: 1, name, domain: "", module, file, keys };
+        let (budget, domain) = (Nanos(if name == "urgent" { 1000 } else { 0 }), "");
+        let (is_function, is_renamed, line) = (false, false, 1);
+        let site = Description {
+            kind,
+            is_function,
+            is_renamed,
+            line,
+            name,
+            domain,
+            module,
+            file,
+            keys,
+            budget,
+        };
         table.extend(site.encode::<LEN>());
     }
+    table.extend([0].into_iter().chain(installation.words()).flat_map(u32::to_le_bytes));
     table
 }
 
@@ -54,15 +94,29 @@ impl<const BITS: u32> Clock for Simulated<BITS> {
     fn now() -> u64 {
         NOW.get() & (u64::MAX >> (64 - BITS))
     }
+
+    fn resume() -> bool {
+        IS_STOPPED.replace(false)
+    }
 }
 
 impl<const BITS: u32> Processor for Simulated<BITS> {
     fn masked<R>(work: impl FnOnce(Context) -> R) -> R {
-        work(CONTEXT.get())
+        let result = work(CONTEXT.get());
+        take_interrupt();
+        result
     }
 
-    fn build() -> BuildId {
-        BuildId::of(table_of_sites().len() as u32, [u32::from_le_bytes(CODE)].into_iter())
+    fn fence() {
+        take_interrupt();
+    }
+
+    fn first_build() -> BuildId {
+        BuildId::first(table_of_sites(Installation::default()).len() as u32, 1)
+    }
+
+    fn next_build(build: BuildId) -> BuildId {
+        build.next(|_| [u32::from_le_bytes(CODE)].into_iter())
     }
 }
 
@@ -77,18 +131,22 @@ pub fn elf_file(sites: &[u8], code: &[u8]) -> NamedTempFile {
     file
 }
 
-pub struct Firmware<const BITS: u32, const SLOTS: usize> {
-    pub ring: Ring<Simulated<BITS>, Simulated<BITS>, SLOTS>,
+pub struct Firmware<const BITS: u32, const SLOTS: usize, const OVERWRITES: bool = false> {
+    pub ring: Ring<Simulated<BITS>, Simulated<BITS>, SLOTS, OVERWRITES>,
     pub frames: RefCell<Vec<Vec<u8>>>,
     pub elf: NamedTempFile,
 }
 
-impl<const BITS: u32, const SLOTS: usize> Firmware<BITS, SLOTS> {
+impl<const BITS: u32, const SLOTS: usize, const OVERWRITES: bool>
+    Firmware<BITS, SLOTS, OVERWRITES>
+{
     pub fn new() -> Self {
+        let (slots, bits, overwrites) = (SLOTS as u32, BITS, OVERWRITES);
+        let installation = Installation { slots, bits, overwrites, ..Installation::default() };
         Self {
             ring: Ring::new(),
             frames: RefCell::default(),
-            elf: elf_file(&table_of_sites(), &CODE),
+            elf: elf_file(&table_of_sites(installation), &CODE),
         }
     }
 
@@ -96,6 +154,13 @@ impl<const BITS: u32, const SLOTS: usize> Firmware<BITS, SLOTS> {
         let ticket = self.ring.begin(site);
         work();
         self.ring.end(ticket);
+    }
+
+    /// A profiled handler of this interrupt.
+    pub fn handle(&self, number: u32, work: impl FnOnce()) {
+        let interrupted = CONTEXT.replace(Context(16 + number));
+        self.scope(INNER, work);
+        CONTEXT.set(interrupted);
     }
 
     pub fn drain(&self) {
@@ -130,8 +195,10 @@ pub fn row(summary: &Summary, name: &str) -> [u64; 3] {
 
 /// Every event that the summary counts anywhere.
 pub fn accounted(summary: &Summary) -> u64 {
+    let overwritten = summary.health.skipped.iter().find(|(what, _)| what.contains("overwrote"));
     let calls: u64 = summary.rows.iter().map(|row| row.count + row.unfinished).sum();
     calls
         + summary.counters.iter().map(|counter| counter.samples).sum::<u64>()
         + summary.health.dropped
+        + overwritten.map_or(0, |(_, count)| *count)
 }

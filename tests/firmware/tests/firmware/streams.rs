@@ -294,6 +294,29 @@ proptest! {
     }
 
     #[test]
+    fn senseless_tasks_symbols_and_rings_never_panic(target in 0..3, changes in prop::collection::vec(any::<(u32, u8)>(), 1..20)) {
+        let stored = |name: &str| std::fs::read(tickscope_e2e::tools::repository().join("tests/data/firmware-2").join(name)).unwrap();
+        let change = |bytes: &mut [u8]| changes.iter().for_each(|(at, byte)| bytes[*at as usize % bytes.len()] = *byte);
+        let names = if target == 0 { ["last_moments.ram", "last_moments.elf"] } else { ["embassy.stream", "embassy.elf"] };
+        let [mut input, mut elf] = names.map(stored);
+        input.truncate(if target == 0 { 4200 } else { 2000 });
+        let second = usize::from(input[2]);
+        match target {
+            0 => change(&mut input),
+            // The sites, the symbols and the headers of sections come last.
+            1 => change(elf.rchunks_mut(12 << 10).next().unwrap()),
+            _ => {
+                let body = second + 3..second + usize::from(input[second + 2]) - 2;
+                change(&mut input[body.start + 1..body.end]);
+                input.splice(second..body.end + 2, crate::format::sealed(&input[body]));
+            }
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, elf).unwrap();
+        summary(&input, file.path());
+    }
+
+    #[test]
     fn senseless_frames_that_pass_their_check_never_panic(changes in prop::collection::vec(any::<(u16, u8)>(), 1..40)) {
         let firmware = busy();
         firmware.drain();
