@@ -128,6 +128,23 @@ fn names_and_fields_that_look_like_ours_stay_the_users() {
     assert!(table.row("load").get("polls") > 40 && table.health("ungrouped") > 0);
 }
 
+/// A trace keeps neither a firmware's load nor what interrupts took from its calls.
+fn remove_net_figures(value: &mut Value) {
+    const KEYS: [&str; 6] = ["load", "net", "self_split", "cpu_ns", "blocked_ns", "preempted_ns"];
+    match value {
+        Value::Object(members) => {
+            members.retain(|key, _| !KEYS.contains(&key.as_str()));
+            members.values_mut().for_each(remove_net_figures);
+        }
+        Value::Array(items) => {
+            let is_on_load = |note: &str| note.contains("idle time") || note.contains("loads");
+            items.retain(|item| !item.as_str().is_some_and(is_on_load));
+            items.iter_mut().for_each(remove_net_figures);
+        }
+        _ => {}
+    }
+}
+
 #[test]
 fn every_stored_recording_comes_back() {
     let run = crate::profinfer::with_real_trace(subject!(|| ()).run());
@@ -137,8 +154,18 @@ fn every_stored_recording_comes_back() {
         assert_round_trip(&run, &[&stored(name)], &["name"]);
     }
     let (stream, elf) = (stored("firmware.stream"), stored("firmware.elf"));
-    assert_round_trip(&run, &[&stream, "--elf", &elf], &[]);
-    assert_round_trip(&run, &[&stream, "--elf", &elf, "--clock", "25MHz"], &[]);
+    for clock in [&[][..], &["--clock", "25MHz"]] {
+        let source = [&[stream.as_str(), "--elf", &elf][..], clock].concat();
+        run.cli(&[&["export", "-o", "firmware.json"][..], &source].concat());
+        let [found, expected] = [&["firmware.json"][..], &source].map(|input| {
+            let json = run.cli(&[&["table", "--format", "json"][..], input].concat()).stdout();
+            let mut table: Value = serde_json::from_str(&json).unwrap();
+            remove_net_figures(&mut table);
+            table
+        });
+        assert_eq!(found, expected);
+        assert_round_trip(&run, &["firmware.json"], &[]);
+    }
     assert_round_trip(&run, &[&stored("timeline.ticks"), &stored("gpu.ticks")], &[]);
 }
 
