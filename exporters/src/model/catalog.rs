@@ -2,17 +2,19 @@
 
 mod groups;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tickscope_core::capture::load::RunnerKind;
+use tickscope_core::capture::observation::Sources;
 use tickscope_core::capture::{SiteDefinition, Timebase};
 use tickscope_core::value::Fields;
 use tickscope_core::{Kind, Nanos};
 
 use super::grouping::GroupKeys;
-use super::{Arguments, Grouping, NamedFields, Observed, Window, conventions};
+use super::{Arguments, Grouping, Module, NamedFields, Overruns, Usage, Window, conventions};
 
 /// The arguments of an operator's slice.
 const OPERATOR_KEYS: [&str; 6] = ["name", "inputs", "output", "bytes", "flops", "events"];
@@ -61,6 +63,41 @@ impl Process {
             (None, pid) => format!("pid {pid}"),
         }
     }
+}
+
+/// How a process was observed.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// Where its waits and samples come from.
+    pub sources: Sources,
+    /// Why any of those is not the best one; or nothing.
+    pub remark: String,
+    /// What it had loaded, in the order in which that was seen.
+    pub modules: Vec<Module>,
+    /// Present if it is firmware.
+    pub load: Option<Load>,
+}
+
+/// What only firmware has.
+#[derive(Clone, Debug, Default)]
+pub struct Load {
+    /// Between them they have all of each core's time.
+    pub runners: Vec<(Runner, Usage)>,
+    /// Of the rows that have any.
+    pub overruns: BTreeMap<RowIndex, Overruns>,
+}
+
+/// Something that gets a core's time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Runner {
+    /// Counted from 0.
+    pub core: u32,
+    /// What it is.
+    pub kind: RunnerKind,
+    /// The name of its track: the main program's, or an interrupt's.
+    pub context: String,
+    /// That of a task, or of an interrupt's outermost scope.
+    pub row: Option<RowIndex>,
 }
 
 /// A thread.

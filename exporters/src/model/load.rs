@@ -1,12 +1,8 @@
 //! How the time of a firmware's cores was shared out, and which calls missed their budgets.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use tickscope_core::Nanos;
-use tickscope_core::capture::load::RunnerKind;
-
-use super::RowIndex;
 
 /// The time that interrupts took from a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,19 +78,6 @@ impl AddAssign for Usage {
     }
 }
 
-/// Something that gets a core's time.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Runner {
-    /// Counted from 0.
-    pub core: u32,
-    /// What it is.
-    pub kind: RunnerKind,
-    /// The name of its track: the main program's, or an interrupt's.
-    pub context: String,
-    /// That of a task, or of an interrupt's outermost scope.
-    pub row: Option<RowIndex>,
-}
-
 /// The calls of a row that took longer than its budget.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Overruns {
@@ -112,13 +95,4 @@ impl AddAssign for Overruns {
         self.excess += other.excess;
         self.worst = if other.worst.0 > self.worst.0 { other.worst } else { self.worst };
     }
-}
-
-/// What only firmware has.
-#[derive(Clone, Debug, Default)]
-pub struct Load {
-    /// Between them they have all of each core's time.
-    pub runners: Vec<(Runner, Usage)>,
-    /// Of the rows that have any.
-    pub overruns: BTreeMap<RowIndex, Overruns>,
 }

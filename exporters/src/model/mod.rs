@@ -21,8 +21,8 @@ mod waited;
 mod window;
 
 pub use catalog::{
-    Catalog, Group, GroupIndex, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track,
-    TrackIndex,
+    Catalog, Group, GroupIndex, Load, Observed, Process, ProcessIndex, Row, RowIndex, Runner, Site,
+    SiteIndex, Track, TrackIndex,
 };
 pub(crate) use causes::INLINED_CODE;
 pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
@@ -36,8 +36,8 @@ pub use fields::{Arguments, NamedFields, Plain};
 pub use grouping::Grouping;
 pub use health::Health;
 pub use limits::{Limits, MAX_GROUPS};
-pub use load::{Interrupted, Load, Overruns, Periods, Runner, Usage};
-pub use observed::{Module, Observed};
+pub use load::{Interrupted, Overruns, Periods, Usage};
+pub use observed::Module;
 pub use operator::{EventCount, FrameId, Input, NestId, Nesting, Operator, OperatorId};
 pub use profile::Profile;
 pub use saved::{Restoring, Saving};

@@ -1,21 +1,6 @@
-//! How a process was observed, and what it had loaded.
+//! What an observed process had loaded.
 
-use tickscope_core::capture::observation::{self, Sources};
-
-use super::load::Load;
-
-/// How a process was observed.
-#[derive(Clone, Debug, Default)]
-pub struct Observed {
-    /// Where its waits and samples come from.
-    pub sources: Sources,
-    /// Why any of those is not the best one; or nothing.
-    pub remark: String,
-    /// What it had loaded, in the order in which that was seen.
-    pub modules: Vec<Module>,
-    /// Present if it is firmware.
-    pub load: Option<Load>,
-}
+use tickscope_core::capture::observation;
 
 /// As [`observation::Module`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
