@@ -12,6 +12,7 @@ mod diff;
 mod export;
 mod gpu;
 mod inputs;
+mod link;
 mod record;
 mod staged;
 mod table;

@@ -10,6 +10,7 @@ pub mod edges;
 pub mod gpu;
 pub mod graph;
 mod lengths;
+mod load;
 mod moments;
 mod row;
 mod slowest;
@@ -23,8 +24,9 @@ pub(crate) mod twigs;
 pub mod why;
 
 pub use causes::{BlockedIn, Causes, Function, RowCauses, Split};
+pub use load::LoadLine;
 pub use moments::CounterSummary;
-pub use row::{FrameRate, GroupSummary, PollTimes, RowSummary, Spread};
+pub use row::{FrameRate, GroupSummary, Net, PollTimes, RowSummary, Spread};
 pub use slowest::SlowCall;
 pub(crate) use statistics::Magnitudes;
 pub use statistics::Statistics;

@@ -7,7 +7,7 @@ use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::{Kind, Nanos};
 
 use super::gpu::Activity;
-use super::{Causes, CounterSummary, RowSummary};
+use super::{Causes, CounterSummary, LoadLine, RowSummary};
 use crate::model::{Allocation, Health, Process, Profile};
 use crate::sort::OrderBy;
 
@@ -45,6 +45,8 @@ pub struct Summary {
     pub causes: Causes,
     /// What its GPUs did, if it has any and that was asked for.
     pub gpu: Option<Arc<Activity>>,
+    /// What had the cores of its firmware.
+    pub load: Vec<LoadLine>,
 }
 
 impl Summary {
@@ -64,6 +66,11 @@ impl Summary {
     pub fn duration(&self) -> Nanos {
         let start = self.processes.iter().map(|process| process.start).min().unwrap_or_default();
         self.processes.iter().map(|process| process.end).max().unwrap_or_default().minus(start)
+    }
+
+    /// Whether it has processes, and all are firmware.
+    pub fn is_of_firmware(&self) -> bool {
+        !self.processes.is_empty() && self.processes.iter().all(Process::is_firmware)
     }
 
     /// Orders the rows, and the groups of each.
@@ -98,6 +105,7 @@ impl Summary {
 /// Ties go by name, so that the order is always the same.
 fn compare(left: &RowSummary, right: &RowSummary, key: SortKey, order: Order) -> Ordering {
     let figure = |row: &RowSummary| {
+        let row = row.leading();
         // A span that was never entered did no work, however long it lived.
         let (never_entered, idle_time) = row.never_entered;
         let time = match key {

@@ -9,6 +9,7 @@ mod fields;
 mod grouping;
 mod health;
 mod limits;
+mod load;
 mod observed;
 mod operator;
 mod profile;
@@ -20,13 +21,14 @@ mod waited;
 mod window;
 
 pub use catalog::{
-    Catalog, Group, GroupIndex, Process, ProcessIndex, Row, RowIndex, Site, SiteIndex, Track,
-    TrackIndex,
+    Catalog, Group, GroupIndex, Load, Observed, Process, ProcessIndex, Row, RowIndex, Runner, Site,
+    SiteIndex, Track, TrackIndex,
 };
 pub(crate) use causes::INLINED_CODE;
 pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
 #[cfg(feature = "inputs")]
 pub(crate) use conventions::GPU_NOTES;
+pub(crate) use conventions::is_idle;
 pub use events::{
     Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
     Slice,
@@ -36,7 +38,8 @@ pub use fields::{Arguments, NamedFields, Plain};
 pub use grouping::Grouping;
 pub use health::Health;
 pub use limits::{Limits, MAX_GROUPS};
-pub use observed::{Module, Observed};
+pub use load::{Interrupted, Overruns, Periods, Usage};
+pub use observed::Module;
 pub use operator::{EventCount, FrameId, Input, NestId, Nesting, Operator, OperatorId};
 pub use profile::Profile;
 pub use saved::{Restoring, Saving};

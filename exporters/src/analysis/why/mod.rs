@@ -8,6 +8,7 @@ mod cpu;
 mod explain;
 mod fields;
 mod finding;
+mod firmware;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod polls;

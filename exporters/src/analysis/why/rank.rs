@@ -18,6 +18,8 @@ pub fn findings(summary: &Summary, profile: Profile<'_>) -> Vec<Finding> {
         stuck::stuck,
         #[cfg(feature = "gpu")]
         super::gpu::gpus,
+        super::firmware::over_budget,
+        super::firmware::interrupted,
         waits::locks,
         polls::blocking,
         polls::starved,

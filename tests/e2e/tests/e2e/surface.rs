@@ -85,7 +85,8 @@ fn captures_with_observations_open_whole() {
 #[test]
 fn a_capture_of_gpu_work_opens_whole() {
     let (run, folder) = (subject!(|| ()).run(), repository().join("tests/data/gpu-2"));
-    let stored: Value = serde_json::from_slice(&fs::read(folder.join("figures.json")).unwrap()).unwrap();
+    let stored: Value =
+        serde_json::from_slice(&fs::read(folder.join("figures.json")).unwrap()).unwrap();
     let capture = folder.join("cupti.ticks");
     for command in ["table", "gpu"] {
         let output = run.cli(&[command, capture.to_str().unwrap(), "--format", "json"]);
