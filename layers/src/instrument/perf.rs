@@ -1,27 +1,25 @@
 //! `perf_event` counters around each operator. Every thread has its own, so a move to another core
 //! changes nothing.
 
-use std::cell::RefCell;
+mod counter;
+
+use std::cell::{LazyCell, RefCell};
 use std::io;
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use perf_event::events::{Hardware, Raw, Software};
-use perf_event::{Builder, Counter, ReadFormat};
+use perf_event::events::{Hardware, Software};
 use tickscope_core::operator::key;
 use tickscope_core::value::{Number, Value};
 
+use self::counter::{Counter, Reading, Source};
 use crate::platform::os::{KeptErrno, PerProcess};
 use crate::record::{self, FieldWriter};
 
-/// Each takes a descriptor on every thread, and a system call at both ends of every operator.
+/// Each takes a descriptor on every thread, and a system call at both ends of every operator, for each
+/// kind of core.
 const MAX_EVENTS: usize = 8;
-
-#[derive(Clone, Copy, Debug)]
-enum Source {
-    Hardware(Hardware),
-    Software(Software),
-    Raw(u64),
-}
 
 /// By the names that `perf list` gives them.
 const NAMED: [(&str, Source); 13] = [
@@ -45,35 +43,25 @@ struct Event {
     name: String,
     source: Source,
     bytes: Option<u64>,
+    /// The PMU of each kind of core.
+    pmus: Arc<[u32]>,
 }
 
 impl Event {
     /// Reads `NAME` or `NAME*BYTES`.
-    fn parse(item: &str) -> Option<Self> {
+    fn parse(item: &str, pmus: Arc<[u32]>) -> Option<Self> {
         let (name, bytes) = match item.split_once('*') {
             Some((name, bytes)) => (name.trim(), Some(bytes.trim().parse().ok()?)),
             None => (item, None),
         };
         let named = NAMED.iter().find(|(known, _)| *known == name).map(|(_, source)| *source);
         let raw = || u64::from_str_radix(name.strip_prefix('r')?, 16).ok().map(Source::Raw);
-        Some(Self { name: name.to_owned(), source: named.or_else(raw)?, bytes })
+        Some(Self { name: name.to_owned(), source: named.or_else(raw)?, bytes, pmus })
     }
 
     /// A counter of the calling thread.
     fn open(&self) -> io::Result<Counter> {
-        let mut builder = match self.source {
-            Source::Hardware(event) => Builder::new(event),
-            Source::Software(event) => Builder::new(event),
-            Source::Raw(code) => Builder::new(Raw::new(code)),
-        };
-        builder.read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
-        let with_kernel = builder.enabled(true).exclude_kernel(false).build();
-        // Most users may not count events in the kernel. These two occur only there, so without the
-        // kernel they would always read zero.
-        if matches!(self.name.as_str(), "context-switches" | "cpu-migrations") {
-            return with_kernel;
-        }
-        with_kernel.or_else(|_| builder.exclude_kernel(true).build())
+        Counter::open(self.source, &self.pmus)
     }
 }
 
@@ -91,8 +79,9 @@ thread_local! {
 /// Chooses the events of a comma-separated list, and gives a line for each that cannot be counted.
 pub(crate) fn select(list: &str) -> Vec<String> {
     let (mut events, mut problems) = (Vec::<Event>::new(), Vec::new());
+    let pmus = LazyCell::new(|| counter::core_pmus(Path::new(counter::DEVICES)).into());
     for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
-        let cause = match Event::parse(&item.to_ascii_lowercase()) {
+        let cause = match Event::parse(&item.to_ascii_lowercase(), Arc::clone(&pmus)) {
             None => format!(
                 "it is not understood; use NAME or NAME*BYTES, with rHEX or one of {}",
                 NAMED.map(|(name, _)| name).join(", ")
@@ -118,18 +107,8 @@ pub(crate) fn select(list: &str) -> Vec<String> {
     problems
 }
 
-/// A count, and the nanoseconds for which its counter was wanted and was counting.
-#[derive(Clone, Copy, Debug)]
-struct Reading {
-    count: u64,
-    enabled: u128,
-    running: u128,
-}
-
 fn read(counter: &mut Option<Counter>) -> Option<Reading> {
-    let data = counter.as_mut()?.read_full().ok()?;
-    let (enabled, running) = (data.time_enabled()?.as_nanos(), data.time_running()?.as_nanos());
-    Some(Reading { count: data.count(), enabled, running })
+    counter.as_mut()?.read()
 }
 
 /// Runs `action` on this thread's counters, opening them if need be.
@@ -182,12 +161,7 @@ impl Started {
         };
         let add = |counters: &mut [Opened]| {
             for ((event, counter), before) in counters.iter_mut().zip(&self.0) {
-                let count = before.zip(read(counter)).and_then(|(before, after)| {
-                    // With more events than the processor has counters, they take turns.
-                    let scaled = u128::from(after.count.checked_sub(before.count)?)
-                        * after.enabled.checked_sub(before.enabled)?;
-                    scaled.checked_div(after.running.checked_sub(before.running)?)?.try_into().ok()
-                });
+                let count = before.as_ref().and_then(|before| read(counter)?.since(before));
                 writer.add(key::EVENT, Value::Text(&event.name));
                 writer.add(key::EVENT_COUNT, number(count));
                 writer.add(key::EVENT_BYTES, number(event.bytes));
