@@ -21,6 +21,9 @@ thread_local! {
     /// Prevents recursion: other layers run while we emit, and may reach a profiled allocator or `Debug`.
     static EMITTING: Cell<bool> = const { Cell::new(false) };
     static NUMBERED: Cell<u32> = const { Cell::new(1) };
+    /// Whether `ENTERED` has been used. Its first use registers a destructor, and before Rust 1.93 doing so
+    /// inside the global allocator can abort the process on Windows and macOS.
+    static HAS_ENTERED: Cell<bool> = const { Cell::new(false) };
     /// Guards have no room for a span, so it waits here under its guard's token.
     static ENTERED: RefCell<Vec<(Token, EnteredSpan)>> = const { RefCell::new(Vec::new()) };
 }
@@ -115,8 +118,12 @@ fn with_value_set<R>(
     use_set(&metadata.fields().value_set_all(&borrowed))
 }
 
+fn metadata_of(site: &'static Site) -> Option<&'static Metadata<'static>> {
+    *site.extras()?.metadata.get_or_init(|| describe(site))
+}
+
 fn make_span(site: &'static Site, values: &[Value<'_>]) -> Option<Span> {
-    let metadata = (*site.extras()?.metadata.get_or_init(|| describe(site)))?;
+    let metadata = metadata_of(site)?;
     let is_wanted = !crate::record::is_ignoring()
         && Level::INFO <= LevelFilter::current()
         && dispatcher::get_default(|subscriber| subscriber.enabled(metadata));
@@ -145,10 +152,15 @@ pub(crate) struct ScopeSpan(EnteredSpan);
 /// Makes and enters the span for a scope, if a subscriber wants it.
 pub(crate) fn enter(site: &'static Site, values: &[Value<'_>]) -> Option<ScopeSpan> {
     // Subscribers keep thread-locals of their own, which an exiting thread may have lost.
-    if crate::record::thread::local::is_exiting() || ENTERED.try_with(|_| ()).is_err() {
+    if crate::record::thread::local::is_exiting() {
         return None;
     }
-    unless_nested(|| make_span(site, values).map(|span| ScopeSpan(span.entered())))
+    unless_nested(|| {
+        // An allocator's methods stop here.
+        metadata_of(site)?;
+        ENTERED.try_with(|_| HAS_ENTERED.set(true)).ok()?;
+        make_span(site, values).map(|span| ScopeSpan(span.entered()))
+    })
 }
 
 impl ScopeSpan {
@@ -171,7 +183,7 @@ pub(crate) fn exit(token: Token) {
         let index = entered.iter().rposition(|(owner, _)| *owner == token)?;
         Some(entered.remove(index))
     };
-    if EVER_EMITTED.load(Ordering::Relaxed) {
+    if HAS_ENTERED.get() {
         unless_nested(|| ENTERED.try_with(take).ok().map(drop));
     }
 }

@@ -6,17 +6,28 @@
 
 use std::cell::RefCell;
 use std::ffi::CString;
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use ittapi_sys as itt;
 use tickscope_core::choices::MarkerScope;
 use tickscope_core::value::Number;
 use tickscope_core::{CallId, Kind};
 
 use crate::record;
 use crate::record::site::Site;
+
+/// On Windows the functions that take text come in two forms. Those that end in `A` take bytes.
+mod itt {
+    pub(super) use ittapi_sys::*;
+    #[cfg(windows)]
+    pub(super) use ittapi_sys::{
+        __itt_counter_create_typedA_ptr__3_0 as __itt_counter_create_typed_ptr__3_0,
+        __itt_domain_createA_ptr__3_0 as __itt_domain_create_ptr__3_0,
+        __itt_string_handle_createA_ptr__3_0 as __itt_string_handle_create_ptr__3_0,
+    };
+}
 
 const NO_ID: itt::__itt_id = itt::__itt_id { d1: 0, d2: 0, d3: 0 };
 
@@ -32,7 +43,9 @@ macro_rules! call {
 static IS_ATTACHED: OnceLock<bool> = OnceLock::new();
 
 thread_local! {
-    static OPEN: RefCell<Vec<&'static Site>> = const { RefCell::new(Vec::new()) };
+    /// It is freed whenever it empties, since a profiled allocator may be its first user, and must not
+    /// register a destructor.
+    static OPEN: RefCell<ManuallyDrop<Vec<&'static Site>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Loads the collector that the environment names, and says whether there is one.
@@ -100,10 +113,19 @@ pub(crate) fn begin(site: &'static Site) {
     }
 }
 
+fn pop(open: &mut Vec<&'static Site>) -> Option<&'static Site> {
+    let site = open.pop();
+    if open.is_empty() {
+        *open = Vec::new();
+    }
+    site
+}
+
 /// A scope, a poll or a span's entry ends on this thread. ITT can end only the innermost.
 pub(crate) fn end() {
     if IS_ATTACHED.get() == Some(&true)
-        && let Ok(Some(site)) = OPEN.try_with(|open| open.borrow_mut().pop())
+        && let Ok(Some(site)) =
+            record::own_work(|| OPEN.try_with(|open| pop(&mut open.borrow_mut())))
     {
         with_handles(site, |(domain, ..)| match site.info.kind {
             Kind::Frame => _ = call!(__itt_frame_end_v3_ptr__3_0(domain, null_mut())),
