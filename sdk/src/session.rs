@@ -37,6 +37,8 @@ impl std::error::Error for Error {}
 
 /// A recording, which ends and writes its outputs when this is dropped or the process calls `exit`.
 ///
+/// On Windows, end it before `process::exit`, which there leaves only a capture, as a crash does.
+///
 /// A process has one at a time, and may have any number in turn.
 #[derive(Debug)]
 #[must_use = "recording ends when the session is dropped; write `let _session = …`"]

@@ -45,8 +45,14 @@ pub fn markup(text: &str) -> String {
 pub fn shell_word(path: &std::path::Path) -> String {
     let text = path.to_string_lossy();
     let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./+,:=@%".contains(c));
-    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain =
+        |c: char| c.is_alphanumeric() || "-_./+,:=@%".contains(c) || cfg!(windows) && c == '\\';
+    match text.chars().all(is_plain) {
+        true => text,
+        // `cmd.exe` knows only double quotes, which no path on Windows can hold.
+        false if cfg!(windows) => format!("\"{text}\""),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }
 
 /// `text`, cut to about `max_len` bytes.

@@ -12,7 +12,7 @@ use crate::platform::os::Memory;
 pub(crate) struct PoolHeader(&'static [AtomicU64]);
 
 impl PoolHeader {
-    /// Takes the first words of `memory`.
+    /// Takes the first words of `memory`, which must last as long as the header is used.
     pub(crate) fn new(memory: &mut Memory, nonce: u64) -> Option<Self> {
         let words = memory.extend(HEADER_AND_RING_WORDS)?;
         words[header::NONCE].store(nonce, Ordering::Relaxed);
@@ -96,11 +96,5 @@ impl PoolHeader {
             waited: Nanos(self.load(header::WAITED)),
             cut_fields: self.load(header::CUT_FIELDS),
         }
-    }
-}
-
-impl Drop for PoolHeader {
-    fn drop(&mut self) {
-        Memory::release(self.0);
     }
 }

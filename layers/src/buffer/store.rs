@@ -4,7 +4,6 @@
 use tickscope_core::pool::{CHUNK_WORDS, chunk};
 
 use super::Chunk;
-use crate::platform::os::Memory;
 use crate::platform::sync::{AtomicU64, Ordering};
 
 /// Chunks in the smallest step of growth: 256 KiB, a whole number of pages everywhere.
@@ -128,11 +127,5 @@ impl Store {
                 words[chunk::WINDOW].swap(chunk::CLOSED, Ordering::Relaxed);
             }
         }
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        self.segments[..self.segment_count].iter().copied().for_each(Memory::release);
     }
 }

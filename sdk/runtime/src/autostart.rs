@@ -59,15 +59,19 @@ fn is_test() -> bool {
     env::var_os("CARGO_MANIFEST_DIR").is_some() && is_in_deps() && is_child_of_cargo()
 }
 
+fn is_cargo(name: &str) -> bool {
+    matches!(name, "cargo" | "cargo-nextest")
+}
+
 #[cfg(target_os = "linux")]
 fn is_child_of_cargo() -> bool {
     let path = format!("/proc/{}/comm", std::os::unix::process::parent_id());
-    std::fs::read_to_string(path).is_ok_and(|name| matches!(name.trim(), "cargo" | "cargo-nextest"))
+    std::fs::read_to_string(path).is_ok_and(|name| is_cargo(name.trim()))
 }
 
 #[cfg(not(target_os = "linux"))]
 fn is_child_of_cargo() -> bool {
-    true
+    os::parent_name().is_none_or(|name| is_cargo(&name))
 }
 
 /// False if nothing records.

@@ -18,7 +18,10 @@ use crate::session::{Callbacks, Running};
 static SESSIONS: AtomicU64 = AtomicU64::new(0);
 
 extern "C" fn finish_at_exit() {
-    finish_now();
+    // Without the collector nothing can be finished, and its locks may be held for ever. The pool stays.
+    if !os::threads_are_gone() {
+        finish_now();
+    }
 }
 
 /// Whether this process has had a session.

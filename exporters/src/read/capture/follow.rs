@@ -68,11 +68,11 @@ fn start_of(mut file: &File) -> io::Result<Vec<u8>> {
     file.take(START_LEN).read_to_end(&mut start).map(|_| start)
 }
 
-/// Whether a program holds its lock on the capture. Outside Unix it takes none, so this cannot be known.
+/// Whether a program holds its lock on the capture.
 fn may_be_recording(capture: &File) -> bool {
     let is_locked = matches!(capture.try_lock_shared(), Err(TryLockError::WouldBlock));
     _ = capture.unlock();
-    is_locked || cfg!(not(unix))
+    is_locked
 }
 
 /// The time of the last clock pair near the end of `file`, whose position stays as it is.

@@ -22,16 +22,20 @@ pub(super) fn lasting_block(len: usize) -> Option<NonNull<u8>> {
     NonNull::new(unsafe { System.alloc(layout) })
 }
 
-/// Hands out zeroed words that stay valid for ever.
+/// Hands out zeroed words. Once it is dropped, a later session may get them.
 #[derive(Debug, Default)]
-pub(crate) struct Memory(());
+pub(crate) struct Memory(Vec<&'static [AtomicU64]>);
 
 impl Memory {
     pub(crate) fn durable(_: &Path, _: u64) -> io::Result<(Self, bool)> {
-        Err(io::Error::other("only Linux maps the pool to a file"))
+        Err(io::Error::other("only Linux, macOS and Windows map the pool to a file"))
     }
 
     pub(crate) fn extend(&mut self, words: usize) -> Option<&'static [AtomicU64]> {
+        Self::reused_or_fresh(words).inspect(|words| self.0.push(words))
+    }
+
+    fn reused_or_fresh(words: usize) -> Option<&'static [AtomicU64]> {
         let mut released = RELEASED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(index) = released.iter().position(|old| old.len() == words) {
             let old = released.swap_remove(index);
@@ -51,11 +55,13 @@ impl Memory {
     pub(crate) fn remove_files(&mut self) {}
 
     pub(crate) fn keep_files(&mut self) {}
+}
 
-    pub(crate) fn release(words: &'static [AtomicU64]) {
+impl Drop for Memory {
+    fn drop(&mut self) {
         // Loom's atomics belong to one execution.
         if cfg!(not(tickscope_loom)) {
-            RELEASED.lock().unwrap_or_else(PoisonError::into_inner).push(words);
+            RELEASED.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.0);
         }
     }
 }

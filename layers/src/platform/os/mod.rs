@@ -1,4 +1,4 @@
-//! What differs between operating systems. Each part has a portable twin, which
+//! What differs between operating systems. A part that needs more than `std` has a portable twin, which
 //! `--cfg tickscope_portable` selects anywhere.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,14 +9,28 @@ pub(crate) mod arena;
 #[cfg(not(tickscope_loom))]
 mod hardware;
 #[cfg_attr(
-    all(target_os = "linux", not(any(tickscope_portable, tickscope_loom))),
-    path = "memory_linux.rs"
+    all(
+        any(target_os = "linux", target_os = "macos", windows),
+        not(any(tickscope_portable, tickscope_loom))
+    ),
+    path = "memory_mapped.rs"
 )]
 #[cfg_attr(
-    any(not(target_os = "linux"), tickscope_portable, tickscope_loom),
+    any(
+        not(any(target_os = "linux", target_os = "macos", windows)),
+        tickscope_portable,
+        tickscope_loom
+    ),
     path = "memory_portable.rs"
 )]
 mod memory;
+#[cfg(all(
+    any(target_os = "linux", target_os = "macos", windows),
+    not(any(tickscope_portable, tickscope_loom))
+))]
+#[cfg_attr(unix, path = "pool_file_unix.rs")]
+#[cfg_attr(windows, path = "pool_file_windows.rs")]
+mod pool_file;
 
 #[cfg(not(tickscope_loom))]
 #[cfg_attr(
@@ -29,12 +43,17 @@ mod memory;
 )]
 mod descriptor;
 #[cfg(not(tickscope_loom))]
+#[cfg_attr(unix, path = "file_unix.rs")]
+#[cfg_attr(windows, path = "file_windows.rs")]
+mod file;
+#[cfg(not(tickscope_loom))]
 #[cfg_attr(
     all(any(target_os = "linux", target_os = "macos"), not(tickscope_portable)),
     path = "process_unix.rs"
 )]
+#[cfg_attr(all(windows, not(tickscope_portable)), path = "process_windows.rs")]
 #[cfg_attr(
-    any(not(any(target_os = "linux", target_os = "macos")), tickscope_portable),
+    any(not(any(target_os = "linux", target_os = "macos", windows)), tickscope_portable),
     path = "process_portable.rs"
 )]
 mod process;
@@ -48,22 +67,31 @@ mod process;
     path = "signals_portable.rs"
 )]
 mod signals;
+#[cfg(not(tickscope_loom))]
+mod thread_exit;
 
 #[cfg(not(tickscope_loom))]
 pub(crate) use hardware::hardware;
 pub(crate) use memory::Memory;
 #[cfg(not(tickscope_loom))]
-pub(crate) use process::{
-    KeptErrno, call_at_thread_exit, call_in_forked_child, stay_loaded, with_signals_blocked,
-};
-#[cfg(not(tickscope_loom))]
 pub use {
     descriptor::{Descriptor, open_without_waiting, terminal_width, write_to_stderr},
-    process::{describe_thread, file_size_limit, host_name, process_age, user_id},
+    file::{is_same_file, lock_file, unlock_file},
+    process::{
+        describe_thread, file_size_limit, host_name, process_age, threads_are_gone, user_id,
+    },
     signals::{has_stop_signal, hold_stop_signals, release_stop_signals},
 };
+#[cfg(not(tickscope_loom))]
+pub(crate) use {
+    process::{KeptErrno, call_in_forked_child, stay_loaded, with_signals_blocked},
+    thread_exit::call_at_thread_exit,
+};
 
-/// Has `callback` run when the process calls `exit`.
+#[cfg(not(any(target_os = "linux", tickscope_loom)))]
+pub use process::parent_name;
+
+/// Has `callback` run when the process calls `exit`. On Windows, Rust's `process::exit` does not call that.
 #[allow(unsafe_code)]
 pub fn call_at_exit(callback: extern "C" fn()) {
     unsafe extern "C" {

@@ -2,19 +2,6 @@
 
 use std::time::Duration;
 
-/// Has `callback` run when the calling thread ends. A destructor that records after
-/// that keeps its chunk until the session ends.
-pub(crate) fn call_at_thread_exit(callback: fn()) {
-    struct Notice(std::cell::Cell<fn()>);
-    impl Drop for Notice {
-        fn drop(&mut self) {
-            self.0.get()();
-        }
-    }
-    thread_local!(static NOTICE: Notice = const { Notice(std::cell::Cell::new(|| ())) });
-    _ = NOTICE.try_with(|notice| notice.0.set(callback));
-}
-
 /// There is no `fork` to guard against.
 pub(crate) fn call_in_forked_child(_: fn()) {
     _ = super::note_fork;
@@ -22,6 +9,17 @@ pub(crate) fn call_in_forked_child(_: fn()) {
 
 /// Libraries are not known to be unloaded here.
 pub(crate) fn stay_loaded() {}
+
+/// Whether the process is ending, and has already lost its other threads. That is not known to happen here.
+pub fn threads_are_gone() -> bool {
+    false
+}
+
+/// The program that started this one is not known.
+#[cfg(not(target_os = "linux"))]
+pub fn parent_name() -> Option<String> {
+    None
+}
 
 /// The process's age is not known.
 pub fn process_age() -> Option<Duration> {

@@ -5,26 +5,9 @@
 use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::time::Duration;
-
-/// Its destructor tells us of a thread's exit.
-static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-
-/// A key that outlived its library would have exiting threads call into unmapped code.
-#[cfg(target_os = "linux")]
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static ON_UNLOAD: extern "C" fn() = {
-    extern "C" fn delete_key() {
-        if let Some(Some(key)) = EXIT_KEY.get() {
-            // SAFETY: the key is ours, and this runs once.
-            unsafe { libc::pthread_key_delete(*key) };
-        }
-    }
-    delete_key
-};
 
 /// Makes `dlclose` leave this library in memory. After a session the C library may hold other
 /// pointers into it, such as those of `std`'s own thread destructors.
@@ -41,6 +24,11 @@ pub(crate) fn stay_loaded() {
             }
         }
     }
+}
+
+/// Whether the process is ending, and has already lost its other threads. Only Windows does that.
+pub fn threads_are_gone() -> bool {
+    false
 }
 
 /// How long ago this process began. `exec` does not change that.
@@ -60,27 +48,6 @@ pub fn process_age() -> Option<Duration> {
 #[cfg(not(target_os = "linux"))]
 pub fn process_age() -> Option<Duration> {
     None
-}
-
-/// Has `callback`, which is always the same, run when the calling thread ends.
-///
-/// It uses a pthread key, whose destructor runs after Rust's thread-local destructors, which may
-/// record. Setting the key again from a key's destructor makes `callback` run once more.
-pub(crate) fn call_at_thread_exit(callback: fn()) {
-    static CALLBACK: OnceLock<fn()> = OnceLock::new();
-    extern "C" fn destructor(_: *mut c_void) {
-        CALLBACK.get().inspect(|callback| callback());
-    }
-    let key = EXIT_KEY.get_or_init(|| {
-        _ = CALLBACK.set(callback);
-        let mut key = 0;
-        // SAFETY: `key` is writable, and `destructor` ignores its argument.
-        (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
-    });
-    if let Some(key) = key {
-        // SAFETY: the key is deleted only as the code is unloaded. The value only has to be non-null.
-        unsafe { libc::pthread_setspecific(*key, NonNull::<c_void>::dangling().as_ptr()) };
-    }
 }
 
 /// Has `callback`, which is always the same, run in the child of every later `fork`.
@@ -155,6 +122,17 @@ pub fn describe_thread<R>(_is_exiting: bool, describe: impl FnOnce(u32, &str) ->
         0,
         CStr::from_bytes_until_nul(&name).ok().and_then(|name| name.to_str().ok()).unwrap_or(""),
     )
+}
+
+/// The name of the program that started this one.
+#[cfg(target_os = "macos")]
+pub fn parent_name() -> Option<String> {
+    let mut name = [0u8; 64];
+    // SAFETY: the buffer is as long as stated.
+    let len =
+        unsafe { libc::proc_name(libc::getppid(), name.as_mut_ptr().cast(), name.len() as u32) };
+    let name = name.get(..usize::try_from(len).ok()?).filter(|name| !name.is_empty())?;
+    Some(String::from_utf8_lossy(name).into())
 }
 
 /// The machine's name.

@@ -4,7 +4,7 @@
 //! such as a child that inherited `TICKSCOPE`, finds the lock and takes a name with its pid.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek};
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -44,25 +44,8 @@ fn open_locked(path: &Path, must_be_new: bool, is_private: bool) -> io::Result<O
     }
     match os::open_without_waiting(creating(path, is_private).create_new(must_be_new), path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
-        opened => Ok(Some(opened?).filter(lock)),
+        opened => Ok(Some(opened?).filter(os::lock_file)),
     }
-}
-
-/// False if another session has the lock.
-fn lock(file: &File) -> bool {
-    // Outside Unix a lock would also shut out readers. A file system without locks gives an error other
-    // than `WouldBlock`, and is used anyway.
-    !(cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
-}
-
-fn is_same_file(_one: &Metadata, _other: &Metadata) -> bool {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        (_one.dev(), _one.ino()) == (_other.dev(), _other.ino())
-    }
-    #[cfg(not(unix))]
-    true
 }
 
 impl Open {
@@ -73,13 +56,13 @@ impl Open {
                 os::open_without_waiting(File::options().read(true).write(true), path)
             && self.descriptor.restore(reopened)
         {
-            self.descriptor.get().map(lock);
+            self.descriptor.get().map(os::lock_file);
         }
         let old = self.descriptor.get();
-        if let Some(ours) = old.map(File::metadata).transpose()? {
-            self.is_private = is_private(&ours);
-            match fs::metadata(path) {
-                Ok(found) if is_same_file(&found, &ours) => return Ok(()),
+        if let Some(ours) = old {
+            self.is_private = is_private(&ours.metadata()?);
+            match os::is_same_file(ours, path) {
+                Ok(true) => return Ok(()),
                 // A program that has dropped its privileges can still write what it cannot look up.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(()),
                 _ => {}
@@ -230,7 +213,7 @@ impl Storage for Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         // Closing might not release the lock: a child between `fork` and `exec` has a copy of the descriptor.
-        _ = self.lock().descriptor.get().filter(|_| self.is_regular).map(File::unlock);
+        _ = self.lock().descriptor.get().filter(|_| self.is_regular).map(os::unlock_file);
     }
 }
 

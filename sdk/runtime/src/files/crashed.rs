@@ -84,9 +84,7 @@ pub(crate) fn move_aside(path: &Path) -> io::Result<PathBuf> {
 
 /// Keeps at most `limit` of the unfinished captures that are [`numbered`] and `is_ours`.
 pub(crate) fn remove_oldest(prefix: &Path, limit: usize, is_ours: impl Fn(&Identity) -> bool) {
-    let is_dead = |path: &Path| {
-        cfg!(unix) && File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok())
-    };
+    let is_dead = |path: &Path| File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok());
     let started = |(path, _): (PathBuf, _)| {
         let identity = unfinished(&path).filter(|identity| is_ours(identity) && is_dead(&path))?;
         Some((identity.started, path))
