@@ -69,7 +69,7 @@ impl Operators {
     ///
     /// It has the same type, name, frame and output, which has not been freed. Then either the two overlap in
     /// time, or the piece is a late thread's: it has the same inputs, and nothing has used the output yet.
-    fn whole_of(&self, piece: &Piece, row: RowIndex, start: Point) -> Option<usize> {
+    fn whole_of(&self, piece: &Piece, row: RowIndex, start: Point, end: Nanos) -> Option<usize> {
         let output = piece.output?.identities().0;
         let place = self.waiting.iter().rposition(|Waiting { operator, .. }| {
             operator.row == row
@@ -78,17 +78,26 @@ impl Operators {
         })?;
         let Waiting { operator: whole, is_freed, .. } = &self.waiting[place];
         let reads_output = |inputs: &[Input]| inputs.iter().any(|input| input.identity == output);
-        let is_late_thread = || {
+        let has_same_inputs = || {
             let identity = |input: &Input| input.identity;
-            let mut later = self.waiting.range(place + 1..).map(|later| &later.operator);
-            !whole.tracks.contains(&start.track)
-                && whole.inputs.iter().map(identity).eq(piece.inputs.iter().map(identity))
-                && !reads_output(&piece.inputs)
-                && !later.any(|later| later.end <= start.time && reads_output(&later.inputs))
+            whole.inputs.iter().map(identity).eq(piece.inputs.iter().map(identity))
         };
+        let was_read_by = |time: Nanos| {
+            let mut later = self.waiting.range(place + 1..).map(|later| &later.operator);
+            later.any(|later| later.end <= time && reads_output(&later.inputs))
+        };
+        let is_late_thread = || {
+            !whole.tracks.contains(&start.track)
+                && has_same_inputs()
+                && !reads_output(&piece.inputs)
+                && !was_read_by(start.time)
+        };
+        // Where threads share a heap, as on Windows, an output can be read and freed, and its address go to
+        // an operator that was already running.
+        let is_address_reused = || !has_same_inputs() && was_read_by(end);
         // On one thread, two that overlap are a recursion.
         let overlaps = start.time < whole.end && whole.tracks != [start.track];
-        (!is_freed && (overlaps || is_late_thread())).then_some(place)
+        (!is_freed && (overlaps && !is_address_reused() || is_late_thread())).then_some(place)
     }
 
     fn wait(&mut self, waiting: Waiting) {
@@ -254,7 +263,8 @@ impl Operators {
         }
         let (duration, mut nesting) = (call.duration, None);
         piece.note_duration(duration);
-        let (end, whole) = (start.time + duration, self.whole_of(&piece, call.row, start));
+        let end = start.time + duration;
+        let whole = self.whole_of(&piece, call.row, start, end);
         if sink.wants().edges {
             let noted = match whole {
                 Some(place) => &mut self.waiting[place].operator.nesting,

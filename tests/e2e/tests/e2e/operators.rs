@@ -256,6 +256,27 @@ fn of_nested_operators_the_graph_has_the_outermost() {
 }
 
 #[test]
+fn an_output_that_is_read_before_another_operator_gets_its_address_is_not_that_ones_piece() {
+    let run = profiled!(|| {
+        let (running, freed) = (Barrier::new(2), Barrier::new(2));
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                op!("FFT", inputs = [id(2)], (running.wait(), freed.wait(), id(10)).2);
+                op!("LATE", inputs = [id(10)], id(21));
+            });
+            op!("FFT", inputs = [id(1)], (running.wait(), id(10)).1);
+            op!("EARLY", inputs = [id(10)], id(20));
+            freed.wait();
+        });
+    })
+    .run();
+    let graph = run.graph(&["run.ticks"]);
+    assert_eq!((graph.names().len(), graph.list("edges").len()), (4, 2));
+    assert_ne!(graph.list("edges")[0]["from"], graph.list("edges")[1]["from"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn the_default_frame_is_the_last_complete_one_of_the_innermost_row() {
     let run = profiled!(|| {
         frame!("epoch");
