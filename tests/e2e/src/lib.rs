@@ -7,7 +7,7 @@ pub mod tools;
 
 pub use instruments::use_every_instrument;
 pub use outputs::{Graph, Row, Table, Trace};
-pub use subject::{Run, Subject, case};
+pub use subject::{Run, Subject, case, command, runner};
 
 /// A [`Subject`] that runs the closure. It must be the first thing that its test does.
 #[macro_export]

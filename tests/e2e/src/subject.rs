@@ -23,6 +23,24 @@ pub fn case() -> String {
     env::var(CASE).unwrap_or_default()
 }
 
+/// The emulator that must start our own programs, if they are built for another processor.
+pub fn runner() -> Option<String> {
+    env::var("E2E_RUNNER").ok()
+}
+
+/// The words that start one of our own programs.
+fn words_for(program: impl Into<OsString>) -> Vec<OsString> {
+    runner().map(Into::into).into_iter().chain([program.into()]).collect()
+}
+
+/// As `Command::new`, for one of our own programs.
+pub fn command(program: impl Into<OsString>) -> Command {
+    let words = words_for(program);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
 /// A program to run in a new, empty folder. Unless told otherwise, it records to `run.ticks`.
 #[derive(Clone)]
 pub struct Subject {
@@ -62,13 +80,17 @@ impl Subject {
 
     fn words(&self) -> Vec<OsString> {
         let arguments = [&self.test, "--exact", "--nocapture", "--include-ignored", "--quiet"];
-        [env::current_exe().unwrap().into()].into_iter().chain(arguments.map(Into::into)).collect()
+        words_for(env::current_exe().unwrap())
+            .into_iter()
+            .chain(arguments.map(Into::into))
+            .collect()
     }
 
     /// Starts the program under a launcher, where the word `tickscope` means the one under test.
     pub fn start_under(&self, launcher: &[&str]) -> Run {
-        let launcher =
-            launcher.iter().map(|word| if *word == "tickscope" { self.cli } else { word }.into());
+        let launcher = launcher.iter().flat_map(|word| {
+            if *word == "tickscope" { words_for(self.cli) } else { vec![word.into()] }
+        });
         let words: Vec<OsString> = launcher.chain(self.words()).collect();
         let folder = Rc::new(tempfile::tempdir().unwrap());
         fs::create_dir(folder.path().join("work")).unwrap();
@@ -131,7 +153,8 @@ impl Run {
 
     /// Starts `tickscope` in the same folder, with these variables.
     pub fn cli_with(&self, arguments: &[&str], environment: &[(&str, &str)]) -> Self {
-        let words: Vec<OsString> = [self.cli].iter().chain(arguments).map(Into::into).collect();
+        let words: Vec<OsString> =
+            words_for(self.cli).into_iter().chain(arguments.iter().map(Into::into)).collect();
         let environment: Vec<_> =
             environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
         Self::start(self.cli, Rc::clone(&self.folder), &words, &environment)
@@ -174,7 +197,7 @@ impl Run {
         crate::eventually(name, || self.path(name).exists().then_some(self))
     }
 
-    /// Ends the program with `SIGKILL`.
+    /// Ends the program with `SIGKILL`, or `TerminateProcess`.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();
         self.status();

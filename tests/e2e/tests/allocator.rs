@@ -1,6 +1,6 @@
 //! A global allocator that is itself profiled, and so enters the recorder from everywhere.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 #![allow(unsafe_code, reason = "an allocator is unsafe to implement")]
 
 use std::alloc::{GlobalAlloc, Layout, System};

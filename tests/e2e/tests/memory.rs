@@ -1,6 +1,6 @@
 //! The counted allocator, and memory that the program reports.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 use std::hint::black_box;
 use std::thread;

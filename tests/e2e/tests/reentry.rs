@@ -1,6 +1,7 @@
 //! Every instrument in an allocator and in a signal handler, and what may not allocate.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
+#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "some tests are for Linux only"))]
 #![allow(unsafe_code, reason = "allocators and signal handlers are unsafe to install")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -73,6 +74,7 @@ fn every_instrument_works_in_an_allocator_from_before_the_session() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn every_instrument_works_in_a_signal_handler_that_interrupts_any_other() {
     const SIGNALS: u64 = 3000;
     static HANDLED: AtomicU64 = AtomicU64::new(0);

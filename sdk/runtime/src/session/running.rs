@@ -200,6 +200,7 @@ impl Running {
             started,
             ..
         } = self;
+        #[cfg_attr(not(unix), allow(clippy::drop_non_drop, reason = "only Unix has a socket"))]
         drop(socket);
         let lasted = started.elapsed();
         let outcome = recording.stop();

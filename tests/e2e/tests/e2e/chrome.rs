@@ -248,7 +248,7 @@ fn our_own_trace_that_was_cut_short_points_to_its_capture() {
     });
     killed.kill();
     for run in [killed, program.env("TICKSCOPE_MAX_JSON", "20kB").run()] {
-        let capture = format!("out/trace.json.{}.ticks", run.pid());
+        let capture = format!("out{}trace.json.{}.ticks", std::path::MAIN_SEPARATOR, run.pid());
         run.cli(&["table", "out/trace.json"]).said(&format!("`tickscope table {capture}`"));
         assert_eq!(run.table_of(&capture).counts(["leaf"]), [1000]);
     }

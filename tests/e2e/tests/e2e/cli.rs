@@ -1,12 +1,11 @@
 //! The `tickscope` program.
 
-use std::process::Command;
 use std::{env, fs, process};
 
 use tickscope::scope;
 use tickscope_e2e::{Run, Table, Trace, case, eventually, profiled, sleep_ms};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 pub(crate) fn fails(run: &Run, arguments: &[&str], cause: &str) {
     let mut failed = run.cli_with(arguments, &[]);
@@ -55,8 +54,8 @@ fn bad_input_exits_with_2_and_names_the_cause() {
     fs::write(run.path("short"), &capture[..20]).unwrap();
     fs::write(run.path("newer"), [&capture[..8], &[9], &capture[9..]].concat()).unwrap();
     for (file, cause) in [
-        ("missing", "No such file"),
-        (".", "Is a directory"),
+        ("missing", "(os error 2)"),
+        (".", if cfg!(windows) { "(os error 5)" } else { "Is a directory" }),
         ("empty", "is empty"),
         ("short", "first block"),
         ("newer", "format version 9"),
@@ -67,8 +66,12 @@ fn bad_input_exits_with_2_and_names_the_cause() {
     fails(&run, &["table", "run.ticks", "--sort", "size"], "possible values");
     fails(&run, &["export", "run.ticks", "-o", "out.xyz"], "table-json");
     fails(&run, &["export", "run.ticks", "-o", "chrome:./run.ticks"], "also an input");
+    #[cfg(target_os = "linux")]
     fails(&run, &["export", "run.ticks", "-o", "chrome:/dev/full"], "No space left");
-    fails(&run, &["record", "--", "no-such-program"], "cannot run no-such-program");
+    // qemu-user turns `vfork` into `fork`, so a failed `exec` there is only a status of 127.
+    if tickscope_e2e::runner().is_none() {
+        fails(&run, &["record", "--", "no-such-program"], "cannot run no-such-program");
+    }
     assert_eq!(fs::read(run.path("run.ticks")).unwrap(), capture);
     assert_eq!(run.files(), ["empty", "newer", "run.ticks", "short", "trace.json"]);
 }
@@ -94,12 +97,18 @@ fn record_exports_however_the_command_ends_and_passes_on_its_status() {
         leaves(1000);
         match case().as_str() {
             "exit" => process::exit(7),
-            "kill" => die_of(libc::SIGKILL),
+            "kill" => get_killed(),
             "wait" => fs::write("waiting", "").map(|()| sleep_ms(1_000_000)).unwrap(),
             _ => {}
         }
     });
-    for (ending, code) in [("return", 0), ("exit", 7), ("kill", 137), ("wait", 143)] {
+    for (ending, code) in [
+        ("return", 0),
+        ("exit", 7),
+        ("kill", 137),
+        #[cfg(target_os = "linux")]
+        ("wait", 143),
+    ] {
         let mut run = subject.case(ending).start_under(&[
             "tickscope",
             "record",
@@ -107,6 +116,7 @@ fn record_exports_however_the_command_ends_and_passes_on_its_status() {
             "out/t.json,run.ticks",
             "--",
         ]);
+        #[cfg(target_os = "linux")]
         if ending == "wait" {
             eventually("the command", || fs::remove_file(run.path("waiting")).ok());
             // SAFETY: the process is our child, and has not been waited for.
@@ -124,7 +134,7 @@ fn record_merges_the_processes_of_its_command() {
     let run = profiled!(|| {
         leaves(10);
         if env::var_os("IS_CHILD").is_none() {
-            let mut child = Command::new(env::current_exe().unwrap());
+            let mut child = tickscope_e2e::command(env::current_exe().unwrap());
             assert!(
                 child.args(env::args().skip(1)).env("IS_CHILD", "1").status().unwrap().success()
             );
@@ -134,6 +144,7 @@ fn record_merges_the_processes_of_its_command() {
     .succeeded();
     run.said("2 processes");
     assert_eq!(Trace::open(&run.path("profile.json")).events("X", "leaf").len(), 20);
-    run.cli(&["record", "--", "true"]).said("did not call `tickscope::init()`");
+    let idle = if cfg!(windows) { "hostname" } else { "true" };
+    run.cli(&["record", "--", idle]).said("did not call `tickscope::init()`");
     assert_eq!(run.files(), ["profile.json"]);
 }

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::io::{Read, Write};
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::PermissionsExt;
+#[cfg(target_os = "linux")]
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -110,6 +112,7 @@ fn each_dump_leaves_whole_files_and_the_final_one_ends_the_session() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_dump_names_its_output() {
     let run = profiled!(|| println!("{}", tickscope::dump().unwrap_err()))
         .outputs("run.ticks,t.json,mxnet:/dev/full")
@@ -285,6 +288,7 @@ fn commands_in_text_change_the_state_and_the_settings() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_socket_is_opt_in_private_and_unharmed_by_bad_clients() {
     let subject = profiled!(|| {
         leaves(3);

@@ -25,6 +25,7 @@ fn a_bad_setting_names_its_accepted_forms_and_keeps_its_default() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_bad_output_leaves_the_others_and_the_capture() {
     let subject = profiled!(|| leaves(2));
     for (bad, cause) in [
@@ -46,6 +47,7 @@ fn a_bad_output_leaves_the_others_and_the_capture() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_pipe_that_nobody_reads_is_an_error_and_not_a_hang() {
     let run = subject!(|| {
         // SAFETY: the path is a C string.
@@ -60,6 +62,7 @@ fn a_pipe_that_nobody_reads_is_an_error_and_not_a_hang() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn strict_calls_return_the_errors_and_change_no_file() {
     let run = subject!(|| {
         fs::write("old.json", "old").unwrap();
@@ -84,6 +87,7 @@ fn strict_calls_return_the_errors_and_change_no_file() {
 
 /// Fills the disk for the capture, the pool and the trace alike. Passing the limit would also raise
 /// `SIGXFSZ`.
+#[cfg(target_os = "linux")]
 fn limit_files_to(bytes: u64) {
     // SAFETY: the limit is only read.
     unsafe {
@@ -92,6 +96,7 @@ fn limit_files_to(bytes: u64) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_flight_capture_that_does_not_fit_keeps_its_statistics_and_its_end() {
     let subject = subject!(|| {
         limit_files_to(case().parse().unwrap());
@@ -115,6 +120,7 @@ fn a_flight_capture_that_does_not_fit_keeps_its_statistics_and_its_end() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_summary_that_outgrows_the_disk_stays_as_it_was() {
     let run = profiled!(|| {
         leaves(10);
@@ -135,6 +141,7 @@ fn a_summary_that_outgrows_the_disk_stays_as_it_was() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_disk_that_fills_leaves_an_exact_table_and_a_valid_trace() {
     let subject = subject!(|| {
         limit_files_to(case().parse().unwrap());
@@ -156,6 +163,7 @@ fn a_disk_that_fills_leaves_an_exact_table_and_a_valid_trace() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn with_no_output_left_every_lost_scope_is_counted() {
     let run = subject!(|| {
         limit_files_to(1000);

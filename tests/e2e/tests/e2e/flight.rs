@@ -6,7 +6,7 @@ use std::{fs, thread};
 use tickscope::{counter, frame, profile, scope};
 use tickscope_e2e::{MS, Run, Table, Trace, case, eventually, profiled, sleep_ms};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 fn snapshots(run: &Run) -> Vec<String> {
     run.files().into_iter().filter(|name| name.contains(".snapshot-")).collect()
@@ -40,7 +40,7 @@ fn long_run() {
     counter!("level", 7);
     drop(tickscope::guard!("late"));
     if case() == "kill" {
-        die_of(libc::SIGKILL);
+        get_killed();
     }
 }
 
@@ -174,7 +174,9 @@ fn a_call_over_its_budget_gets_a_snapshot_of_all_threads_around_it() {
 
 #[test]
 fn frames_take_their_budget_from_a_setting_and_only_the_latest_snapshots_stay() {
-    let subject = profiled!(|| {
+    let subject = tickscope_e2e::subject!(|| {
+        fs::write("run.snapshot-1.ticks", "earlier\n").unwrap();
+        let _session = tickscope::init();
         tickscope::command("set budget=*/step=1ms").unwrap();
         for number in 2..=5 {
             {
@@ -190,9 +192,7 @@ fn frames_take_their_budget_from_a_setting_and_only_the_latest_snapshots_stay() 
         .env("TICKSCOPE_MODE", "flight")
         .env("TICKSCOPE_SNAPSHOT_GAP", "off")
         .env("TICKSCOPE_SNAPSHOTS", "2");
-    let run = subject
-        .start_under(&["sh", "-c", "echo earlier > run.snapshot-1.ticks; exec \"$@\"", "sh"])
-        .succeeded();
+    let run = subject.run();
     assert_eq!(snapshots(&run), [1, 4, 5].map(|number| format!("run.snapshot-{number}.ticks")));
     assert_eq!(
         (
@@ -235,16 +235,19 @@ fn a_program_or_its_operator_can_ask_for_a_snapshot() {
     assert!(run.stdout().starts_with(&expected), "{}", run.stdout());
     assert_eq!(run.table_of("run.snapshot-1.ticks").counts(["leaf"]), [10]);
 
-    let run = subject
-        .case("wait")
-        .env("TICKSCOPE_SNAPSHOT_GAP", "off")
-        .env("TICKSCOPE_CONTROL", "on")
-        .start();
-    eventually("the program", || run.path("ready").exists().then_some(()));
-    let ctl = |command| run.cli(&["ctl", &run.pid().to_string(), command]).stdout();
-    assert_eq!(ctl("snapshot"), format!("{}\n", run.path("run.snapshot-3.ticks").display()));
-    assert!(ctl("status").ends_with("over_budget=0\nsnapshots=3\n"));
-    assert_eq!(trace_of(&run, "run.snapshot-3.ticks").events("X", "leaf").len(), 15);
+    // Windows has no control socket.
+    if cfg!(unix) {
+        let run = subject
+            .case("wait")
+            .env("TICKSCOPE_SNAPSHOT_GAP", "off")
+            .env("TICKSCOPE_CONTROL", "on")
+            .start();
+        eventually("the program", || run.path("ready").exists().then_some(()));
+        let ctl = |command| run.cli(&["ctl", &run.pid().to_string(), command]).stdout();
+        assert_eq!(ctl("snapshot"), format!("{}\n", run.path("run.snapshot-3.ticks").display()));
+        assert!(ctl("status").ends_with("over_budget=0\nsnapshots=3\n"));
+        assert_eq!(trace_of(&run, "run.snapshot-3.ticks").events("X", "leaf").len(), 15);
+    }
 
     let run = subject.start_under(&["tickscope", "record", "-o", "table-json:t", "--"]).succeeded();
     assert_eq!((snapshots(&run).len(), Table::parse(&run.read("t")).counts(["leaf"])), (1, [15]));
@@ -300,7 +303,7 @@ fn a_capture_that_is_only_in_memory_stays_as_it_was_dumped() {
         tickscope::dump().unwrap();
         leaves(1);
         eventually("a period", || fs::read_to_string("t").unwrap().contains(":11,").then_some(()));
-        die_of(libc::SIGKILL);
+        get_killed();
     });
     let subject = subject
         .env("TICKSCOPE_MODE", "flight")

@@ -3,22 +3,25 @@
 use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::Write;
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::PermissionsExt;
 use std::{env, fmt, thread};
 
 use tickscope::{marker, scope};
 use tickscope_e2e::{Run, Table, Trace, case, eventually, profiled, sleep_ms, subject};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 const MODES: [&str; 3] = ["timeline", "summary", "flight"];
 
+#[cfg(target_os = "linux")]
 fn close_from(lowest: i32) {
     // SAFETY: the program uses none of them again.
     (lowest..1024).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_that_closes_our_descriptors_keeps_its_files_and_is_recorded() {
     let subject = subject!(|| {
         let session = tickscope::init();
@@ -50,6 +53,7 @@ fn a_daemon_that_closes_our_descriptors_keeps_its_files_and_is_recorded() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_control_socket_outlives_its_descriptor() {
     let run = profiled!(|| {
         close_from(3);
@@ -67,6 +71,7 @@ fn the_control_socket_outlives_its_descriptor() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn after_daemon_it_is_said_once_that_nothing_is_recorded() {
     let subject = profiled!(|| {
         leaves(10);
@@ -85,6 +90,7 @@ fn after_daemon_it_is_said_once_that_nothing_is_recorded() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_thread_that_used_a_plugin_exits_after_it_is_unloaded() {
     let subject = subject!(|| {
         let path = env::current_exe().unwrap().with_file_name("../examples/libplugin.so");
@@ -142,13 +148,12 @@ fn emptying_every_visible_file_does_not_kill_the_program() {
     let subject = profiled!(|| {
         leaves(1000);
         tickscope::dump().unwrap();
-        assert!(
-            std::process::Command::new("sh")
-                .args(["-c", "truncate -s 0 *"])
-                .status()
-                .unwrap()
-                .success()
-        );
+        // At once, since what the collector adds meanwhile is lost to the other outputs too.
+        for entry in fs::read_dir(".").unwrap().map(Result::unwrap) {
+            if !entry.file_name().to_string_lossy().starts_with('.') {
+                File::create(entry.path()).unwrap();
+            }
+        }
         leaves(1_000_000);
     });
     let run = subject.outputs("run.ticks,table-json:table.json").run();
@@ -179,7 +184,8 @@ fn an_output_that_is_moved_or_deleted_comes_back_whole() {
     for (mode, how) in
         MODES.into_iter().flat_map(|mode| ["deleted", "moved", "rotated"].map(|how| (mode, how)))
     {
-        if (mode, how) == ("summary", "rotated") {
+        // Windows may refuse to move or delete a folder that has open files.
+        if (mode, how) == ("summary", "rotated") || cfg!(windows) && how != "rotated" {
             continue;
         }
         let run = subject.case(how).env("TICKSCOPE_MODE", mode).run();
@@ -207,6 +213,7 @@ fn the_last_line_names_only_files_that_are_there() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn warnings_print_when_descriptors_have_run_out() {
     let run = subject!(|| {
         let _all: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
@@ -217,6 +224,7 @@ fn warnings_print_when_descriptors_have_run_out() {
     run.said("cannot write run.ticks: Too many open files");
 }
 
+#[cfg(target_os = "linux")]
 fn modes_in(run: &Run, folder: &str) -> Vec<(String, u32)> {
     let mode = |entry: fs::DirEntry| {
         (
@@ -228,6 +236,7 @@ fn modes_in(run: &Run, folder: &str) -> Vec<(String, u32)> {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn no_file_is_more_readable_than_its_capture_or_than_its_owner_in_a_shared_folder() {
     let subject = subject!(|| {
         // SAFETY: it takes no pointer.
@@ -243,7 +252,7 @@ fn no_file_is_more_readable_than_its_capture_or_than_its_owner_in_a_shared_folde
         let _session = tickscope::init();
         leaves(10);
         tickscope::snapshot().unwrap();
-        die_of(libc::SIGKILL);
+        get_killed();
     })
     .env("TICKSCOPE_MODE", "flight");
     for (case, outputs) in [

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use tickscope::scope;
 use tickscope_e2e::{MS, Trace, profiled, sleep_ms};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 fn a_signal_handler_may_fill_the_chunk_at_any_instruction() {
     use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -84,7 +84,7 @@ fn times_are_true_across_seconds_in_one_chunk_and_after_a_crash() {
         let before = started.elapsed();
         leaves(1);
         println!("{} {}", before.as_nanos(), started.elapsed().as_nanos());
-        die_of(libc::SIGKILL);
+        get_killed();
     })
     .start();
     run.status();

@@ -1,9 +1,14 @@
 //! The product as its users meet it. One program holds these tests, so that it is linked once.
+//!
+//! Every module is also built for AArch64 and for Windows. A test that cannot run there needs a line in
+//! `tests/platforms/left-out`, and a `cfg` if it needs what Windows lacks.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
+#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "some tests are for Linux only"))]
 #![allow(unsafe_code, reason = "the programs under test fork, raise signals and set limits")]
 
 mod builds;
+#[cfg(target_os = "linux")]
 mod causes;
 mod chrome;
 mod chrome_damage;
@@ -42,7 +47,7 @@ mod subscriber;
 mod surface;
 mod threads;
 mod timeline;
-#[cfg(feature = "top")]
+#[cfg(all(feature = "top", target_os = "linux"))]
 mod top;
 mod trees;
 mod untidy;
@@ -56,7 +61,21 @@ fn leaves(count: u64) {
     }
 }
 
+/// Ends the process at once, as a kill from outside does.
+fn get_killed() -> ! {
+    #[cfg(target_os = "linux")]
+    die_of(libc::SIGKILL);
+    #[cfg(windows)]
+    {
+        use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+        // SAFETY: neither call takes a pointer. The status is what a shell makes of `SIGKILL`.
+        unsafe { TerminateProcess(GetCurrentProcess(), 137) };
+        unreachable!("the process has ended");
+    }
+}
+
 /// Ends the process as `signal` does when nothing handles it.
+#[cfg(target_os = "linux")]
 fn die_of(signal: i32) -> ! {
     let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: these calls take no pointer but `no_core`, which they only read.

@@ -19,12 +19,12 @@ fn findings_come_with_waits_or_with_a_line_on_their_lack() {
     })
     .outputs("why")
     .run();
-    run.said(if cfg!(tickscope_portable) {
+    run.said(if cfg!(any(tickscope_portable, windows)) {
         "cannot observe all waits and stacks"
     } else {
         "observing waits and stacks"
     });
-    run.said(if cfg!(tickscope_portable) { "call took" } else { "call was blocked" });
+    run.said(if cfg!(any(tickscope_portable, windows)) { "call took" } else { "call was blocked" });
 }
 
 pub(crate) fn awkward_names() {
@@ -151,7 +151,11 @@ fn a_stream_gets_one_complete_document() {
         leaves(5);
         sleep_ms(100);
     });
-    for outputs in ["chrome:-", "chrome:/dev/stdout"] {
+    for outputs in [
+        "chrome:-",
+        #[cfg(target_os = "linux")]
+        "chrome:/dev/stdout",
+    ] {
         let run = subject.outputs(outputs).env("TICKSCOPE_PERIOD", "1ms").run();
         assert_eq!(
             Trace(serde_json::from_str(&run.stdout()).unwrap()).events("X", "leaf").len(),

@@ -7,7 +7,7 @@ use std::{env, fs};
 use tickscope::{marker, scope};
 use tickscope_e2e::{MS, Table, Trace, profiled, sleep_ms, subject};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 #[test]
 fn every_launchers_ranks_get_files_of_their_own() {
@@ -33,6 +33,7 @@ fn every_launchers_ranks_get_files_of_their_own() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn merging_many_captures_needs_few_descriptors_and_counts_each_once() {
     let run = subject!(|| {
         for _ in 0..256 {
@@ -44,7 +45,8 @@ fn merging_many_captures_needs_few_descriptors_and_counts_each_once() {
     .outputs("{session}.ticks")
     .run();
     let command = format!(
-        "ulimit -n 32; {} table *.ticks --format json",
+        "ulimit -n 32; {} {} table *.ticks --format json",
+        tickscope_e2e::runner().unwrap_or_default(),
         env!("CARGO_BIN_EXE_tickscope-under-test")
     );
     let output = std::process::Command::new("sh")
@@ -58,6 +60,7 @@ fn merging_many_captures_needs_few_descriptors_and_counts_each_once() {
 }
 
 /// Joins the job through the installed Open MPI, and gives its barrier.
+#[cfg(target_os = "linux")]
 fn join_mpi() -> impl Fn() {
     // SAFETY: the symbols are called with the signatures that the MPI standard gives them.
     unsafe {
@@ -76,6 +79,7 @@ fn join_mpi() -> impl Fn() {
 
 #[test]
 #[ignore = "needs mpirun and faketime; see tests/tools/install"]
+#[cfg(target_os = "linux")]
 fn under_mpirun_a_killed_rank_is_kept_and_a_clock_that_is_an_hour_behind_is_aligned() {
     let mpirun = "mpirun --allow-run-as-root --oversubscribe -n 4 --mca pml ob1 --mca btl self,tcp \
                   --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo";
@@ -98,7 +102,7 @@ fn under_mpirun_a_killed_rank_is_kept_and_a_clock_that_is_an_hour_behind_is_alig
         barrier();
         scope!("last");
         if rank == "3" {
-            die_of(libc::SIGKILL);
+            get_killed();
         }
         sleep_ms(1_000_000);
     })

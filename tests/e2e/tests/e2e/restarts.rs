@@ -1,12 +1,13 @@
 //! Programs that are stopped by a signal and started again.
 
 use std::fs;
+#[cfg(target_os = "linux")]
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tickscope_e2e::{Run, Table, Trace, case, eventually, profiled, sleep_ms, subject};
 
-use crate::{die_of, leaves};
+use crate::{get_killed, leaves};
 
 fn captures(run: &Run) -> Vec<String> {
     run.files().into_iter().filter(|name| name.ends_with(".ticks")).collect()
@@ -14,7 +15,7 @@ fn captures(run: &Run) -> Vec<String> {
 
 fn crash_after_the_case() {
     leaves(case().parse().unwrap());
-    die_of(libc::SIGKILL);
+    get_killed();
 }
 
 #[test]
@@ -67,6 +68,7 @@ fn a_crash_loop_keeps_the_latest_and_the_largest() {
 
 #[test]
 #[ignore = "needs user namespaces, for a pid that is 1 every time"]
+#[cfg(target_os = "linux")]
 fn a_crash_loop_as_pid_1_keeps_its_name() {
     let script = r#"for round in $(seq 110); do unshare -Urpf "$@"; sleep 0.03; done; true"#;
     let run = profiled!(|| {
@@ -92,6 +94,7 @@ fn serve_for_ever() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn tables_are_current_when_ctrl_c_comes() {
     let subject = profiled!(serve_for_ever).outputs("table-json:table.json,table.csv");
     for mode in ["timeline", "summary", "flight"] {
@@ -110,6 +113,7 @@ fn tables_are_current_when_ctrl_c_comes() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_stop_signal_can_finish_the_outputs_and_then_takes_its_course() {
     let subject = subject!(|| {
         // SAFETY: it installs no handler. A test that runs in the background inherits `SIG_IGN`.
@@ -133,6 +137,7 @@ fn a_stop_signal_can_finish_the_outputs_and_then_takes_its_course() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_programs_own_handler_keeps_its_signal() {
     static HAS_COME: AtomicBool = AtomicBool::new(false);
     extern "C" fn handler(_: i32) {

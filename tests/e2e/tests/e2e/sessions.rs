@@ -1,6 +1,5 @@
 //! Starting and ending sessions, and sharing files with other processes.
 
-use std::process::Command;
 use std::sync::mpsc;
 use std::{env, fs, process, thread};
 
@@ -9,10 +8,15 @@ use tickscope_e2e::{Table, Trace, case, eventually, profiled, sleep_ms, subject}
 
 use crate::leaves;
 
+/// The number of this process's threads or descriptors, where `/proc` tells.
+fn own_entries(folder: &str) -> Option<usize> {
+    cfg!(target_os = "linux").then(|| fs::read_dir(format!("/proc/self/{folder}")).unwrap().count())
+}
+
 #[test]
 fn off_starts_no_thread_touches_no_file_and_evaluates_no_field() {
     let subject = subject!(|| {
-        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        let threads = || own_entries("task");
         let before = threads();
         let _session = Config::new().output(case()).start().unwrap();
         let must_not_run = || -> u8 { panic!("evaluated") };
@@ -150,14 +154,14 @@ fn sessions_come_and_go_under_recording_threads_without_leaking() {
                 }
             });
         }
-        let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
+        let descriptors = || own_entries("fd");
         let before = descriptors();
         for _ in 0..40 {
             let _session = tickscope::init();
             leaves(7);
         }
         // A thread that is describing itself has a file open for a moment.
-        assert!(descriptors() <= before + 2);
+        assert!(descriptors() <= before.map(|before| before + 2));
     })
     .outputs("table-json:{session}.json")
     .run();
@@ -174,6 +178,19 @@ fn sessions_come_and_go_under_recording_threads_without_leaking() {
 }
 
 #[test]
+#[cfg(windows)]
+fn a_test_starts_a_session_by_itself_only_as_a_child_of_cargo() {
+    let subject = subject!(|| leaves(3)).env("CARGO_MANIFEST_DIR", ".");
+    let folder = tempfile::tempdir().unwrap();
+    let cargo = folder.path().join("cargo.exe");
+    fs::copy(env!("CARGO_BIN_EXE_tickscope-under-test"), &cargo).unwrap();
+    let under =
+        |parent| subject.start_under(&[parent, "record", "-o", "run.ticks", "--"]).succeeded();
+    assert_eq!(under(cargo.to_str().unwrap()).table().counts(["leaf"]), [3]);
+    under("tickscope").said("nothing was recorded");
+}
+
+#[test]
 fn a_second_session_at_once_is_refused_and_the_first_goes_on() {
     let run = profiled!(|| {
         assert!(tickscope::try_init().unwrap_err().to_string().contains("already running"));
@@ -186,6 +203,7 @@ fn a_second_session_at_once_is_refused_and_the_first_goes_on() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_forked_child_leaves_the_recording_alone_and_may_start_its_own() {
     let run = subject!(|| {
         let session = tickscope::init();
@@ -218,7 +236,7 @@ fn a_child_that_inherits_the_variable_takes_names_with_its_pid() {
     let run = profiled!(|| {
         leaves(if env::var_os("IS_CHILD").is_some() { 2 } else { 5 });
         if env::var_os("IS_CHILD").is_none() {
-            let mut child = Command::new(env::current_exe().unwrap());
+            let mut child = tickscope_e2e::command(env::current_exe().unwrap());
             let mut child = child.args(env::args().skip(1)).env("IS_CHILD", "1").spawn().unwrap();
             assert!(child.wait().unwrap().success());
             fs::write("child", child.id().to_string()).unwrap();
@@ -234,6 +252,7 @@ fn a_child_that_inherits_the_variable_takes_names_with_its_pid() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_forked_child_that_outlives_a_crash_does_not_hide_the_pool() {
     let mut run = profiled!(|| {
         leaves(10);
@@ -277,11 +296,12 @@ fn ending_while_the_standard_streams_are_locked_does_not_hang() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn exec_keeps_what_the_first_program_recorded() {
     let subject = profiled!(|| {
         leaves(1);
         if env::var_os("IS_SECOND").is_none() {
-            let mut again = Command::new(env::current_exe().unwrap());
+            let mut again = tickscope_e2e::command(env::current_exe().unwrap());
             panic!(
                 "{}",
                 std::os::unix::process::CommandExt::exec(

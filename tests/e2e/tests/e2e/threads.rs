@@ -85,6 +85,7 @@ fn destructors_of_thread_locals_record_on_their_threads_lane() {
             self.0.take();
         }
     }
+    #[cfg(target_os = "linux")]
     extern "C" fn key_destructor(_: *mut libc::c_void) {
         scope!("after our own destructor");
     }
@@ -96,8 +97,10 @@ fn destructors_of_thread_locals_record_on_their_threads_lane() {
         let work = || {
             BEFORE.with(|_| ());
             AFTER.with(|_| ());
+            #[cfg(target_os = "linux")]
             let mut key = 0;
             // SAFETY: `key` is writable, and the destructor ignores the value.
+            #[cfg(target_os = "linux")]
             unsafe {
                 libc::pthread_key_create(&mut key, Some(key_destructor));
                 libc::pthread_setspecific(key, std::ptr::dangling());
@@ -106,12 +109,10 @@ fn destructors_of_thread_locals_record_on_their_threads_lane() {
         thread::spawn(work).join().unwrap();
     })
     .run();
-    let counts = run.table().assert_healthy().counts([
-        "leaf",
-        "held to the end",
-        "after our own destructor",
-    ]);
-    assert_eq!(counts, [4000, 1, 1]);
+    let table = run.table();
+    assert_eq!(table.assert_healthy().counts(["leaf", "held to the end"]), [4000, 1]);
+    #[cfg(target_os = "linux")]
+    assert_eq!(table.counts(["after our own destructor"]), [1]);
     assert_eq!(run.trace().events("M", "thread_name").len(), 1);
 }
 
@@ -122,6 +123,7 @@ fn nest(depth: u32, innermost: &dyn Fn()) {
 
 /// The collector is held up for real: one of its outputs is a pipe that is not being read.
 #[test]
+#[cfg(target_os = "linux")]
 fn a_stalled_collector_costs_counted_drops_and_never_an_end() {
     let subject = subject!(|| {
         // SAFETY: the path is a C string.
@@ -166,6 +168,7 @@ fn recorded_plus_dropped_is_produced_on_many_threads() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_signal_handler_may_record_while_it_interrupts_the_recorder() {
     static HANDLED: AtomicU64 = AtomicU64::new(0);
     static DONE: AtomicBool = AtomicBool::new(false);
@@ -213,11 +216,21 @@ fn a_signal_handler_may_record_while_it_interrupts_the_recorder() {
 }
 
 #[test]
-fn our_threads_take_no_signal_and_errno_is_left_alone() {
-    let run = profiled!(|| {
+fn errno_is_left_alone() {
+    profiled!(|| {
         assert!(File::open("missing").is_err());
         leaves(200_000);
         assert_eq!(io::Error::last_os_error().kind(), io::ErrorKind::NotFound);
+    })
+    .env("TICKSCOPE_BUFFER", "8KiB")
+    .run();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn our_threads_take_no_signal() {
+    let run = profiled!(|| {
+        leaves(200_000);
         for task in std::fs::read_dir("/proc/self/task").unwrap() {
             let status = std::fs::read_to_string(task.unwrap().path().join("status")).unwrap();
             let field =

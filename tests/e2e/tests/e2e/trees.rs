@@ -120,6 +120,7 @@ fn csv_cannot_steer_a_terminal() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn one_file_is_not_given_two_outputs_however_it_is_spelled() {
     let run = subject!(|| ()).run();
     write_trace(&run, "in.json", &SLICES);
@@ -204,6 +205,7 @@ fn every_command_has_examples_completions_and_no_colour_on_request() {
         );
         assert!(completions.contains(command));
     }
+    #[cfg(target_os = "linux")]
     assert!(Command::new("bash").args(["-n", "-c", &completions]).status().unwrap().success());
 }
 
@@ -221,7 +223,7 @@ fn a_closed_pipe_ends_every_command_quietly() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tickscope-under-test"));
+        let mut command = tickscope_e2e::command(env!("CARGO_BIN_EXE_tickscope-under-test"));
         let output = command
             .args(arguments.split(' '))
             .current_dir(run.path(""))

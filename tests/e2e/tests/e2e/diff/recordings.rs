@@ -57,6 +57,7 @@ fn an_async_call_that_waits_longer_or_for_ever_fails_in_every_mode() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn runs_on_different_hardware_are_said_to_be() {
     let subject = subject!(|| {
         if case() == "pinned" {

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -57,7 +57,7 @@ pub fn set_size(terminal: &File, (columns, rows): (u16, u16)) {
 
 /// Starts `tickscope top` in the folder of `run`, as the only program on the terminal `slave`.
 pub fn spawn(run: &Run, slave: File, arguments: &[&str], environment: &[(&str, &str)]) -> Child {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickscope-under-test"));
+    let mut command = tickscope_e2e::command(env!("CARGO_BIN_EXE_tickscope-under-test"));
     command.args(["top", "--interval", "100ms"]).args(arguments).current_dir(run.path(""));
     command.env("TERM", "xterm-256color").env_remove("NO_COLOR").envs(environment.iter().copied());
     command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
