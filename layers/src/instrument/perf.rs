@@ -79,7 +79,8 @@ thread_local! {
 /// Chooses the events of a comma-separated list, and gives a line for each that cannot be counted.
 pub(crate) fn select(list: &str) -> Vec<String> {
     let (mut events, mut problems) = (Vec::<Event>::new(), Vec::new());
-    let pmus = LazyCell::new(|| counter::core_pmus(Path::new(counter::DEVICES)).into());
+    let pmus =
+        LazyCell::new(|| Arc::<[u32]>::from(counter::core_pmus(Path::new(counter::DEVICES))));
     for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
         let cause = match Event::parse(&item.to_ascii_lowercase(), Arc::clone(&pmus)) {
             None => format!(

@@ -101,7 +101,7 @@ pub(super) struct Reading {
 impl Reading {
     /// The events since `before`, if that can be known.
     pub(super) fn since(&self, before: &Self) -> Option<u64> {
-        let (mut count, mut enabled, mut running) = (0, u128::MAX, 0);
+        let (mut count, mut enabled, mut running) = (0_u128, u128::MAX, 0_u128);
         for (after, before) in self.parts.iter().zip(&before.parts) {
             let change = |index: usize| after[index].checked_sub(before[index]);
             count += change(0)?;
