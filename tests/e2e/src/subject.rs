@@ -174,7 +174,8 @@ impl Run {
     /// Waits for the end.
     #[track_caller]
     pub fn status(&mut self) -> ExitStatus {
-        let status = self.child.wait_timeout(PATIENCE).unwrap();
+        let patience = if runner().is_some() { 5 * PATIENCE } else { PATIENCE };
+        let status = self.child.wait_timeout(patience).unwrap();
         status.unwrap_or_else(|| panic!("the program hangs:\n{}", self.stderr()))
     }
 
