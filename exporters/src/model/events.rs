@@ -10,7 +10,7 @@ use tickscope_core::value::{Fields, Number};
 use super::{Arguments, CallCauses, GroupIndex, RowIndex, SiteIndex, TrackIndex};
 
 /// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ending {
     /// It returned, or unwound.
     Finished,
@@ -98,6 +98,17 @@ pub struct Slice<'a> {
     pub fields: Fields<'a>,
 }
 
+/// Where a call ran, and what for. The ids are zero unless the model numbers its calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lineage {
+    /// The track on which it began, if that is known.
+    pub track: Option<TrackIndex>,
+    /// Tells it from every other call that the model has read.
+    pub id: u64,
+    /// The id of the call that it began in, or that it works for; or zero.
+    pub parent: u64,
+}
+
 /// A call to count.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
@@ -131,6 +142,8 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// What was observed during it, if anything.
     pub causes: Option<&'a CallCauses>,
+    /// Its track and its parent.
+    pub lineage: Lineage,
 }
 
 impl Call<'_> {
@@ -153,6 +166,7 @@ impl Call<'_> {
             was_never_entered: false,
             arguments: Arguments::default(),
             causes: None,
+            lineage: Lineage::default(),
         }
     }
 

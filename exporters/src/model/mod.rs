@@ -28,8 +28,8 @@ pub use causes::{Cause, Frame, NamedSample, Place, StackSample, StillBlocked};
 #[cfg(feature = "inputs")]
 pub(crate) use conventions::GPU_NOTES;
 pub use events::{
-    Allocation, Call, Ending, Heap, InProgress, Marker, PlainScope, Point, Polling, Sample, Shape,
-    Slice,
+    Allocation, Call, Ending, Heap, InProgress, Lineage, Marker, PlainScope, Point, Polling,
+    Sample, Shape, Slice,
 };
 pub(crate) use fields::push_field;
 pub use fields::{Arguments, NamedFields, Plain};

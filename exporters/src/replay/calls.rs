@@ -167,6 +167,11 @@ impl Calls {
         let is_task = model.catalog[site].is_task;
         let mut live = self.spare.take(site, model.catalog[site].row, at);
         live.parent = parent;
+        if model.numbers_calls() {
+            live.id = model.new_id();
+            live.parent_id =
+                parent_span.map_or(stack.current_call(), |span| self.id_of(Key::Span(span)));
+        }
         live.keeps_open = parent_span.or_else(current).filter(|_| !is_task);
         live.woken = is_task.then_some(at.time);
         live.parent_span = parent_span.and_then(|span| Some((span, self.path_of(span, model)?)));
@@ -223,6 +228,9 @@ impl Calls {
         let wake_delay = if is_span { live.span_wake_delay(at.time, stack) } else { wake_delay }
             .min(at.time.minus(live.latest_end));
         stack.push(key, site, row, outer, at.time, &mut model.tree);
+        if model.numbers_calls() {
+            live.number(is_entry, stack, model);
+        }
         live.frame = frame.or(live.frame);
         if is_entry {
             stack.describe_innermost(|rare| {
@@ -306,6 +314,16 @@ impl Calls {
     /// What has been observed during the call of `key`.
     pub(super) fn causes_of(&mut self, key: Key) -> Option<&mut CallCauses> {
         Some(self.get(key)?.observed.get_or_insert_default())
+    }
+
+    /// Zero if it has ended.
+    pub(super) fn id_of(&self, key: Key) -> u64 {
+        self.live.get(&key).map_or(0, |live| live.id)
+    }
+
+    /// Numbers what a checkpoint left open.
+    pub(super) fn number_all(&mut self, model: &mut AnyModel<'_>) {
+        self.live.values_mut().for_each(|live| live.id = model.new_id());
     }
 
     pub(super) fn has_run(&self, key: Key) -> bool {

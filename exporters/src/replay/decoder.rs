@@ -144,7 +144,11 @@ impl<S: Sink> Replay for Model<S> {
             match item {
                 Item::End => pairing.end(thread, clock.time(ticks), model),
                 Item::Begin(id) => {
-                    if since_record > ENTRIES_BEFORE_BATCH && model.catalog.window.is_whole() {
+                    let has_ids = model.numbers_calls();
+                    if since_record > ENTRIES_BEFORE_BATCH
+                        && model.catalog.window.is_whole()
+                        && !has_ids
+                    {
                         let after = pairing.batch(thread, before, clock, sites, model);
                         if after.rest.0.len() < before.rest.0.len() {
                             ahead = after;
@@ -159,9 +163,11 @@ impl<S: Sink> Replay for Model<S> {
                         return Some(ticks);
                     }
                     let start = clock.time(ticks);
-                    let Some(end) =
-                        (if is_frame { None } else { ahead.next_if_end(Lengths::Regular) })
-                    else {
+                    let Some(end) = (if is_frame || has_ids {
+                        None
+                    } else {
+                        ahead.next_if_end(Lengths::Regular)
+                    }) else {
                         pairing.begin(thread, site, start, model);
                         continue;
                     };

@@ -5,7 +5,7 @@ use tickscope_core::value::Fields;
 
 use super::model::Model;
 use super::stack::{Key, Open, Rare, Times};
-use crate::model::{Call, Corrections, Ending, Point, Shape, Sink, Slice, TrackIndex};
+use crate::model::{Call, Corrections, Ending, Lineage, Point, Shape, Sink, Slice, TrackIndex};
 
 #[inline(always)]
 pub(super) fn shape_of(open: &Open, depth: usize) -> Shape {
@@ -59,7 +59,12 @@ pub(super) fn draw(
 }
 
 #[inline(always)]
-fn call_of(open: &Open, start: Nanos, times: Times, ending: Ending) -> Call<'static> {
+fn call_of(
+    open: &Open,
+    Point { track, time: start }: Point,
+    times: Times,
+    ending: Ending,
+) -> Call<'static> {
     let Times { duration, own, total, intervals, .. } = times;
     let total = if ending == Ending::Unfinished { Nanos::ZERO } else { total };
     Call {
@@ -68,6 +73,7 @@ fn call_of(open: &Open, start: Nanos, times: Times, ending: Ending) -> Call<'sta
         group_total: total,
         intervals,
         ending,
+        lineage: Lineage { track: Some(track), id: open.id, parent: open.parent },
         ..Call::plain(open.row, start, duration)
     }
 }
@@ -82,7 +88,7 @@ pub(super) fn count(
 ) {
     match open.rare.as_deref() {
         None if !model.catalog.window.contains(open.start) => {}
-        None => model.sink.call(&call_of(open, open.start, times, ending)),
+        None => model.sink.call(&call_of(open, Point { track, time: open.start }, times, ending)),
         Some(rare) => count_rare(open, rare, track, times, ending, model),
     }
     if ending == Ending::Unfinished {
@@ -107,7 +113,8 @@ fn count_rare(
     model: &mut Model<impl Sink + ?Sized>,
 ) {
     note_crossing(open, ending, model);
-    let mut call = call_of(open, open.first_start(), rare.earlier + times, ending);
+    let mut call =
+        call_of(open, Point { track, time: open.first_start() }, rare.earlier + times, ending);
     (call.frame, call.group) = (rare.frame.map(|number| (number, open.start)), rare.group);
     if rare.group.is_some() && ending != Ending::Unfinished {
         call.group_total = call.duration.minus(rare.in_group);

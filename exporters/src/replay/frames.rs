@@ -78,11 +78,13 @@ impl Frames {
         model.sink.slice(&model.catalog, &Slice { site, start, duration, shape, ending, fields });
         let (frame, group) = (Some((number, start.time)), model.group_of(site, fields.0));
         if model.catalog.window.contains(start.time) {
+            let lineage = model.root_on(start.track);
             let arguments = model.catalog.arguments(site, fields);
             model.sink.call(&Call {
                 frame,
                 group,
                 arguments,
+                lineage,
                 ..Call::plain(row, start.time, duration)
             });
         }

@@ -241,8 +241,9 @@ impl Gpus {
             (model.catalog[site].row, if is_recursive { Nanos::ZERO } else { duration });
         let group = model.group_of(site, fields.0);
         if model.catalog.window.contains(start.time) {
-            let (arguments, plain) =
-                (model.catalog.arguments(site, fields), Call::plain(row, start.time, duration));
+            let plain =
+                Call { lineage: model.root_on(track), ..Call::plain(row, start.time, duration) };
+            let arguments = model.catalog.arguments(site, fields);
             model.sink.call(&Call { own, total, group, group_total: total, arguments, ..plain });
         }
         nested_from.map(|_| start)

@@ -8,8 +8,8 @@ use tickscope_core::{CallId, Nanos};
 
 use super::operators::Operators;
 use crate::model::{
-    Call, CallTree, Catalog, Counted, Drawn, GroupIndex, Health, Limits, Marker, Point, Profile,
-    RowIndex, Sink, SiteIndex,
+    Call, CallTree, Catalog, Counted, Drawn, GroupIndex, Health, Limits, Lineage, Marker, Point,
+    Profile, RowIndex, Sink, SiteIndex, TrackIndex,
 };
 
 /// The state of reading, and the sink that takes the events. Several recordings may share one.
@@ -25,6 +25,8 @@ pub struct Model<S: ?Sized> {
     pub tree: Option<CallTree>,
     /// Bounds on memory.
     pub limits: Limits,
+    /// The id of the latest call, if calls are to have ids and parents. They then come in no batches.
+    pub(crate) latest_id: Option<u64>,
     pub(crate) operators: Operators,
     /// The one end so far of each arrow that may lead to another process.
     arrows: FxHashMap<CallId, Point>,
@@ -39,7 +41,17 @@ impl<S> Model<S> {
     /// A model with nothing read yet.
     pub fn new(sink: S) -> Self {
         let (catalog, health, starts, limits, operators, arrows) = Default::default();
-        Self { catalog, health, starts, tree: None, limits, operators, arrows, sink }
+        Self {
+            catalog,
+            health,
+            starts,
+            tree: None,
+            latest_id: None,
+            limits,
+            operators,
+            arrows,
+            sink,
+        }
     }
 }
 
@@ -48,6 +60,25 @@ impl<S: ?Sized> Model<S> {
     pub fn align(&mut self, starts: HashMap<u64, Nanos>) {
         self.catalog.epoch = starts.values().filter(|start| **start > Nanos::ZERO).min().copied();
         self.starts = starts;
+    }
+
+    #[inline(always)]
+    pub(super) fn numbers_calls(&self) -> bool {
+        self.latest_id.is_some()
+    }
+
+    /// An id for a call; zero unless calls are numbered.
+    #[inline(always)]
+    pub(super) fn new_id(&mut self) -> u64 {
+        self.latest_id.as_mut().map_or(0, |latest| {
+            *latest += 1;
+            *latest
+        })
+    }
+
+    /// The lineage of a new call that has no parent.
+    pub(super) fn root_on(&mut self, track: TrackIndex) -> Lineage {
+        Lineage { track: Some(track), id: self.new_id(), parent: 0 }
     }
 
     /// The names, the call tree and the health.

@@ -29,7 +29,8 @@ use super::stack::batch::Batch;
 use super::stack::{Key, Open, Stack, Times};
 use super::tasks::Tasks;
 use crate::model::{
-    Cause, Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
+    Cause, Counted, Detail, Drawn, Ending, Heap, PathId, Point, Shape, Sink, SiteIndex, Slice,
+    TrackIndex,
 };
 
 use queues::Observations;
@@ -125,7 +126,8 @@ pub(crate) struct Pairing {
     tasks: Tasks,
     moments: Moments,
     frames: Frames,
-    parents: Parents,
+    parents: Parents<PathId>,
+    parent_calls: Parents<u64>,
     /// Bytes of entries since the memory of open calls was last checked.
     unchecked_bytes: usize,
     /// The buffers of a batch, which are reused.
@@ -219,6 +221,9 @@ impl Pairing {
         let start = thread.advance(time);
         let stack = &mut thread.work().stack;
         stack.push(key, site, row, outer, start.time, &mut model.tree);
+        if model.numbers_calls() {
+            stack.number_innermost(model.new_id());
+        }
         if kind == Kind::Frame {
             stack
                 .describe_innermost(|rare| rare.frame = Some(self.frames.start(row, start, model)));
@@ -531,16 +536,24 @@ impl Pairing {
                 model.catalog.note_iterator(model.catalog[site].row);
             }
             Record::SpanWoken { span } => self.calls.wake(span, at.time),
-            Record::Parent { id } if model.tree.is_some() => {
-                self.parents.add(id, thread.work().stack.current_path())
+            Record::Parent { id } => {
+                if model.tree.is_some() {
+                    self.parents.add(id, thread.work().stack.current_path());
+                }
+                if model.numbers_calls() {
+                    self.parent_calls.add(id, thread.work().stack.current_call());
+                }
             }
-            Record::Parent { .. } => {}
             Record::Adoption { parent } => {
                 if let Some(tree) = &mut model.tree {
-                    thread.work().stack.adopt(self.parents.path(parent), tree);
+                    thread.work().stack.adopt(self.parents.place(parent), tree);
+                }
+                if model.numbers_calls() {
+                    thread.work().stack.carry(self.parent_calls.place(parent));
                 }
             }
             Record::AdoptionEnd => {
+                thread.work.iter_mut().for_each(|work| work.stack.end_carrying());
                 model.tree.iter_mut().for_each(|tree| thread.work().stack.end_adoption(tree))
             }
             Record::SpanClose { span } => {

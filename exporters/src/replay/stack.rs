@@ -5,6 +5,7 @@
 
 mod adoption;
 pub(super) mod batch;
+mod lineage;
 mod places;
 mod saved;
 
@@ -20,6 +21,9 @@ use crate::sort::OrderBy;
 /// Overhanging scopes stay on the stack, to take children, only while there are this few. More would
 /// make every early end slow.
 const MAX_OVERHANGING: usize = 64;
+
+/// Adoptions end in the reverse order, so only a damaged recording has more.
+const MAX_ADOPTIONS: usize = 4096;
 
 /// How far out a search goes that would otherwise be slow under a pile of forgotten guards.
 pub(super) const SEARCH_DEPTH: usize = 256;
@@ -43,6 +47,9 @@ pub(super) struct Open {
     pub(super) outer: u64,
     pub(super) overhangs: bool,
     pub(super) path: PathId,
+    /// The ids of its call and of that call's parent, if calls are numbered.
+    pub(super) id: u64,
+    pub(super) parent: u64,
     children: Nanos,
     /// The end of the latest child, so that children which overlap count once.
     children_end: Nanos,
@@ -131,6 +138,8 @@ impl Open {
             outer: 0,
             overhangs: false,
             path: PathId::ROOT,
+            id: 0,
+            parent: 0,
             children,
             children_end,
             credit_before,
@@ -202,6 +211,8 @@ fn charge_group(outside: &mut [Open], group: GroupIndex, duration: Nanos) {
 pub(super) struct Stack {
     open: Vec<Open>,
     adoptions: Vec<Adoption>,
+    /// For each adoption, if calls are numbered: how many were open when it began, and the parent's id.
+    carried: Vec<(usize, u64)>,
     overhanging: usize,
     /// Overhanging scopes that no longer take children.
     parked: FxHashMap<Key, Open>,
@@ -412,6 +423,9 @@ impl Stack {
             left_behind += children.minus(std::mem::replace(&mut inner.rare().passed_up, children));
             if let Some(tree) = tree {
                 tree.correct(inner.path, Corrections { left_behind, ..Corrections::default() });
+            }
+            if inner.parent == open.id {
+                inner.parent = open.parent;
             }
             inner.rare().crosses_own_row |= inner.row == open.row;
             if !std::mem::replace(&mut inner.overhangs, true) {

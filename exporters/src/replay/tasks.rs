@@ -186,7 +186,8 @@ impl Task {
         );
         let (own, frame) =
             (duration.minus(self.children), self.frame.map(|number| (number, start.time)));
-        let plain = Call::plain(row, start.time, duration);
+        let plain =
+            Call { lineage: model.root_on(start.track), ..Call::plain(row, start.time, duration) };
         model.call(&Call { own, total, group_total: total, ending, frame, ..plain });
     }
 }

@@ -7,7 +7,7 @@ use tickscope_core::{Kind, Nanos};
 use super::live::{Enclosing, Live};
 use super::{Calls, REMEMBERED_SPANS};
 use crate::model::{
-    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Polling, Shape,
+    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Lineage, Polling, Shape,
 };
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, SEARCH_DEPTH};
@@ -145,6 +145,7 @@ impl Calls {
             was_never_entered: !has_run && model.catalog[live.site].kind == Kind::Scope,
             arguments: model.catalog.arguments(live.site, Fields(&live.fields)),
             causes: live.observed.as_deref(),
+            lineage: Lineage { track: Some(start.track), id: live.id, parent: live.parent_id },
         });
         model.health.unfinished += u64::from(ending == Ending::Unfinished);
     }

@@ -26,6 +26,9 @@ pub(super) struct Live {
     pub(super) site: SiteIndex,
     pub(super) row: RowIndex,
     pub(super) group: Option<GroupIndex>,
+    /// Its id and its parent's, if calls are numbered.
+    pub(super) id: u64,
+    pub(super) parent_id: u64,
     /// Where it was made, or else first ran.
     pub(super) made: Point,
     /// It stays `None` for a span whose entries are calls of their own.
@@ -80,6 +83,8 @@ impl Live {
             site,
             row,
             group: None,
+            id: 0,
+            parent_id: 0,
             made,
             first_run: None,
             latest_run: None,
@@ -177,6 +182,17 @@ impl Live {
         let delay = self.woken.map(|woken| now.minus(woken)).or_else(shared);
         self.woken = None;
         delay.unwrap_or_default()
+    }
+
+    /// Numbers the stretch that has just begun on `stack`. An `is_entry` is a call of its own.
+    pub(super) fn number(&mut self, is_entry: bool, stack: &mut Stack, model: &mut AnyModel<'_>) {
+        if is_entry || self.id == 0 {
+            self.id = model.new_id();
+        }
+        let around = stack.number_innermost(self.id);
+        if self.first_run.is_none() && self.parent_id == 0 {
+            self.parent_id = around;
+        }
     }
 
     /// Lists the stretch that has just begun on `stack` in the call tree. One that runs away from its

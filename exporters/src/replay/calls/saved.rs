@@ -89,6 +89,8 @@ impl Calls {
             let live = Live {
                 site: restoring.site(call.site)?,
                 row: restoring.row(call.row)?,
+                id: 0,
+                parent_id: 0,
                 made: restoring.point(&call.made)?,
                 first_run,
                 latest_run,

@@ -6,8 +6,26 @@ use tickscope_core::value::Fields;
 
 use super::Pairing;
 use crate::model::{Call, Catalog, CountSink, InProgress};
+use crate::replay::model::AnyModel;
+use crate::replay::stack::Open;
 
 impl Pairing {
+    /// Gives ids to the calls that a checkpoint left open, if calls are numbered.
+    pub(crate) fn number_open(&mut self, model: &mut AnyModel<'_>) {
+        if !model.numbers_calls() {
+            return;
+        }
+        self.calls.number_all(model);
+        let id_of = &mut |open: &Open| match open.is_call() {
+            true => model.new_id(),
+            false => self.calls.id_of(open.key),
+        };
+        for work in self.threads.iter_mut().filter_map(|thread| thread.work.as_mut()) {
+            work.stack.number_all(id_of);
+            work.suspended.values_mut().for_each(|open| open.id = id_of(open));
+        }
+    }
+
     /// Every call and every poll that has not ended.
     pub(crate) fn in_progress<'a>(
         &'a self,

@@ -2,11 +2,8 @@
 
 use tickscope_core::Nanos;
 
-use super::{Adoption, Stack};
+use super::{Adoption, MAX_ADOPTIONS, Stack};
 use crate::model::{CallTree, Corrections, GroupIndex, PathId};
-
-/// Adoptions end in the reverse order, so only a damaged recording has more.
-const MAX_ADOPTIONS: usize = 4096;
 
 impl Stack {
     /// Lists what begins from now on under `parent`.

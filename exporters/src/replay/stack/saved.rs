@@ -99,6 +99,8 @@ impl Open {
             outer: saved.outer,
             overhangs: saved.overhangs,
             path: restoring.path(saved.path)?,
+            id: 0,
+            parent: 0,
             children: saved.children,
             children_end: restoring.moment(saved.children_end),
             credit_before: saved.credit_before,

@@ -2,6 +2,7 @@
 //! the sink as they are, in the same order.
 
 mod entry;
+mod lineage;
 mod nest;
 mod player;
 mod regroup;

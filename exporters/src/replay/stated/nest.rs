@@ -8,7 +8,7 @@ use crate::model::{CallTree, Ending, GroupIndex, PathId, Point, RowIndex, Step, 
 
 /// Visits `items`, which are in the order in which they ended, outermost first. `visit` gets each one's place
 /// and what it gave for the innermost one around that.
-fn descend<T, R: Copy>(
+pub(super) fn descend<T, R: Copy>(
     items: &[T],
     extent: impl Fn(&T) -> (Point, Nanos),
     mut visit: impl FnMut(usize, Option<R>) -> R,

@@ -7,13 +7,14 @@ use tickscope_core::value::Fields;
 use tickscope_core::{CallId, Kind, Nanos, SiteId, TrackId};
 
 use super::entry::{Entry, Facts, Sort};
+use super::lineage::{Lineages, Role};
 use super::nest::{self, Node};
 use super::regroup::{Outer, Regrouping};
 use crate::model::stated::Fact;
 use crate::model::{
     Allocation, Call, Catalog, Corrections, Counted, Detail, Drawn, Ending, GroupIndex, Grouping,
-    Heap, Marker, PathId, Point, Polling, ProcessIndex, RowIndex, Shape, SiteIndex, Slice, Step,
-    TrackIndex, checked_count,
+    Heap, Lineage, Marker, PathId, Point, Polling, ProcessIndex, RowIndex, Shape, SiteIndex, Slice,
+    Step, TrackIndex, checked_count,
 };
 use crate::replay::model::AnyModel;
 use crate::replay::moments;
@@ -31,6 +32,7 @@ pub(super) struct Player<'a> {
     offset: Nanos,
     /// Those of the nested slices to come, if they are drawn.
     depths: std::vec::IntoIter<u32>,
+    lineages: Lineages,
     /// Present if the groups are not those that the trace was written with.
     regrouping: Option<Regrouping>,
     /// The groups of operators that have been drawn and not counted, by their rows and starts; each with
@@ -88,6 +90,7 @@ impl<'a> Player<'a> {
             names,
             offset,
             depths: Default::default(),
+            lineages: Lineages::default(),
             regrouping: None,
             operator_groups: FxHashMap::default(),
             earlier_groups: FxHashMap::default(),
@@ -102,6 +105,11 @@ impl<'a> Player<'a> {
             };
             let slices = Vec::from_iter(entries(bytes).filter(is_nested).filter_map(extent));
             player.depths = nest::depths(&slices).into_iter();
+        }
+        if model.numbers_calls() {
+            let nested = entries(bytes).filter(is_nested);
+            let slices = Vec::from_iter(nested.filter_map(|entry| player.role_of(&entry, model)));
+            player.lineages = Lineages::of(&slices, model);
         }
         if !model.catalog.grouping.fields().eq(written.fields()) {
             player.regrouping = Some(player.find_outers(bytes, model));
@@ -165,6 +173,40 @@ impl<'a> Player<'a> {
             return Some(model.catalog.group_with(model.catalog[site].row, &[], false, 0));
         }
         model.group_of(site, entry.fields.0)
+    }
+
+    /// The extent of a nested slice, and what it stands for.
+    fn role_of(
+        &mut self,
+        entry: &Entry<'_>,
+        model: &mut AnyModel<'_>,
+    ) -> Option<(Point, Nanos, Role)> {
+        let (facts, start) = (&entry.facts, self.point(&entry.facts)?);
+        let row = self.site(facts, model).map(|site| model.catalog[site].row);
+        let is_piece =
+            |row: RowIndex| model.catalog[row].kind == Kind::Op && !entry.fields.0.is_empty();
+        let role = match row {
+            Some(row) if entry.sort == Some(Sort::Poll) || is_piece(row) => {
+                Role::PartOf(row, self.start(facts)?)
+            }
+            _ if facts.has(Fact::Uncounted) => Role::OnlyDrawn,
+            _ => Role::Call,
+        };
+        Some((start, Nanos(facts.number(Fact::Length)), role))
+    }
+
+    fn lineage_of(
+        &mut self,
+        entry: &Entry<'_>,
+        call: (RowIndex, Nanos),
+        model: &mut AnyModel<'_>,
+    ) -> Lineage {
+        if is_nested(entry) || !model.numbers_calls() {
+            return self.lineages.latest;
+        }
+        let alone = || Lineage { track: None, id: model.new_id(), parent: 0 };
+        let lineage = self.lineages.of_parts(call.0, call.1).unwrap_or_else(alone);
+        Lineage { track: lineage.track.or(self.track(&entry.facts)), ..lineage }
     }
 
     /// Finds the calls that others say they ran inside, which end later than those.
@@ -279,6 +321,9 @@ impl<'a> Player<'a> {
     fn slice(&mut self, entry: &Entry<'_>, model: &mut AnyModel<'_>) -> Option<()> {
         let (facts, fields, start) = (&entry.facts, entry.fields, self.point(&entry.facts)?);
         let depth = if is_nested(entry) { self.depths.next().unwrap_or(0) } else { 0 };
+        if is_nested(entry) {
+            self.lineages.advance();
+        }
         let (site, duration) = (self.site(facts, model)?, facts.time(Fact::Length)?);
         let shape = match (facts.get(Fact::Frame), entry.sort?) {
             (Some(number), _) => Shape::Frame { number },
@@ -335,7 +380,7 @@ impl<'a> Player<'a> {
     #[inline]
     fn call(
         &mut self,
-        Entry { facts, fields, .. }: &Entry<'_>,
+        entry @ Entry { facts, fields, .. }: &Entry<'_>,
         site: SiteIndex,
         (group, in_group): (Option<GroupIndex>, Nanos),
         model: &mut AnyModel<'_>,
@@ -353,6 +398,7 @@ impl<'a> Player<'a> {
             ..drawn
         };
         let mut call = Call {
+            lineage: self.lineage_of(entry, (row, start), model),
             causes: None,
             row,
             start,

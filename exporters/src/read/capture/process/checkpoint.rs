@@ -217,6 +217,7 @@ impl ProcessReader {
             self.merge.restore_runs(index, &thread)?;
         }
         self.decoder.pairing.restore_shared(&saved, restoring)?;
+        self.decoder.pairing.number_open(model);
         let thread_of = |track| self.tracks.get(&track).map(|(thread, _)| *thread);
         self.decoder.pairing.restore_observations(&saved, restoring, thread_of, model)?;
         self.decoder.gpus.restore(&saved.gpus, restoring);
