@@ -38,6 +38,8 @@ impl Config {
     /// | `table`, `table-csv`, `table-md`, `table-json` | `.txt`, `.csv`, `.md` | Aggregates |
     /// | `mxnet`, `mxnet-json`, `memory-csv` | | Aggregates and live allocations, as MXNet lays them out |
     /// | `nvprof` | | GPU activities and API calls, as that tool lays them out |
+    /// | `prometheus` | `.prom` | Metrics, replaced whole each period |
+    /// | `pprof` | `.pprof` | The call tree, for `go tool pprof` |
     /// | `dag-svg`, `dag-dot`, `dag-json` | `.svg`, `.dot` | The operator graph, or else the call graph |
     /// | `tree`, `folded` | `.folded` | The call tree, as text and as folded stacks |
     /// | `flame`, `html` | `.flame.svg`, `.html` | A flame graph and a report, with the feature `html` |

@@ -7,7 +7,7 @@ use std::string::String;
 use tickscope_core::session::Switch;
 
 use crate::backend::{Figures, control};
-use crate::{Error, Stats};
+use crate::{Error, Stats, TableFormat};
 
 /// Has every thread begin nothing more until [`resume`]. What is open still ends, and is recorded
 /// whole. Pauses do not nest.
@@ -55,6 +55,15 @@ pub fn dump_final() -> Result<(), Error> {
 /// at the first call.
 pub fn stats() -> Stats {
     Stats::new(Figures::take(false))
+}
+
+/// The figures of [`stats`] in Prometheus's text format, as the output `prometheus` has them. It is empty
+/// if no session is running.
+///
+/// Serve it as `text/plain; version=0.0.4`, alone or after the program's other metrics. It waits as [`stats`]
+/// does, so call it from a thread that may block.
+pub fn prometheus() -> String {
+    Figures::take(false).render(TableFormat::Prometheus)
 }
 
 /// Like [`stats`], and then starts them again from nothing, in tables too. The capture and the trace

@@ -75,7 +75,10 @@ pub use tickscope_core::operator::Operand;
 pub use {
     allocator::Allocator,
     config::Config,
-    control::{command, dump, dump_final, pause, reset_stats, resume, run, snapshot, stats, stop},
+    control::{
+        command, dump, dump_final, pause, prometheus, reset_stats, resume, run, snapshot, stats,
+        stop,
+    },
     rows::{CounterStats, RowStats, SlowCall},
     session::{Error, Session, init, try_init},
     stats::Stats,

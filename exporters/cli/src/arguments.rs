@@ -19,6 +19,7 @@ const OUTPUT_HELP: &str =
     "What to write, as [FORMAT:]PATH; may be repeated, or a comma-separated list
 
 The ending gives the format: .ticks (capture), .json and .json.gz (chrome), .pftrace (perfetto), \
+.parquet (parquet), .prom (prometheus), .pprof (pprof), \
 .html (html), .flame.svg (flame), .folded (folded), .txt (table), .csv \
 (table-csv), .md (table-md), .svg (dag-svg), .dot (dag-dot). table-json, why, why-md, why-json, gpu, gpu-md, gpu-json, tree, dag-json, dag-text, mxnet, \
 mxnet-json, memory-csv and nvprof need their prefix. The path - is stdout.";
@@ -33,7 +34,7 @@ pub(crate) struct Table {
     /// Smallest first
     #[arg(long)]
     pub(crate) ascending: bool,
-    /// How to write it: table, json, csv, md, mxnet, mxnet-json, memory-csv or nvprof
+    /// How to write it: table, json, csv, md, mxnet, mxnet-json, memory-csv, nvprof or prometheus
     #[arg(long, value_parser = table_format, default_value = "table")]
     pub(crate) format: TableFormat,
     /// Keep only the first N rows, and list N groups of each
@@ -61,7 +62,7 @@ pub(crate) struct Table {
 
 #[derive(Args)]
 pub(crate) struct Inputs {
-    /// Captures, even of programs that crashed or are still running; Chrome or ProfInfer traces; or
+    /// Captures, even of programs that crashed or are still running; Chrome, Perfetto or ProfInfer traces; or
     /// firmware streams
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,

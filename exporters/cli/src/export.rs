@@ -169,7 +169,7 @@ impl Job<'_> {
         if !shows_table {
             exported.summary.health.recording_notes().iter().for_each(|note| say(note));
         }
-        if written.iter().any(|(format, _)| format.class == Class::Trace) {
+        if written.iter().any(|(format, _)| format.needs_events()) {
             exported.summary.health.note_on_events().inspect(|note| say(note));
         }
         if !written.is_empty() {

@@ -117,6 +117,11 @@ fn middle_of(bucket: u64, bits: u32) -> Nanos {
     Nanos((bucket - (dropped << (bits - 1))) << dropped | (1 << dropped) >> 1)
 }
 
+/// The middle of the bucket that `duration` is in, which is the same whatever form its row has.
+pub(super) fn rounded(duration: Nanos) -> Nanos {
+    middle_of(bucket_of(duration.0, FULL_BITS), FULL_BITS)
+}
+
 impl Distribution {
     /// How many leading bits of each duration it keeps, at least.
     pub(super) fn bits(&self) -> u32 {

@@ -9,6 +9,7 @@ pub mod edges;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 pub mod gpu;
 pub mod graph;
+pub(crate) mod histograms;
 mod lengths;
 mod moments;
 mod row;

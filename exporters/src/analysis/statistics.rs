@@ -11,6 +11,7 @@ use tickscope_core::name::{FOLDED_DOMAIN, FOLDED_NAME};
 use tickscope_core::{CallId, Nanos};
 
 use super::causes::{self, Causes, DrawnCalls, Waits};
+use super::histograms::Histograms;
 use super::lengths::Lengths;
 use super::moments::{Markers, Samples};
 use super::totals::{Context, RowTotals, Shared};
@@ -422,6 +423,7 @@ impl Statistics {
             rows,
             order: Default::default(),
             detail: Default::default(),
+            histograms: Histograms::of(&self.calls, catalog).into(),
             gpu: None,
         };
         summary.sort(SortKey::Total, Order::Descending);

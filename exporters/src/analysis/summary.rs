@@ -7,6 +7,7 @@ use tickscope_core::choices::{Order, SortKey};
 use tickscope_core::{Kind, Nanos};
 
 use super::gpu::Activity;
+use super::histograms::Histograms;
 use super::{Causes, CounterSummary, RowSummary};
 use crate::model::{Allocation, Health, Process, Profile};
 use crate::sort::OrderBy;
@@ -43,6 +44,8 @@ pub struct Summary {
     pub detail: Detail,
     /// What was observed of its threads.
     pub causes: Causes,
+    /// The durations of its calls, in fixed buckets.
+    pub histograms: Arc<Histograms>,
     /// What its GPUs did, if it has any and that was asked for.
     pub gpu: Option<Arc<Activity>>,
 }

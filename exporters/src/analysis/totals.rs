@@ -132,6 +132,11 @@ impl RowTotals {
         self.total
     }
 
+    /// The plain sum of the durations of its finished calls.
+    pub(super) fn sum(&self) -> Nanos {
+        self.sum
+    }
+
     pub(super) fn has_open_calls(&self) -> bool {
         self.unfinished > 0
     }
@@ -145,7 +150,7 @@ impl RowTotals {
         self.extras.get_or_insert_default()
     }
 
-    fn groups(&self) -> impl Iterator<Item = (Option<GroupIndex>, &Self)> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = (Option<GroupIndex>, &Self)> {
         self.extras
             .iter()
             .flat_map(|extras| &extras.groups)

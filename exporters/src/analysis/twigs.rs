@@ -12,6 +12,8 @@ use crate::sort::OrderBy;
 #[derive(Clone, Debug)]
 pub(crate) struct Twig {
     pub(crate) name: Arc<str>,
+    /// Its source file, if there is debug information.
+    pub(crate) file: Option<Arc<str>>,
     /// How many functions lie between it and its scope.
     pub(crate) depth: usize,
     pub(crate) total: Nanos,
@@ -34,6 +36,7 @@ pub(super) fn twigs(samples: &[&NamedSample], room: Option<Nanos>) -> Vec<Twig> 
                 callees.push(Vec::new());
                 all.push(Twig {
                     name: frame.name.clone(),
+                    file: frame.source.as_ref().map(|(file, _)| file.clone()),
                     depth,
                     total: Nanos::ZERO,
                     own: Nanos::ZERO,

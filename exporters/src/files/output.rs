@@ -11,6 +11,11 @@ use std::sync::Arc;
 pub trait Storage: Debug + Send + Sync {
     /// Runs `use_file`, with nothing else moving the file's position meanwhile.
     fn access(&self, use_file: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()>;
+
+    /// Puts a new file with `bytes` in this one's place, in one step; false if it must be written in place.
+    fn swap(&self, _bytes: &[u8]) -> io::Result<bool> {
+        Ok(false)
+    }
 }
 
 impl Storage for File {
@@ -70,6 +75,11 @@ impl OutputFile {
     /// Fills `buffer` with what was written at `position`.
     pub fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.at(position, &mut |mut file| file.read_exact(buffer))
+    }
+
+    /// As [`Storage::swap`].
+    pub fn swap(&self, bytes: &[u8]) -> io::Result<bool> {
+        if self.is_regular { self.storage.swap(bytes) } else { Ok(false) }
     }
 
     /// Drops what lies past `len` in a regular file.

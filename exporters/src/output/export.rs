@@ -23,6 +23,7 @@ use crate::replay::Model;
 use crate::sort::OrderBy;
 use crate::write::Appender;
 use crate::write::graph::{Drawing, Style};
+use crate::write::parquet::ParquetWriter;
 use crate::write::timeline::{Cut, Timelines};
 
 /// About how long a scope is in a Chrome trace, with room for a long name.
@@ -81,6 +82,8 @@ pub struct Export {
     timelines: Timelines,
     /// Each with its place among the destinations.
     captures: Vec<(usize, io::Result<BufWriter<Sequential>>)>,
+    /// The same.
+    parquets: Vec<(usize, ParquetWriter)>,
     /// Those that are written whole: tables, graphs and reports.
     documents: Vec<(usize, Destination)>,
     #[cfg(feature = "html")]
@@ -111,6 +114,7 @@ impl Export {
         let overview = has(&[Class::Report]).then(Default::default);
         let limits = options.limits;
         let (mut captures, mut traces, mut documents) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parquets = Vec::new();
         for (place, to) in destinations.into_iter().enumerate() {
             match to.format.writer {
                 Writer::Copied => {
@@ -119,6 +123,9 @@ impl Export {
                 Writer::Streamed(open) => {
                     traces.push((place, open(Appender::new(to.file, to.gzip), options.max_json)))
                 }
+                Writer::Parquet => {
+                    parquets.push((place, ParquetWriter::new(Appender::new(to.file, to.gzip))))
+                }
                 Writer::Summarised(_) | Writer::Document(_) => documents.push((place, to)),
             }
         }
@@ -126,6 +133,7 @@ impl Export {
             statistics: Statistics::new(limits),
             timelines: Timelines::new(traces, &options.cut),
             captures,
+            parquets,
             documents,
             #[cfg(feature = "html")]
             trends: Default::default(),
@@ -138,6 +146,7 @@ impl Export {
         });
         model.catalog.asked_grouping = model.sink.options.grouping.clone();
         model.catalog.window = model.sink.options.window;
+        model.latest_id = (!model.sink.parquets.is_empty()).then_some(0);
         (model.tree, model.limits) = (has_tree.then(|| CallTree::new(limits)), limits);
         model
     }
@@ -214,6 +223,9 @@ impl Export {
         // Finish the traces first, to free the label that their writers hold for every name.
         let mut results =
             model.sink.timelines.finish(&model.catalog, model.tree.as_ref(), &summary);
+        for (place, parquet) in model.sink.parquets.drain(..) {
+            results.push((place, parquet.finish(&model.catalog, &summary.health)));
+        }
         let is_table = |to: &Destination| matches!(to.format.writer, Writer::Summarised(_));
         if model.sink.documents.iter().all(|(_, to)| is_table(to)) {
             // Free these before rendering, since a large table needs memory and only the summary is used now.
@@ -234,6 +246,13 @@ impl Export {
 
 /// Replaces a file's document, or adds another to a stream.
 fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
+    // A scraper may read these at any moment, and drops all of a file that is torn.
+    if to.format.class == Class::Table(TableFormat::Prometheus)
+        && !to.gzip
+        && to.file.swap(&bytes)?
+    {
+        return Ok(());
+    }
     let mut file = Appender::new(to.file.clone(), to.gzip);
     file.append(&mut bytes, &[], true)?;
     // Truncate only after writing, so that a process which is killed meanwhile leaves no empty file.
@@ -275,7 +294,7 @@ fn write_documents(model: &Model<Export>, summary: &Summary) -> Vec<(usize, io::
             sources.is_below_table = has_shown_table && !to.file.is_regular();
             replace(to, render(&sources).map_err(io::Error::other)?)
         }
-        Writer::Copied | Writer::Streamed(_) => Ok(()),
+        Writer::Copied | Writer::Streamed(_) | Writer::Parquet => Ok(()),
     };
     export.documents.iter().map(|(place, to)| (*place, write(to))).collect()
 }
@@ -297,6 +316,7 @@ impl CountSink for Export {
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
         self.timelines.call(call);
+        self.parquets.iter_mut().for_each(|(_, parquet)| parquet.call(*call));
         self.gpus.iter_mut().for_each(|gpus| gpus.call(call));
         if let Some((_, start)) = call.frame {
             self.frame(*call, start);
@@ -312,6 +332,7 @@ impl CountSink for Export {
         match event {
             Counted::Process(process) => {
                 self.events_from = Nanos::ZERO;
+                self.parquets.iter_mut().for_each(|(_, parquet)| parquet.process(process));
                 self.gathering.iter_mut().for_each(|gathering| gathering.process(process));
             }
             Counted::Checkpoint(.., until) => self.events_from = until,
@@ -342,7 +363,7 @@ impl DrawSink for Export {
         let [arguments, states] =
             [arguments, states].map(|wanted| wanted || self.overview.is_some());
         Wants {
-            arguments: arguments || !self.captures.is_empty(),
+            arguments: arguments || !self.captures.is_empty() || !self.parquets.is_empty(),
             edges: edges
                 || self.gathering.is_some()
                 || self.gpus.as_ref().is_some_and(Collector::has_gpu),
@@ -353,6 +374,8 @@ impl DrawSink for Export {
     #[inline(always)]
     fn slice(&mut self, catalog: &Catalog, slice: &Slice<'_>) {
         self.timelines.slice(catalog, slice);
+        // A call comes without the catalog, but nearly every one follows a slice.
+        self.parquets.iter_mut().for_each(|(_, parquet)| parquet.write_if_full(catalog));
         self.gpus.iter_mut().for_each(|gpus| gpus.slice(catalog, slice));
         #[cfg(feature = "html")]
         self.overview.iter_mut().for_each(|overview| overview.slice(catalog, slice));
@@ -375,6 +398,7 @@ impl DrawSink for Export {
 
 impl CopySink for Export {
     fn copy(&mut self, bytes: &[u8]) {
+        self.timelines.copy(bytes);
         for (_, capture) in &mut self.captures {
             if let Ok(Err(error)) = capture.as_mut().map(|file| file.write_all(bytes)) {
                 *capture = Err(error);

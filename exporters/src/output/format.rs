@@ -10,7 +10,7 @@ use {
     crate::write::graph::GraphFormat,
     crate::write::timeline::{ChromeWriter, PerfettoWriter},
     crate::write::why::Style,
-    crate::write::{table, tree},
+    crate::write::{pprof, table, tree},
 };
 
 /// What an output is made from, which decides what is kept while a recording is read.
@@ -20,6 +20,8 @@ pub enum Class {
     Capture,
     /// Each event.
     Trace,
+    /// Each call. Only the `tickscope` program writes these.
+    Calls,
     /// The statistics. Such a file is rewritten every period.
     Table(TableFormat),
     /// The call tree, and the work of GPUs.
@@ -50,7 +52,7 @@ macro_rules! formats {
         pub(super) const FORMATS: &[Format] = {
             use {Class::*, TableFormat::*};
             #[cfg(feature = "outputs")]
-            use Writer::{Copied, Document, Streamed, Summarised};
+            use Writer::{Copied, Document, Parquet, Streamed, Summarised};
             &[$(Format {
                 name: $name,
                 class: $class,
@@ -67,6 +69,7 @@ formats! {
     "capture", Capture, [".ticks"], Some("profile.ticks"), Copied;
     "chrome", Trace, [".json", ".json.gz"], Some("profile.json"), Streamed(|file, max_len| Box::new(ChromeWriter::new(file, max_len)));
     "perfetto", Trace, [".pftrace", ".pftrace.gz"], Some("profile.pftrace"), Streamed(|file, _| Box::new(PerfettoWriter::new(file)));
+    "parquet", Calls, [".parquet"], Some("profile.parquet"), Parquet;
     "table", Table(Text), [".txt"], None, Summarised(|summary, width| table::text::render(summary, width).into());
     "table-csv", Table(Csv), [".csv"], Some("profile.csv"), Summarised(|summary, _| table::csv::render(summary));
     "table-md", Table(Markdown), [".md"], Some("profile.md"), Summarised(|summary, _| table::markdown::render(summary).into());
@@ -75,6 +78,7 @@ formats! {
     "mxnet-json", Table(MxnetJson), [], Some("profile.mxnet.json"), Summarised(|summary, _| table::mxnet::json(summary));
     "memory-csv", Table(MemoryCsv), [], Some("profile.memory.csv"), Summarised(|summary, _| table::mxnet::memory_csv(summary));
     "nvprof", Table(Nvprof), [], Some("profile.nvprof.txt"), Summarised(|summary, _| table::nvprof::render(summary).into());
+    "prometheus", Table(Prometheus), [".prom"], Some("profile.prom"), Summarised(|summary, _| table::prometheus::render(summary).into());
     "why", Tree, [], None, Document(|from| Ok(from.why(Style::Text(from.width))));
     "why-md", Tree, [], Some("profile.why.md"), Document(|from| Ok(from.why(Style::Markdown)));
     "why-json", Tree, [], Some("profile.why.json"), Document(|from| Ok(from.why(Style::Json)));
@@ -83,6 +87,7 @@ formats! {
     "gpu-json", Tree, [], Some("profile.gpu.json"), Document(|from| from.gpu(Style::Json));
     "tree", Tree, [], None, Document(|from| Ok(tree::text(from.profile).into()));
     "folded", Tree, [".folded"], Some("profile.folded"), Document(|from| Ok(tree::folded(from.profile).into()));
+    "pprof", Tree, [".pprof", ".pprof.gz", ".pb.gz"], Some("profile.pprof"), Document(|from| Ok(pprof::render(from.profile, from.summary)));
     // Before `.svg`, which it also ends in.
     "flame", Tree, [".flame.svg"], Some("profile.flame.svg"), Document(|from| from.flame_graph());
     "html", Report, [".html"], Some("profile.html"), Document(|from| from.report());
@@ -109,6 +114,16 @@ impl Format {
     /// Whether it is the report on GPUs.
     pub fn is_gpu(self) -> bool {
         self.name.starts_with("gpu")
+    }
+
+    /// Whether it can have the whole capture in it.
+    pub fn holds_capture(self) -> bool {
+        self.class == Class::Capture || self.name == "perfetto"
+    }
+
+    /// Whether it shows single events, which a summary lacks.
+    pub fn needs_events(self) -> bool {
+        matches!(self.class, Class::Trace | Class::Calls)
     }
 
     /// Whether it is made from the statistics alone.

@@ -139,8 +139,9 @@ impl Output {
     /// Whether the output is to be compressed.
     pub fn is_gzip(&self) -> bool {
         let is_gz = |path: &str| path.to_ascii_lowercase().ends_with(".gz");
-        self.format.class != Class::Capture
-            && matches!(&self.target, Target::File(path) if is_gz(path))
+        self.format.name == "pprof"
+            || (self.format.class != Class::Capture
+                && matches!(&self.target, Target::File(path) if is_gz(path)))
     }
 }
 

@@ -18,6 +18,8 @@ pub(super) enum Writer {
     Copied,
     /// Event by event, up to a size.
     Streamed(fn(Appender, Option<u64>) -> Box<dyn Trace>),
+    /// Call by call.
+    Parquet,
     /// Whole, from the statistics, to fit a width.
     Summarised(fn(&Summary, usize) -> Vec<u8>),
     /// Whole, from all that was kept.

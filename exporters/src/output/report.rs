@@ -12,6 +12,7 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
     let describe = |(format, name): &(Format, String)| match (format.class, is_stream(name)) {
         (Class::Table(_), true) => format!("the table to {name}"),
         (Class::Trace, true) => format!("the trace to {name}"),
+        (Class::Calls, true) => format!("the calls to {name}"),
         (Class::Capture, true) => format!("the capture to {name}"),
         (Class::Graph, true) => format!("the graph to {name}"),
         (_, true) if format.is_why() => format!("the findings to {name}"),
@@ -25,6 +26,11 @@ pub fn written(outputs: &[(Format, String)]) -> Vec<String> {
         (!names.is_empty()).then(|| format!("wrote {}", names.join(", "))),
         first(Class::Report).map(|_| "open the report in a browser".to_owned()),
         first(Class::Trace).map(|_| "open the trace at https://ui.perfetto.dev".to_owned()),
+        outputs.iter().find(|(format, name)| format.name == "pprof" && !is_stream(name)).map(
+            |(_, name)| {
+                format!("open the profile with `go tool pprof {}`", shell_word(Path::new(name)))
+            },
+        ),
         first(Class::Capture).map(|(_, name)| {
             format!("read the capture with `tickscope table {}`", shell_word(Path::new(name)))
         }),

@@ -6,7 +6,7 @@ use std::path::Path;
 use tickscope_core::Nanos;
 
 use super::gzip::Unpacked;
-use super::{ReadError, ReadOptions, chrome, firmware, profinfer, text};
+use super::{ReadError, ReadOptions, chrome, firmware, perfetto, profinfer, text, unsupported};
 use crate::replay::Replay;
 
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,7 @@ enum Content {
     /// One that also states what was counted, with the same id and its date.
     OwnChrome(u32, Nanos),
     Firmware,
+    Perfetto,
     ProfInfer,
 }
 
@@ -23,10 +24,13 @@ enum Content {
 pub(super) struct ForeignFormat {
     content: Content,
     is_gzip: bool,
+    /// What it looks like, should it prove to be JSON of another sort than a Chrome trace.
+    other_json: Option<&'static str>,
 }
 
 impl ForeignFormat {
-    pub(super) fn of(start: &[u8], options: &ReadOptions) -> Option<Self> {
+    /// If it is no format that we read, gives what it is instead, where that is plain.
+    pub(super) fn of(start: &[u8], options: &ReadOptions) -> Result<Self, Option<&'static str>> {
         let (is_gzip, mut unpacked) = (start.starts_with(&[0x1f, 0x8b, 8]), Vec::new());
         if is_gzip {
             // `start` is only a prefix of the gzip stream, so the error at its end is expected.
@@ -36,6 +40,7 @@ impl ForeignFormat {
         let text = text::start_of(start);
         // With `--elf`, anything might be a stream that has lost its start.
         let content = match () {
+            () if perfetto::is_start(start) => Content::Perfetto,
             () if firmware::is_stream(start, &ReadOptions::default()) => Content::Firmware,
             () if profinfer::is_start(&text) && !chrome::is_start(&text) => Content::ProfInfer,
             () if chrome::whole::our_pid(&text).is_some()
@@ -51,9 +56,18 @@ impl ForeignFormat {
             }
             () if firmware::is_stream(start, options) => Content::Firmware,
             () if chrome::is_start(&text) => Content::Chrome(None),
-            () => return None,
+            () => return Err(unsupported::named(start)),
         };
-        Some(Self { content, is_gzip })
+        Ok(Self { content, is_gzip, other_json: unsupported::named_json(&text) })
+    }
+
+    fn explained(self, error: ReadError) -> ReadError {
+        match (error, self.content, self.other_json) {
+            (ReadError::Invalid(_), Content::Chrome(_), what @ Some(_)) => {
+                ReadError::NotACapture(what)
+            }
+            (error, ..) => error,
+        }
     }
 
     /// What the user should know before trusting the result.
@@ -74,7 +88,10 @@ impl ForeignFormat {
     /// When it began, since the Unix epoch; zero if it does not say.
     pub(super) fn started(self, bytes: impl Read) -> Result<Nanos, ReadError> {
         match self.content {
-            Content::Chrome(None) => chrome::started(self.unpacked(bytes)),
+            Content::Chrome(None) => {
+                chrome::started(self.unpacked(bytes)).map_err(|it| self.explained(it))
+            }
+            Content::Perfetto => perfetto::started(&mut self.unpacked(bytes)),
             Content::OwnChrome(_, started) => Ok(started),
             _ => Ok(Nanos::ZERO),
         }
@@ -89,7 +106,10 @@ impl ForeignFormat {
     ) -> Result<(), ReadError> {
         let bytes = self.unpacked(bytes);
         match self.content {
-            Content::Chrome(pid) => chrome::read(bytes, name, pid.is_some(), model),
+            Content::Chrome(pid) => {
+                chrome::read(bytes, name, pid.is_some(), model).map_err(|it| self.explained(it))
+            }
+            Content::Perfetto => perfetto::read(&mut { bytes }, name, model),
             Content::OwnChrome(..) => chrome::own::read(bytes, model),
             Content::Firmware => firmware::read(bytes, options, model),
             Content::ProfInfer => profinfer::read(bytes, name, options, model),

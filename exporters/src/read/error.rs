@@ -31,7 +31,7 @@ impl fmt::Display for ReadError {
             Self::Empty => write!(out, "the file is empty"),
             Self::NotACapture(None) => write!(
                 out,
-                "from its first byte on, it is not a tickscope capture, a Chrome trace, a ProfInfer trace or a firmware stream; {HINT}"
+                "from its first byte on, it is not a tickscope capture, a Chrome trace, a Perfetto trace, a ProfInfer trace or a firmware stream; {HINT}"
             ),
             Self::NotACapture(Some(what)) => write!(out, "not a tickscope capture, but {what}"),
             Self::UnknownVersion(version) => write!(

@@ -43,8 +43,9 @@ impl Input {
         let mut start = Vec::new();
         (&file).take(START_LEN).read_to_end(&mut start)?;
         let (identity, foreign) = match capture::identify(&start) {
-            Err(error @ ReadError::NotACapture(_)) => {
-                let format = ForeignFormat::of(&start, options).ok_or(error)?;
+            Err(ReadError::NotACapture(guess)) => {
+                let unknown = |named: Option<_>| ReadError::NotACapture(named.or(guess));
+                let format = ForeignFormat::of(&start, options).map_err(unknown)?;
                 let program = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
                 (Identity { program, ..Identity::default() }, Some((format, options.clone())))
             }

@@ -20,11 +20,15 @@ mod input;
 #[cfg(feature = "inputs")]
 mod options;
 #[cfg(feature = "inputs")]
+mod perfetto;
+#[cfg(feature = "inputs")]
 mod profinfer;
 #[cfg(feature = "inputs")]
 mod text;
 #[cfg(feature = "inputs")]
 pub mod transcode;
+#[cfg(feature = "inputs")]
+mod unsupported;
 
 pub use capture::{CaptureReader, InputEnd, LiveReader, READ_SIZE};
 pub use error::ReadError;

@@ -81,7 +81,7 @@ impl Digits<'_> {
 }
 
 /// Appends JSON to bytes.
-pub(super) trait Json {
+pub(crate) trait Json {
     /// Text that is already JSON.
     fn raw(&mut self, json: &str) -> &mut Self;
     fn string(&mut self, text: &str) -> &mut Self;

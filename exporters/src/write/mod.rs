@@ -9,8 +9,12 @@ pub mod gpu;
 pub mod graph;
 #[cfg(feature = "html")]
 pub(crate) mod html;
-mod json;
+pub(crate) mod json;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
+pub(crate) mod parquet;
 mod plain;
+pub(crate) mod pprof;
+mod protobuf;
 pub mod table;
 pub mod timeline;
 pub mod tree;

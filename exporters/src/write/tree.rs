@@ -16,14 +16,14 @@ use crate::text::missing::no_such_row;
 use crate::text::templates;
 
 /// Deeper calls count as their callers' own time, since each line repeats its whole chain.
-const MAX_FOLDED_DEPTH: usize = 256;
+pub(super) const MAX_FOLDED_DEPTH: usize = 256;
 /// Deeper lines are indented no further, and give their depth instead.
 const MAX_INDENT: usize = 40;
 
 /// Stands for the caller of what ran with no scope open.
 pub(super) const OUTSIDE: &str = "(outside scopes)";
 
-fn sampled(twigs: &[Twig]) -> Nanos {
+pub(super) fn sampled(twigs: &[Twig]) -> Nanos {
     twigs.iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own)
 }
 

@@ -104,6 +104,8 @@ pub enum TableFormat {
     MemoryCsv,
     /// `nvprof`: GPU activities and API calls, as that tool prints them.
     Nvprof,
+    /// `prometheus`: histograms and counters, in Prometheus's text format.
+    Prometheus,
 }
 
 /// A comma-separated list of the kinds to record, or `all`.

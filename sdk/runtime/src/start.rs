@@ -73,7 +73,11 @@ pub fn start(mut settings: Settings, strictness: Strictness) -> Result<Option<Ha
     }
     let deferred = outputs
         .outputs
-        .extract_if(.., |output| !has_outputs && output.format.class != Class::Capture)
+        .extract_if(.., |output| match output.format.class {
+            Class::Capture => false,
+            Class::Calls => true,
+            _ => !has_outputs,
+        })
         .collect();
     let started = with_current(|current| {
         if let Some((_, running)) = current {

@@ -30,8 +30,10 @@ use super::{ReadError, text};
 use crate::replay::Replay;
 use arguments::Arguments;
 use document::Document;
+use event::Event;
 use gather::Gathered;
 use replay::Player;
+use scan::Cursor;
 
 /// Nanoseconds from 1970 to 2001. Earlier times are those of some other clock.
 const EARLIEST_DATE: i64 = 1_000_000_000_000_000_000;
@@ -97,7 +99,62 @@ pub(super) fn read(
     is_ours: bool,
     model: &mut dyn Replay,
 ) -> Result<(), ReadError> {
-    let (mut gathered, document) = gather(bytes, Gathered::new(is_ours))?;
+    let (gathered, document) = gather(bytes, Gathered::new(is_ours))?;
+    play(gathered, &document, name, model)
+}
+
+/// The events of another format that has the same model, put as Chrome's.
+pub(super) struct Converted {
+    gathered: Gathered,
+    document: Document,
+}
+
+impl Converted {
+    pub(super) fn new() -> Self {
+        Self { gathered: Gathered::new(false), document: Document::default() }
+    }
+
+    /// Takes an event, which is a JSON object.
+    pub(super) fn add(&mut self, event: &[u8]) {
+        match Event::read(&mut Cursor::new(&event[1..])) {
+            Ok(event) => self.gathered.add(&event),
+            Err(_) => self.skip("malformed events", 1),
+        }
+    }
+
+    /// Counts what the input holds and the model does not.
+    pub(super) fn skip(&mut self, what: &'static str, count: u64) {
+        let sum = self.gathered.skipped.0.entry(what).or_default();
+        *sum = sum.saturating_add(count);
+    }
+
+    /// Counts what could be read in more than one way.
+    pub(super) fn doubt(&mut self, what: &str, count: u64) {
+        self.gathered.ambiguous.insert(what.to_owned(), count);
+    }
+
+    /// Says what its times count from, since the Unix epoch.
+    pub(super) fn set_base_time(&mut self, time: i64) {
+        self.document.base_time = time;
+    }
+
+    /// When it began, since the Unix epoch; zero if it does not say.
+    pub(super) fn started(&self) -> Nanos {
+        date(&self.gathered, &self.document)
+    }
+
+    pub(super) fn read(self, name: &str, model: &mut dyn Replay) -> Result<(), ReadError> {
+        play(self.gathered, &self.document, name, model)
+    }
+}
+
+fn play(
+    mut gathered: Gathered,
+    document: &Document,
+    name: &str,
+    model: &mut dyn Replay,
+) -> Result<(), ReadError> {
+    let is_ours = gathered.is_ours;
     if gathered.processes.is_empty() {
         gathered.processes.push(gather::Process::default());
     }
@@ -145,7 +202,7 @@ pub(super) fn read(
             pid: process.pid,
             program,
             rank: document.rank.filter(|_| is_one_process && part_of.is_none()),
-            started: date(&gathered, &document),
+            started: date(&gathered, document),
             origin: Ticks(0),
             rate: Some(1_000_000_000),
             context: Context { hardware: &document.hardware, part_of, ..Context::default() },
@@ -162,7 +219,7 @@ pub(super) fn read(
         replay.out.losses.dropped = process.dropped;
         if place == places[0] {
             replay.out.losses.cut_fields += arguments.cut;
-            remark(&gathered, &document, &mut replay.out);
+            remark(&gathered, document, &mut replay.out);
         }
         replay.out.finish()?;
     }

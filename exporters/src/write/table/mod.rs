@@ -7,6 +7,7 @@ pub(crate) mod markdown;
 pub(crate) mod mxnet;
 mod notes;
 pub(crate) mod nvprof;
+pub(crate) mod prometheus;
 mod sections;
 pub(crate) mod text;
 

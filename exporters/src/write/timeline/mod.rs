@@ -3,10 +3,10 @@
 mod chrome;
 mod cut;
 mod lanes;
-mod naming;
+pub(crate) mod naming;
 #[cfg(feature = "html")]
 pub(crate) mod overview;
-mod perfetto;
+pub(crate) mod perfetto;
 mod trace;
 
 use std::io;
@@ -54,6 +54,13 @@ impl Timelines {
             if self.cutter.as_ref().is_none_or(|cutter| cutter.keeps_call(&call)) {
                 self.each(|trace| trace.call(&call));
             }
+        }
+    }
+
+    /// Takes the next bytes of the capture. It would bring back all that a cut leaves out.
+    pub(crate) fn copy(&mut self, bytes: &[u8]) {
+        if self.cutter.is_none() {
+            self.each(|trace| trace.copy(bytes));
         }
     }
 

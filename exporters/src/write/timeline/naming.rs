@@ -10,7 +10,7 @@ use crate::model::stated::Fact;
 use crate::model::{Catalog, Ending, Row, Shape, SiteIndex, Slice};
 
 /// The category of the slices that show the notes on health.
-pub(super) const HEALTH_CATEGORY: &str = "tickscope.health";
+pub(crate) const HEALTH_CATEGORY: &str = "tickscope.health";
 
 /// The name of the slice that shows `note`.
 pub(super) fn note_name(note: &str) -> String {

@@ -64,6 +64,8 @@ pub(crate) trait Trace {
     fn detail(&mut self, catalog: &Catalog, detail: Detail<'_>);
     /// Says that the slice at `start` was cut, so that nothing waits for it.
     fn leave_out(&mut self, start: Point);
+    /// Takes the next bytes of the capture, unless the trace is cut down.
+    fn copy(&mut self, bytes: &[u8]);
     /// Whether it still takes events.
     fn is_open(&self) -> bool;
     fn error(&self) -> Option<&io::Error>;

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, TryLockError};
-use std::io::{self, ErrorKind, Seek};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -99,6 +99,21 @@ impl Open {
         self.descriptor = Descriptor::new(new);
         Ok(())
     }
+}
+
+/// Writes a locked file beside `path`, and renames it over that.
+fn replace_by_rename(path: &Path, old: &Metadata, bytes: &[u8]) -> io::Result<File> {
+    // Through any link, so that the link stays.
+    let target = path.canonicalize()?;
+    // The name is always the same, so that kills leave at most one. Collectors pass over its ending.
+    let mut name = OsString::from(".");
+    name.extend([target.file_name().unwrap_or_default(), ".tmp".as_ref()]);
+    let beside = target.with_file_name(name);
+    _ = fs::remove_file(&beside);
+    let mut new = open_locked(&beside, true, true)?.ok_or(ErrorKind::ResourceBusy)?;
+    _ = new.set_permissions(old.permissions());
+    let moved = new.write_all(bytes).and_then(|()| fs::rename(&beside, &target));
+    moved.map(|()| new).inspect_err(|_| _ = fs::remove_file(&beside))
 }
 
 impl Claim {
@@ -224,6 +239,28 @@ impl Storage for Claim {
         use_file(
             open.descriptor.get().ok_or_else(|| io::Error::other("the program has closed it"))?,
         )
+    }
+
+    fn swap(&self, bytes: &[u8]) -> io::Result<bool> {
+        let mut open = self.lock();
+        if open.return_to(&self.absolute).is_err() {
+            return Ok(false);
+        }
+        let Some(old) = open.descriptor.get().map(File::metadata).transpose()? else {
+            return Ok(false);
+        };
+        match replace_by_rename(&self.absolute, &old, bytes) {
+            Ok(new) => open.descriptor = Descriptor::new(new),
+            // Writing in place would fail too, and spoil what is there.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
+            {
+                return Err(error);
+            }
+            // The folder may be closed to this user, or the file may be a mount.
+            Err(_) => return Ok(false),
+        }
+        Ok(true)
     }
 }
 

@@ -90,7 +90,7 @@ pub(crate) fn cannot_write(name: &str, error: &io::Error) -> String {
 
 /// Takes the traces out of `outputs`, and gives a note on each. A table takes their place if need be.
 pub(crate) fn leave_out_traces(outputs: &mut Outputs) -> Vec<String> {
-    let is_trace = |output: &mut Output| output.format.class == Class::Trace;
+    let is_trace = |output: &mut Output| output.format.needs_events();
     let note = |trace: Output| {
         let name = if let Target::File(path) = &trace.target { path } else { "the trace" };
         format!("TICKSCOPE_MODE=summary keeps no events, so {name} is not written")

@@ -138,7 +138,14 @@ pub(crate) fn losses(outcome: &Outcome, unfinished: u64) -> Vec<String> {
 pub(crate) fn export_command(capture: Option<&Claim>, deferred: &[Output]) -> Option<String> {
     let source = capture.map_or("CAPTURE".to_owned(), |capture| shell_word(&capture.shown));
     let list = deferred.iter().map(Output::to_string).collect::<Vec<_>>().join(",");
+    let limit = match cfg!(feature = "outputs") {
+        true => "only the `tickscope` program writes Parquet",
+        false => "this build writes only captures",
+    };
     (!deferred.is_empty()).then(|| {
-        format!("this build writes only captures, so make the rest with `tickscope export {source} -o {}`", shell_word(Path::new(&list)))
+        format!(
+            "{limit}, so make the rest with `tickscope export {source} -o {}`",
+            shell_word(Path::new(&list))
+        )
     })
 }

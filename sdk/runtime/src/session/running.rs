@@ -72,12 +72,16 @@ impl Running {
         // This build's findings will lack names, which the `tickscope` program can add from a capture.
         let defers_names =
             !cfg!(feature = "symbols") && outputs.iter().any(|it| it.output.format.is_why());
-        let no_capture =
-            plan::put_capture_first(&mut outputs, needs_capture || defers_names, settings.crashes)
-                .err();
+        let no_capture = plan::put_capture_first(
+            &mut outputs,
+            needs_capture || defers_names || !deferred.is_empty(),
+            settings.crashes,
+        )
+        .err();
         // Samples show the program's files, and where it has loaded them.
-        let captures =
-            outputs.iter().filter(|output| observing.is_on() && output.class() == Class::Capture);
+        let captures = outputs
+            .iter()
+            .filter(|output| observing.is_on() && output.output.format.holds_capture());
         captures.filter_map(Placed::regular_file).for_each(|capture| capture.make_private());
         let (mut captures, mut destinations) = (Vec::new(), Vec::new());
         let mut place = 0;

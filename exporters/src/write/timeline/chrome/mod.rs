@@ -337,6 +337,8 @@ impl Trace for ChromeWriter {
         }
     }
 
+    fn copy(&mut self, _: &[u8]) {}
+
     fn leave_out(&mut self, start: Point) {
         self.settle();
         self.calls.forget_heap(start);

@@ -6,7 +6,8 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use tickscope_core::bytes::Reader;
 
-use super::message::{Message, packet};
+use super::schema::packet;
+use crate::write::protobuf::Message;
 
 /// Perfetto asks that a packet stay under 512 KiB.
 const BATCH_SIZE: usize = 256 << 10;
@@ -24,13 +25,17 @@ fn batch_len(packets: &[u8]) -> usize {
     packets.len() - rest.0.len()
 }
 
+pub(super) fn deflated(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), level);
+    encoder.write_all(bytes)?;
+    encoder.finish()
+}
+
 pub(super) fn compressed(mut packets: &[u8]) -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
     while packets.len() >= MIN_SIZE {
         let (batch, rest) = packets.split_at(batch_len(packets));
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(2));
-        encoder.write_all(batch)?;
-        let deflated = encoder.finish()?;
+        let deflated = deflated(batch, Compression::new(2))?;
         out.nested(packet::ITSELF, |out| {
             _ = out.nested(packet::COMPRESSED, |out| out.extend_from_slice(&deflated))
         });

@@ -1,13 +1,17 @@
 //! Perfetto's protobuf, as track events. Each lane is a sequence of its own, and all else shares one.
+//!
+//! Slices alone cannot give self times, polls or causes back. So a trace that is not cut down also carries the
+//! capture that it is made from, which is a small part of its size, and our reader reads that.
 
 mod compress;
-mod message;
+pub(crate) mod schema;
 mod sequence;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
+use flate2::Compression;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_core::Nanos;
 use tickscope_core::capture::Timebase;
@@ -24,7 +28,8 @@ use crate::model::{
 };
 use crate::sort::by_key;
 use crate::write::Appender;
-use message::{EventType, Message, event, packet, track};
+use crate::write::protobuf::Message;
+use schema::{EventType, event, own, packet, track};
 use sequence::{Sequence, Table};
 
 const WRITE_SIZE: usize = 256 << 10;
@@ -60,6 +65,10 @@ impl Tracks {
     }
 }
 
+fn add_own_packet(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
+    out.nested(packet::ITSELF, |out| _ = out.nested(packet::OWN, fill));
+}
+
 /// Takes the next bytes of a trace, and whether they are the last.
 type Output = Box<dyn FnMut(&mut Vec<u8>, bool) -> io::Result<()>>;
 
@@ -84,6 +93,8 @@ pub(crate) struct PerfettoWriter {
     /// Written last, since each must follow the slice that it starts with.
     arrows: Vec<[(u64, Nanos); 2]>,
     body: Vec<u8>,
+    /// Bytes of the capture that are not yet in a packet.
+    capture: Vec<u8>,
 }
 
 impl PerfettoWriter {
@@ -93,6 +104,7 @@ impl PerfettoWriter {
 
     pub(super) fn with_output(output: Output) -> Self {
         let mut out = Vec::new();
+        add_own_packet(&mut out, |out| _ = out.text(own::START, own::SIGNATURE));
         let shared = Sequence::new(1, None, &mut out);
         Self {
             output,
@@ -110,6 +122,7 @@ impl PerfettoWriter {
             global: None,
             arrows: Vec::new(),
             body: Vec::new(),
+            capture: Vec::new(),
         }
     }
 
@@ -126,6 +139,19 @@ impl PerfettoWriter {
             self.error = (self.output)(&mut self.tracks.out, is_last).err();
         }
         self.tracks.out.clear();
+    }
+
+    fn pack_capture(&mut self) {
+        if self.capture.is_empty() {
+            return;
+        }
+        match compress::deflated(&self.capture, Compression::fast()) {
+            Ok(piece) => add_own_packet(&mut self.tracks.out, |out| {
+                _ = out.nested(own::CAPTURE, |out| out.extend_from_slice(&piece))
+            }),
+            Err(error) => _ = self.error.get_or_insert(error),
+        }
+        self.capture.clear();
     }
 
     fn write_if_full(&mut self) {
@@ -289,12 +315,21 @@ impl Trace for PerfettoWriter {
 
     fn leave_out(&mut self, _: Point) {}
 
+    fn copy(&mut self, bytes: &[u8]) {
+        self.capture.extend_from_slice(bytes);
+        if self.capture.len() >= WRITE_SIZE {
+            self.pack_capture();
+            self.write_if_full();
+        }
+    }
+
     fn error(&self) -> Option<&io::Error> {
         self.error.as_ref()
     }
 
     fn flush(&mut self) {
         self.held = 0;
+        self.pack_capture();
         for (lane, ()) in
             by_key(std::mem::take(&mut self.holding).into_iter().map(|lane| (lane, ())))
         {
@@ -324,6 +359,7 @@ impl Trace for PerfettoWriter {
             self.write_if_full();
         }
         self.show_health(closing);
+        add_own_packet(&mut self.tracks.out, |out| _ = out.number(own::END, 1));
         self.write(true);
         self.error.map_or(Ok(Status::Written), Err)
     }

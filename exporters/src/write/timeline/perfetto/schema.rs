@@ -1,6 +1,6 @@
-//! Protobuf's wire format, and the numbers of the fields of Perfetto's messages that we write.
+//! The numbers of the fields of Perfetto's messages that we write.
 
-pub(super) mod packet {
+pub(crate) mod packet {
     /// In the trace itself, which is only a list of these.
     pub(crate) const ITSELF: u32 = 1;
     pub(crate) const CLOCK_SNAPSHOT: u32 = 6;
@@ -13,9 +13,22 @@ pub(super) mod packet {
     pub(crate) const CLOCK_ID: u32 = 58;
     pub(crate) const DEFAULTS: u32 = 59;
     pub(crate) const TRACK_DESCRIPTOR: u32 = 60;
+    /// Our own message, in the range that Perfetto leaves to extensions. Viewers ignore it.
+    pub(crate) const OWN: u32 = 1974;
 }
 
-pub(super) mod event {
+/// Each such message has one of these.
+pub(crate) mod own {
+    /// In the first packet of a trace: the text [`SIGNATURE`].
+    pub(crate) const START: u32 = 1;
+    /// The next bytes of the capture that the trace was made from, as a whole zlib stream.
+    pub(crate) const CAPTURE: u32 = 2;
+    /// In the last packet of a trace.
+    pub(crate) const END: u32 = 3;
+    pub(crate) const SIGNATURE: &str = "tickscope";
+}
+
+pub(crate) mod event {
     pub(crate) const CATEGORY: u32 = 3;
     pub(crate) const ANNOTATION: u32 = 4;
     pub(crate) const LEGACY: u32 = 6;
@@ -27,7 +40,7 @@ pub(super) mod event {
     pub(crate) const DOUBLE_VALUE: u32 = 44;
 }
 
-pub(super) mod annotation {
+pub(crate) mod annotation {
     pub(crate) const NAME: u32 = 1;
     pub(crate) const BOOL: u32 = 2;
     pub(crate) const UNSIGNED: u32 = 3;
@@ -37,7 +50,7 @@ pub(super) mod annotation {
     pub(crate) const TEXT: u32 = 17;
 }
 
-pub(super) mod track {
+pub(crate) mod track {
     pub(crate) const UUID: u32 = 1;
     pub(crate) const NAME: u32 = 2;
     pub(crate) const PROCESS: u32 = 3;
@@ -53,63 +66,9 @@ pub(super) mod track {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum EventType {
+pub(crate) enum EventType {
     Begin = 1,
     End = 2,
     Instant = 3,
     Counter = 4,
-}
-
-#[inline(always)]
-fn varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
-/// Appends fields to bytes.
-pub(super) trait Message {
-    fn number(&mut self, field: u32, value: u64) -> &mut Self;
-    fn double(&mut self, field: u32, value: f64) -> &mut Self;
-    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self;
-    fn text(&mut self, field: u32, text: &str) -> &mut Self;
-}
-
-impl Message for Vec<u8> {
-    #[inline(always)]
-    fn number(&mut self, field: u32, value: u64) -> &mut Self {
-        varint(self, u64::from(field) << 3);
-        varint(self, value);
-        self
-    }
-
-    fn double(&mut self, field: u32, value: f64) -> &mut Self {
-        varint(self, u64::from(field) << 3 | 1);
-        self.extend(value.to_le_bytes());
-        self
-    }
-
-    #[inline(always)]
-    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self {
-        varint(self, u64::from(field) << 3 | 2);
-        // Most are short enough for a length of one byte.
-        self.push(0);
-        let start = self.len();
-        fill(self);
-        match self.len() - start {
-            len @ ..0x80 => self[start - 1] = len as u8,
-            len => {
-                let mut length = Vec::new();
-                varint(&mut length, len as u64);
-                self.splice(start - 1..start, length);
-            }
-        }
-        self
-    }
-
-    fn text(&mut self, field: u32, text: &str) -> &mut Self {
-        self.nested(field, |out| out.extend_from_slice(text.as_bytes()))
-    }
 }

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use tickscope_core::Nanos;
 use tickscope_core::value::{Number, Stored};
 
-use super::message::{EventType, Message, annotation, event, packet};
+use super::schema::{EventType, annotation, event, packet};
 use crate::model::{Catalog, RowIndex};
+use crate::write::protobuf::Message;
 use crate::write::timeline::naming::slice_name;
 
 /// Perfetto's own clock, and the first that a sequence may define.
