@@ -71,6 +71,7 @@ mod manual {
             asynchronous: "docs/async.md",
     causes: "docs/causes.md",
             firmware: "docs/firmware.md",
+            fleets: "docs/fleets.md",
             instrumenting: "docs/instrumenting.md",
             instruments: "docs/instruments.md",
             control: "docs/control.md",

@@ -30,7 +30,7 @@ pub(crate) fn export(path: &Path, options: &ReadOptions) -> bool {
     outputs.add("chrome,table-json,dag-json,why-json,gpu-json,perfetto,table,tree");
     // These are slow, so only some inputs get them.
     if path.metadata().unwrap().len().is_multiple_of(16) {
-        outputs.add("html,why,why-md,gpu,gpu-md,dag-dot,dag-text,table-csv,table-md,mxnet,mxnet-json,nvprof,memory-csv");
+        outputs.add("html,why,why-md,gpu,gpu-md,dag-dot,dag-text,table-csv,table-md,mxnet,mxnet-json,nvprof,memory-csv,parquet,prometheus,pprof");
     }
     let path_of = |place: usize| path.with_extension(place.to_string());
     let open = |(place, output): (usize, &tickscope_exporters::output::Output)| {

@@ -51,7 +51,7 @@ const KILLED: [(&[u8], &[u8]); 2] = [
 ];
 
 /// All of them.
-pub static TARGETS: [Target; 11] = [
+pub static TARGETS: [Target; 12] = [
     Target {
         name: "capture",
         seeds: &[
@@ -79,6 +79,11 @@ pub static TARGETS: [Target; 11] = [
         parse: pool,
     },
     Target { name: "chrome", seeds: &[seed!("chrome.json")], parse: any_file },
+    Target {
+        name: "perfetto",
+        seeds: &[seed!("sdk.pftrace"), seed!("odd.pftrace"), data!("pftrace-1/timeline.pftrace")],
+        parse: any_file,
+    },
     Target {
         name: "profinfer",
         seeds: &[seed!("profinfer.csv"), seed!("profinfer.txt")],

@@ -14,6 +14,7 @@ mod diff;
 mod emitted_spans;
 mod endings;
 mod failures;
+mod fleets;
 mod flight;
 mod futures;
 mod gpu;
@@ -26,6 +27,7 @@ mod logs;
 mod operators;
 mod outputs;
 mod perfetto;
+mod pftrace;
 mod profinfer;
 mod protobuf;
 mod ranks;
@@ -45,6 +47,7 @@ mod timeline;
 #[cfg(feature = "top")]
 mod top;
 mod trees;
+mod unsupported;
 mod untidy;
 #[cfg(feature = "itt")]
 mod vtune;
