@@ -10,7 +10,7 @@ use tickscope_core::value::{Fields, Number};
 use super::{Arguments, CallCauses, GroupIndex, Interrupted, RowIndex, SiteIndex, TrackIndex};
 
 /// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ending {
     /// It returned, or unwound.
     Finished,
@@ -100,6 +100,17 @@ pub struct Slice<'a> {
     pub fields: Fields<'a>,
 }
 
+/// Where a call ran, and what for. The ids are zero unless the model numbers its calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lineage {
+    /// The track on which it began, if that is known.
+    pub track: Option<TrackIndex>,
+    /// Tells it from every other call that the model has read.
+    pub id: u64,
+    /// The id of the call that it began in, or that it works for; or zero.
+    pub parent: u64,
+}
+
 /// A call to count.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
@@ -135,6 +146,8 @@ pub struct Call<'a> {
     pub causes: Option<&'a CallCauses>,
     /// What a firmware's interrupts took of it.
     pub interrupted: Interrupted,
+    /// Its track and its parent.
+    pub lineage: Lineage,
 }
 
 impl Call<'_> {
@@ -158,6 +171,7 @@ impl Call<'_> {
             arguments: Arguments::default(),
             causes: None,
             interrupted: Interrupted::default(),
+            lineage: Lineage::default(),
         }
     }
 

@@ -68,7 +68,7 @@ const KILLED: [(&[u8], &[u8]); 2] = [
 ];
 
 /// All of them.
-pub static TARGETS: [Target; 14] = [
+pub static TARGETS: [Target; 15] = [
     Target {
         name: "capture",
         seeds: &[
@@ -113,6 +113,11 @@ pub static TARGETS: [Target; 14] = [
         parse: rust::attribute,
     },
     Target { name: "rewriter", seeds: &[seed!("module.txt")], parse: rust::rewriter },
+    Target {
+        name: "perfetto",
+        seeds: &[seed!("sdk.pftrace"), seed!("odd.pftrace"), data!("pftrace-1/timeline.pftrace")],
+        parse: any_file,
+    },
     Target {
         name: "profinfer",
         seeds: &[seed!("profinfer.csv"), seed!("profinfer.txt")],

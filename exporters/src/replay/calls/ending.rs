@@ -7,8 +7,8 @@ use tickscope_core::{Kind, Nanos};
 use super::live::{Enclosing, Live};
 use super::{Calls, REMEMBERED_SPANS};
 use crate::model::{
-    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Interrupted, Polling,
-    Shape,
+    Call, Catalog, CountSink, Counted, Detail, Drawn, Ending, InProgress, Interrupted, Lineage,
+    Polling, Shape,
 };
 use crate::replay::model::AnyModel;
 use crate::replay::stack::{Key, SEARCH_DEPTH};
@@ -147,6 +147,7 @@ impl Calls {
             arguments: model.catalog.arguments(live.site, Fields(&live.fields)),
             causes: live.observed.as_deref(),
             interrupted: Interrupted { own: live.interrupted_own, ..Interrupted::default() },
+            lineage: Lineage { track: Some(start.track), id: live.id, parent: live.parent_id },
         });
         model.health.unfinished += u64::from(ending == Ending::Unfinished);
     }

@@ -19,6 +19,7 @@ mod diff;
 mod emitted_spans;
 mod endings;
 mod failures;
+mod fleets;
 mod flight;
 mod futures;
 mod gpu;
@@ -31,6 +32,7 @@ mod logs;
 mod operators;
 mod outputs;
 mod perfetto;
+mod pftrace;
 mod profinfer;
 mod protobuf;
 mod ranks;
@@ -50,6 +52,7 @@ mod timeline;
 #[cfg(all(feature = "top", target_os = "linux"))]
 mod top;
 mod trees;
+mod unsupported;
 mod untidy;
 #[cfg(feature = "itt")]
 mod vtune;
