@@ -32,11 +32,7 @@ fn long_run(trial: &Trial<'_>, max_disk: u64) -> String {
             table.rows.iter().find(|row| &*row.name == "request").expect("there are requests");
         let sizes = Vec::from_iter(requests.groups.iter().map(|group| group.figures.count));
         assert_eq!((sizes.len() as u64, sizes.iter().sum::<u64>()), (SHARDS, batches));
-        assert!(
-            requests.split().is_some() && !table.causes.unnamed.is_empty(),
-            "{:?}",
-            table.health
-        );
+        assert!(requests.split().is_some() && table.causes.needs_symbols(), "{:?}", table.health);
     }
     let peaks: Vec<u64> =
         finished.stdout.lines().map(|line| line.parse().expect("a number")).collect();

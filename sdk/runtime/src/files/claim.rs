@@ -4,7 +4,7 @@
 //! such as a child that inherited `TICKSCOPE`, finds the lock and takes a name with its pid.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
