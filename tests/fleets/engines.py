@@ -16,7 +16,7 @@ from typing import Any
 Rows = list[dict[str, Any]]
 Engine = Callable[[str], Rows]
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/fleets.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/guides/fleet.md"
 # Each query, by the comment on its first line.
 QUERIES: dict[str, str] = dict(re.findall(r"```sql\n-- (.*?)\n(.*?)```", PAGE.read_text(), re.S))
 

@@ -1,4 +1,4 @@
-//! A shop that takes orders, and its customers. It has four problems, which `docs/finding-causes.md` finds.
+//! A shop that takes orders, and its customers. It has four problems, which `docs/guides/tokio.md` finds.
 //!
 //! Each argument mends one of them: `lock`, `sleep`, `search` or `batch`.
 

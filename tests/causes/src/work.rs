@@ -92,8 +92,10 @@ pub fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
 
 /// Renders the manual's longest pages with pulldown-cmark.
 pub fn render_markdown() {
-    let pages =
-        [include_str!("../../../docs/results.md"), include_str!("../../../docs/performance.md")];
+    let pages = [
+        include_str!("../../../docs/reference/results.md"),
+        include_str!("../../../docs/reference/performance.md"),
+    ];
     for page in pages {
         let mut html = String::with_capacity(2 * page.len());
         pulldown_cmark::html::push_html(

@@ -66,19 +66,17 @@ mod manual {
     }
 
     pages! {
-            readme: "README.md",
-            always_on: "docs/always-on.md",
-            asynchronous: "docs/async.md",
-    causes: "docs/causes.md",
-            firmware: "docs/firmware.md",
-            fleets: "docs/fleets.md",
-            instrumenting: "docs/instrumenting.md",
-            instruments: "docs/instruments.md",
-            control: "docs/control.md",
-            migrating: "docs/migrating.md",
-            operators: "docs/operators.md",
-            results: "docs/results.md",
-            settings: "docs/settings.md",
-            tracing: "docs/tracing.md",
-        }
+        readme: "README.md",
+        firmware_guide: "docs/guides/firmware.md",
+        fleet_guide: "docs/guides/fleet.md",
+        game_guide: "docs/guides/game.md",
+        model_guide: "docs/guides/model.md",
+        tokio_guide: "docs/guides/tokio.md",
+        always_on: "docs/reference/always-on.md",
+        instrumenting: "docs/reference/instrumenting.md",
+        operators: "docs/reference/operators.md",
+        results: "docs/reference/results.md",
+        settings: "docs/reference/settings.md",
+        tracing: "docs/reference/tracing.md",
+    }
 }

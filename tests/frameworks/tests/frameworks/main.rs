@@ -1,4 +1,4 @@
-//! Programs written with other people's frameworks, set up as docs/frameworks.md says.
+//! Programs written with other people's frameworks, set up as the guides to Tokio and to games say.
 
 #![cfg(target_os = "linux")]
 

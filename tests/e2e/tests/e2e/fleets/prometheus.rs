@@ -265,7 +265,7 @@ fn prometheus_scrapes_a_programs_own_endpoint() {
         &["--config.file=config.yml", "--storage.tsdb.path=data"],
     );
 
-    let page = fs::read_to_string(repository().join("docs/fleets.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/guides/fleet.md")).unwrap();
     let p99 = page.split_once("```promql\n").unwrap().1.split_once("```").unwrap().0;
     assert_eq!(server.query(p99)[0]["metric"]["route"], "/slow");
     assert!(server.number(p99) > 0.01);
