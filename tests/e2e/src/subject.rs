@@ -210,7 +210,9 @@ impl Run {
 
     /// What it has printed.
     pub fn stdout(&self) -> String {
-        self.stream("stdout").replacen("\nrunning 1 test\n", "", 1)
+        let printed = self.stream("stdout").replacen("\nrunning 1 test\n", "", 1);
+        let is_harness = |line: &str| line.ends_with(" has been running for over 60 seconds\n");
+        printed.split_inclusive('\n').filter(|line| !is_harness(line)).collect()
     }
 
     /// What it has written to stderr.
