@@ -1,6 +1,6 @@
 //! Where a GPU's time went, what launched its work, and what it waited for.
 //!
-//! [`Collector`] keeps the slices of hosts and devices as a recording streams past. [`Activity`] then joins
+//! `Collector` keeps the slices of hosts and devices as a recording streams past. [`Activity`] then joins
 //! them: each piece of work to its launch and its step, and each wait to what it waited for.
 
 mod activity;
