@@ -15,7 +15,8 @@ fn assert_covers(found: &Value, stored: &Value, place: &str) {
         (_, Value::Object(members)) => {
             for (key, figure) in members.iter().filter(|(key, _)| *key != "notes") {
                 // Stored tables with no age of open calls also lack the polls of those.
-                let lacks_open = stored["unfinished"] != 0 && stored["oldest_open_ns"].is_null();
+                let lacks_open =
+                    stored["unfinished"].as_u64() > Some(0) && stored["oldest_open_ns"].is_null();
                 if ["busy_ns", "polls"].contains(&key.as_str()) && lacks_open {
                     assert!(found[key].as_u64() > figure.as_u64(), "{place}.{key}");
                 } else {
