@@ -32,7 +32,9 @@ fn long_run(trial: &Trial<'_>, max_disk: u64) -> String {
             table.rows.iter().find(|row| &*row.name == "request").expect("there are requests");
         let sizes = Vec::from_iter(requests.groups.iter().map(|group| group.figures.count));
         assert_eq!((sizes.len() as u64, sizes.iter().sum::<u64>()), (SHARDS, batches));
-        assert!(requests.split().is_some() && table.causes.needs_symbols(), "{:?}", table.health);
+        assert!(requests.split().is_some(), "no waits: {:?}", table.health);
+        // A thread that ends before its first period of CPU time is never sampled.
+        assert!(trial.subject == "churn" || table.causes.needs_symbols(), "no samples");
     }
     let peaks: Vec<u64> =
         finished.stdout.lines().map(|line| line.parse().expect("a number")).collect();
@@ -165,7 +167,7 @@ fn main() {
         (
             "Observed and grouped: to a capture",
             "steady",
-            100 * million,
+            100 * million.max(100_000),
             &[causes, GROUPS],
             |trial| long_run(trial, u64::MAX),
         ),
