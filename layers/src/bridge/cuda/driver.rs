@@ -31,6 +31,7 @@ impl ContextHandle {
     /// # Safety
     ///
     /// The context outlasts every use of the result.
+    #[cfg(feature = "cudarc")]
     pub(super) unsafe fn new<T>(context: *mut T) -> Self {
         Self(context.expose_provenance())
     }
