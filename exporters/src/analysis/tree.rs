@@ -191,7 +191,7 @@ impl Tree {
         let (roots, mut callees) = (all.len(), vec![Vec::<usize>::new(); all.len() + 1]);
         for place in (0..all.len()).rev() {
             let sum = |of: fn(&Branch) -> Nanos| {
-                callees[place].iter().fold(Nanos::ZERO, |sum, callee| sum + of(&all[*callee].1))
+                callees[place].iter().map(|callee| of(&all[*callee].1)).sum::<Nanos>()
             };
             let (total, width) = (sum(|callee| callee.total), sum(|callee| callee.width));
             let gpu = sum(|callee| callee.gpu);
@@ -244,7 +244,7 @@ impl Tree {
     /// The sum of a time over those with no caller.
     pub(crate) fn sum_of_roots(&self, time: fn(&Branch) -> Nanos) -> Nanos {
         let roots = self.branches.iter().filter(|branch| branch.depth == 0);
-        roots.fold(Nanos::ZERO, |sum, root| sum + time(root))
+        roots.map(time).sum()
     }
 
     pub(crate) fn has_gpu_work(&self) -> bool {

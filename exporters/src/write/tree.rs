@@ -24,7 +24,7 @@ const MAX_INDENT: usize = 40;
 pub(super) const OUTSIDE: &str = "(outside scopes)";
 
 pub(super) fn sampled(twigs: &[Twig]) -> Nanos {
-    twigs.iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own)
+    twigs.iter().map(|twig| twig.own).sum::<Nanos>()
 }
 
 fn with_notes(mut text: String, tree: &Tree, notes: &[String]) -> String {

@@ -120,7 +120,7 @@ pub(crate) fn functions_of<'a>(
             .iter()
             .max_by_key(|(line, time)| (**time, **line))
             .and_then(|(line, _)| (*line).clone()),
-        time: lines.values().fold(Nanos::ZERO, |sum, time| sum + *time),
+        time: lines.values().copied().sum(),
         samples,
     });
     let mut functions: Vec<_> = functions.collect();

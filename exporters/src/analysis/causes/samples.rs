@@ -59,7 +59,7 @@ impl Samples {
         for row in self.rows.values_mut().filter(|row| row.kept.len() > most / 2) {
             let (mut total, before) = (Nanos::ZERO, std::mem::take(&mut row.kept));
             for pair in before.chunks(2) {
-                let weight = pair.iter().fold(Nanos::ZERO, |sum, sample| sum + sample.weight);
+                let weight = pair.iter().map(|sample| sample.weight).sum::<Nanos>();
                 row.kept.push(StackSample { weight, ..pair[0].clone() });
                 self.bytes -= pair.get(1).map_or(0, bytes);
                 total += weight;

@@ -256,7 +256,7 @@ impl<'a> Graph<'a> {
         let schedule = Schedule::new(&nodes);
         let (generations, critical_path) = schedule.annotate(&mut nodes);
         let time_of = |places: &mut dyn Iterator<Item = usize>| {
-            places.fold(Nanos::ZERO, |sum, place| sum + nodes[place].duration)
+            places.map(|place| nodes[place].duration).sum::<Nanos>()
         };
         let mut notes = chosen.notes;
         if nodes.len() > 1 && nodes.iter().all(|node| node.sources.is_empty()) {
@@ -277,12 +277,10 @@ impl<'a> Graph<'a> {
         drop(chosen.operators);
         let changed =
             (!query.what_if.is_empty()).then(|| costs(&nodes, &query.what_if)).transpose()?;
-        let what_if = changed.as_deref().map(durations).map(|durations| {
-            (
-                durations.iter().fold(Nanos::ZERO, |work, time| work + *time),
-                schedule.length(&durations),
-            )
-        });
+        let what_if = changed
+            .as_deref()
+            .map(durations)
+            .map(|durations| (durations.iter().copied().sum(), schedule.length(&durations)));
         Ok(Some(Self {
             query,
             frame: chosen.frame,

@@ -21,7 +21,7 @@ const LEAST_PERCENT: u64 = 5;
 const MAX_NAME_LEN: usize = 120;
 
 pub(super) fn sum(times: impl IntoIterator<Item = Nanos>) -> Nanos {
-    times.into_iter().fold(Nanos::ZERO, |sum, time| sum + time)
+    times.into_iter().sum()
 }
 
 pub(super) fn percent(part: Nanos, whole: Nanos) -> u64 {

@@ -56,7 +56,7 @@ impl Builder<'_> {
             lines.push(format!("longest {}", scale.show_time(longest)));
         }
 
-        let time = twins.iter().fold(Nanos::ZERO, |sum, twin| sum + twin.duration);
+        let time = twins.iter().map(|twin| twin.duration).sum::<Nanos>();
         let inputs: Vec<_> =
             first.operator.inputs.iter().take(8).map(|input| short_shape(&input.shape)).collect();
         let output = first

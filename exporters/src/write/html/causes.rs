@@ -102,7 +102,7 @@ pub(super) fn functions(rows: &[&RowSummary], summary: &Summary, clock: Clock) -
     let mut lists: Vec<_> = of_rows
         .chain([("(outside scopes)", "", &summary.causes.outside_scopes)])
         .filter(|(.., functions)| !functions.is_empty())
-        .map(|list| (list.2.iter().fold(Nanos::ZERO, |sum, function| sum + function.time), list))
+        .map(|list| (list.2.iter().map(|function| function.time).sum::<Nanos>(), list))
         .collect();
     lists.order_by_key(|(time, _)| Reverse(*time));
     let mut out = String::new();

@@ -64,11 +64,7 @@ fn layout(tree: &Tree) -> Vec<(usize, Nanos, Subject<'_>)> {
         all.push((branch.depth, branch.width, Subject::Scope(branch)));
         all.extend(functions(Some(branch)));
     }
-    all.push((
-        0,
-        tree.twigs(None).iter().fold(Nanos::ZERO, |sum, twig| sum + twig.own),
-        Subject::Outside,
-    ));
+    all.push((0, crate::write::tree::sampled(tree.twigs(None)), Subject::Outside));
     all.extend(functions(None));
     all
 }

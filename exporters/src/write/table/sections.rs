@@ -298,7 +298,7 @@ fn hottest(summary: &Summary) -> Section<'_> {
     let mut lines = Vec::new();
     if summary.health.throttled > 0 {
         let (functions, inlined) = (summary.causes.hottest(), summary.causes.hottest_inlined());
-        let all = functions.iter().fold(Nanos::ZERO, |sum, function| sum + function.time);
+        let all = functions.iter().map(|function| function.time).sum::<Nanos>();
         let is_notable = |function: &&Function| function.time.0 >= all.0 / 100;
         let line = |function: &Function| {
             Line::new("samples", "", &sampled_cells(function.samples, function.time, all))
@@ -330,7 +330,7 @@ fn functions(summary: &Summary) -> Section<'_> {
     let whole = |functions: &[Function]| {
         functions.iter().fold((0, Nanos::ZERO), |sum, it| (sum.0 + it.samples, sum.1 + it.time))
     };
-    let all = rows.iter().fold(Nanos::ZERO, |sum, (.., functions)| sum + whole(functions).1);
+    let all = rows.iter().map(|(.., functions)| whole(functions).1).sum::<Nanos>();
     let cells = |(samples, time)| sampled_cells(samples, time, all);
     let mut lines = Vec::new();
     for (domain, name, functions) in rows {
