@@ -234,9 +234,19 @@ impl Collector {
     pub(crate) fn draw(&mut self, event: Drawn<'_>) {
         if let Drawn::Flow(from, to) = event
             && self.has_gpu
-            && self.admits()
+            && (self.is_latest_work_waiting_at(to) || self.admits())
         {
             self.arrows.push([from, to]);
         }
+    }
+
+    /// An arrow comes right after its work. A limit that fell between them would leave the work with no launcher.
+    fn is_latest_work_waiting_at(&self, head: Point) -> bool {
+        self.essential == self.limit
+            && self
+                .work
+                .last()
+                .is_some_and(|work| (work.event.track, work.event.start) == (head.track, head.time))
+            && self.arrows.last().is_none_or(|[_, latest]| *latest != head)
     }
 }

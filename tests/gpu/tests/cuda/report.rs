@@ -107,7 +107,7 @@ fn the_nodes_of_a_graph_are_one_launch_and_a_pageable_copy_blocks() {
 #[test]
 #[ignore = "needs tests/gpu/install"]
 fn past_its_memory_the_report_says_what_it_leaves_out() {
-    let run = on_gpu!(|| {
+    let subject = on_gpu!(|| {
         let gpu = Gpu::new(0);
         scope!("flood");
         (0..15_000).for_each(|_| gpu.block(0));
@@ -119,15 +119,17 @@ fn past_its_memory_the_report_says_what_it_leaves_out() {
     })
     .by_cupti()
     .outputs("gpu-json:gpu.json")
-    .env("TICKSCOPE_MEMORY", "32MB")
-    .env("DOUBLE_CUPTI_BUFFER", "1000")
-    .run();
-    let report = gpu_report(&run);
-    let notes = report["notes"].to_string();
-    assert!(
-        notes.contains("cover only the first 31250 ")
-            && notes.contains("were left out to save memory"),
-        "{notes}"
-    );
-    assert_eq!(launchers(&report)[0].0, "flood");
+    .env("DOUBLE_CUPTI_BUFFER", "1000");
+    // The limit may fall after a launch, after its work, or after the arrow between them.
+    for limit in 31_250..31_253 {
+        let report =
+            gpu_report(&subject.clone().env("TICKSCOPE_MEMORY", format!("{limit}KiB")).run());
+        let notes = report["notes"].to_string();
+        assert!(
+            notes.contains(&format!("cover only the first {limit} "))
+                && notes.contains("were left out to save memory"),
+            "{notes}"
+        );
+        assert!(matches!(launchers(&report)[..], [("flood", _)]), "{limit}: {notes}");
+    }
 }
