@@ -316,7 +316,7 @@ impl CountSink for Export {
     fn call(&mut self, call: &Call) {
         self.statistics.call(call);
         self.timelines.call(call);
-        self.parquets.iter_mut().for_each(|(_, parquet)| parquet.call(*call));
+        self.parquets.iter_mut().for_each(|(_, parquet)| parquet.call(call));
         self.gpus.iter_mut().for_each(|gpus| gpus.call(call));
         if let Some((_, start)) = call.frame {
             self.frame(*call, start);

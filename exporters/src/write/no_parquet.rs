@@ -15,7 +15,7 @@ impl ParquetWriter {
 
     pub(crate) fn process(&mut self, _: ProcessIndex) {}
 
-    pub(crate) fn call(&mut self, _: Call<'_>) {}
+    pub(crate) fn call(&mut self, _: &Call<'_>) {}
 
     pub(crate) fn write_if_full(&mut self, _: &Catalog) {}
 

@@ -7,18 +7,21 @@ use crate::checkpoint::wire::push_varint;
 const BLOCK: usize = 128;
 const MINIBLOCK: usize = 32;
 
-/// Appends the low `width` bits of each value, lowest first. They must fill whole bytes.
-fn pack(values: impl Iterator<Item = u64>, width: u32, out: &mut Vec<u8>) {
-    let (mut pending, mut bits) = (0u128, 0);
+/// Appends each value in `width` bits, lowest first. They must fill whole bytes.
+fn pack(values: impl ExactSizeIterator<Item = u64>, width: u32, out: &mut Vec<u8>) {
+    let (mut at, end) = (out.len(), out.len() + values.len() * width as usize / 8);
+    // Every value stores a word, whether or not it is full yet, since a branch here is hard to predict.
+    out.resize(end + 8, 0);
+    let (mut pending, mut bits) = (0, 0);
     for value in values {
-        pending |= u128::from(value) << bits;
-        bits += width;
-        if bits >= 64 {
-            out.extend_from_slice(&(pending as u64).to_le_bytes());
-            (pending, bits) = (pending >> 64, bits - 64);
-        }
+        pending |= value << bits;
+        out[at..at + 8].copy_from_slice(&pending.to_le_bytes());
+        let (is_full, spilled) = (bits + width >= 64, value >> 1 >> (63 - bits));
+        pending = std::hint::select_unpredictable(is_full, spilled, pending);
+        (at, bits) = (at + 8 * usize::from(is_full), (bits + width) % 64);
     }
-    out.extend_from_slice(&pending.to_le_bytes()[..bits as usize / 8]);
+    out[at..at + 8].copy_from_slice(&pending.to_le_bytes());
+    out.truncate(end);
 }
 
 /// `DELTA_BINARY_PACKED`. `values` must not be empty.

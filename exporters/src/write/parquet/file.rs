@@ -29,6 +29,20 @@ const DICTIONARY_PAGE: usize = 2;
 const MAP_ENTRY: &str = "key_value";
 /// Longer texts are not given as a chunk's least and greatest value, to keep the footer small.
 const MAX_BOUND_LEN: usize = 128;
+/// Stands for no value in a column of integers.
+pub(super) const NULL: i64 = i64::MIN;
+
+/// Signed, since Spark takes an unsigned column for a decimal.
+#[inline]
+pub(super) fn signed(value: u64) -> i64 {
+    value.min(i64::MAX as u64) as i64
+}
+
+/// The same, where zero stands for none.
+#[inline]
+pub(super) fn known(value: u64) -> Option<i64> {
+    (value > 0).then(|| signed(value))
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type {
@@ -192,22 +206,21 @@ impl File {
     }
 
     /// Adds a column of integers that mostly differ.
-    pub(super) fn add_integers(
-        &mut self,
-        name: &str,
-        values: impl Iterator<Item = Option<i64>>,
-    ) -> io::Result<()> {
-        let (mut present, mut len, mut page) = (Runs::new(1), 0, Vec::new());
+    pub(super) fn add_integers(&mut self, name: &str, values: &[i64]) -> io::Result<()> {
+        let (mut present, len, mut page) = (Runs::new(1), values.len(), Vec::new());
+        let (mut least, mut greatest) = (i64::MAX, i64::MIN);
         self.integers.clear();
-        values.for_each(|value| {
-            present.add(value.is_some().into(), 1);
-            value.inspect(|value| self.integers.push(*value));
-            len += 1;
-        });
+        for run in values.chunk_by(|one, next| (*one == NULL) == (*next == NULL)) {
+            present.add((run[0] != NULL).into(), run.len());
+            if run[0] != NULL {
+                self.integers.extend_from_slice(run);
+            }
+        }
         present.push_levels(&mut page);
-        let all = self.integers.iter().copied();
-        let bounds =
-            all.clone().min().zip(all.max()).map(|both| <[_; 2]>::from(both).map(Cell::Integer));
+        for value in &self.integers {
+            (least, greatest) = (least.min(*value), greatest.max(*value));
+        }
+        let bounds = (least <= greatest).then(|| [least, greatest].map(Cell::Integer));
         let encoding = bounds.map_or(PLAIN, |_| {
             push_deltas(&self.integers, &mut page);
             DELTA_BINARY_PACKED
@@ -254,25 +267,30 @@ impl File {
     pub(super) fn add_maps(
         &mut self,
         name: &str,
-        sizes: impl Iterator<Item = usize>,
-        entries: impl Iterator<Item = [u32; 2]> + Clone,
+        sizes: &[i64],
+        entries: &[[u32; 2]],
         dictionaries: [&Dictionary; 2],
     ) -> io::Result<()> {
         let (mut repeated, mut present, mut len) = (Runs::new(1), Runs::new(1), 0);
-        sizes.for_each(|size| {
-            repeated.add(0, 1);
+        for run in sizes.chunk_by(i64::eq) {
+            let size = run[0] as usize;
             if size > 1 {
-                repeated.add(1, size - 1);
+                for _ in run {
+                    repeated.add(0, 1);
+                    repeated.add(1, size - 1);
+                }
+            } else {
+                repeated.add(0, run.len());
             }
-            present.add((size > 0).into(), size.max(1));
-            len += size.max(1);
-        });
+            present.add((size > 0).into(), size.max(1) * run.len());
+            len += size.max(1) * run.len();
+        }
         let mut levels = Vec::new();
         repeated.push_levels(&mut levels);
         present.push_levels(&mut levels);
         for (side, leaf) in ["key", "value"].into_iter().enumerate() {
             let (dictionary, mut page) = (dictionaries[side], levels.clone());
-            let places = entries.clone().map(|entry| (entry[side], 1));
+            let places = entries.iter().map(|entry| (entry[side], 1));
             // Gzip finds repeats only in whole bytes.
             let encoding = push_places(places, dictionary.width().next_multiple_of(8), &mut page);
             let (path, sort) = (&[name, MAP_ENTRY, leaf], Type::Map);

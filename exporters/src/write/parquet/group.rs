@@ -1,15 +1,16 @@
 //! The calls of one row group, while they are gathered.
 //!
-//! Calls of one row and one thread are kept together. Their names are then long runs, and their times are of
-//! one size, so that they pack tightly.
-
-use std::fmt::Write;
+//! Calls are kept as they come, in buffers that every group reuses, and then sorted so that those of one row and
+//! one thread are together. Their names are then long runs, and their times are of one size, so that they pack
+//! tightly.
 
 use rustc_hash::FxHashMap;
-use tickscope_core::value::Stored;
+use tickscope_core::Kind;
 
-use super::file::{Cell, Dictionary};
-use crate::model::{Arguments, Call, Ending, Plain, ProcessIndex, RowIndex, TrackIndex};
+use super::fields::Fields;
+use super::file::{NULL, known, signed};
+use crate::model::{Arguments, Call, Catalog, Ending, ProcessIndex, RowIndex, TrackIndex};
+use crate::sort::OrderBy;
 
 /// A group ends at the first of these, which so bound the writer's memory.
 const MAX_CALLS: usize = 1 << 18;
@@ -27,115 +28,185 @@ pub(super) struct Common {
     pub(super) ending: Ending,
 }
 
-/// What differs from call to call.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Series {
-    pub(super) start: Vec<u64>,
-    pub(super) duration: Vec<u64>,
-    pub(super) own: Vec<u64>,
-    pub(super) total: Vec<u64>,
-    pub(super) id: Vec<u64>,
-    pub(super) parent: Vec<u64>,
-    /// These two are empty unless its calls are polled.
-    pub(super) busy: Vec<u64>,
-    pub(super) polls: Vec<u64>,
-    /// How many fields each call has.
-    pub(super) field_counts: Vec<u32>,
-    /// The place of each one's key and value.
-    pub(super) fields: Vec<[u32; 2]>,
+    pub(super) common: Common,
+    pub(super) calls: usize,
+    fields: usize,
 }
 
-impl Series {
-    pub(super) fn len(&self) -> usize {
-        self.start.len()
-    }
+/// The numbers that differ from call to call.
+#[derive(Clone, Copy)]
+pub(super) enum Column {
+    Start,
+    Duration,
+    Own,
+    /// The part of a call's duration that it does not add to its row's total.
+    Uncounted,
+    Id,
+    Parent,
+    FieldCount,
+    /// These two are empty until a call is polled.
+    Busy,
+    Polls,
 }
 
-#[derive(Default)]
-pub(super) struct Texts {
-    places: FxHashMap<Box<str>, u32>,
-    pub(super) dictionary: Dictionary,
+/// What is written of one call.
+pub(super) struct Record<'a> {
+    common: Common,
+    /// The columns up to `Parent`.
+    numbers: [i64; 6],
+    polling: [i64; 2],
+    arguments: Arguments<'a>,
 }
 
-impl Texts {
-    fn place_of(&mut self, text: &str) -> u32 {
-        self.places.get(text).copied().unwrap_or_else(|| {
-            let place = self.dictionary.add(Cell::Text(text));
-            self.places.insert(text.into(), place);
-            place
-        })
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Fields {
-    pub(super) keys: Texts,
-    pub(super) values: Texts,
-    count: usize,
-    /// Room for a number as text.
-    scratch: String,
-}
-
-impl Fields {
-    /// Appends the fields of one call to `out`.
-    fn add(&mut self, arguments: Arguments<'_>, out: &mut Vec<[u32; 2]>) {
-        let first = out.len();
-        for (key, value) in arguments.iter() {
-            let text = if let Stored::Text(text) = value {
-                text
-            } else {
-                self.scratch.clear();
-                _ = write!(self.scratch, "{}", Plain(value));
-                &self.scratch
-            };
-            let entry = [self.keys.place_of(key), self.values.place_of(text)];
-            // A map cannot have a key twice. The last value counts, as it does for groups.
-            match out[first..].iter_mut().find(|earlier| earlier[0] == entry[0]) {
-                Some(earlier) => *earlier = entry,
-                None => out.push(entry),
-            }
-            self.count += 1;
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub(super) fn new(call: &Call<'a>, process: ProcessIndex) -> Self {
+        let Call { row, ending, lineage, polling, arguments, .. } = *call;
+        let [start, duration, own, total] =
+            [call.start, call.duration, call.own, call.total].map(|time| signed(time.0));
+        let [id, parent] = [lineage.id, lineage.parent].map(|id| known(id).unwrap_or(NULL));
+        Self {
+            common: Common {
+                row,
+                process,
+                track: lineage.track,
+                is_polled: polling.is_some(),
+                ending,
+            },
+            numbers: [start, duration, own, duration - total, id, parent],
+            polling: polling.map_or([NULL; 2], |it| [it.busy.0, it.polls].map(signed)),
+            arguments,
         }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Group {
-    pub(super) series: FxHashMap<Common, Box<Series>>,
+    pub(super) series: Vec<Series>,
+    places: FxHashMap<Common, u32>,
+    /// By the position of a row, the place of its latest series, which mostly saves a lookup.
+    latest: Vec<u32>,
+    columns: [Vec<i64>; 9],
     pub(super) fields: Fields,
-    pub(super) calls: usize,
+    /// The place of the series of each call, and of each field.
+    series_of: [Vec<u32>; 2],
+    /// Room to sort a column into, and the fields.
+    spare: (Vec<i64>, Vec<[u32; 2]>),
 }
 
 impl Group {
-    pub(super) fn add(&mut self, call: &Call<'_>, process: ProcessIndex) {
-        let Call { row, ending, lineage, polling, .. } = *call;
-        let common =
-            Common { row, process, track: lineage.track, is_polled: polling.is_some(), ending };
-        let series = self.series.entry(common).or_default();
-        series.start.push(call.start.0);
-        series.duration.push(call.duration.0);
-        series.own.push(call.own.0);
-        series.total.push(call.total.0);
-        series.id.push(lineage.id);
-        series.parent.push(lineage.parent);
-        if let Some(polling) = polling {
-            series.busy.push(polling.busy.0);
-            series.polls.push(polling.polls);
+    fn place_of(&mut self, common: Common) -> u32 {
+        let row = common.row.position();
+        self.latest.resize(self.latest.len().max(row + 1), 0);
+        if self.series.get(self.latest[row] as usize).is_none_or(|it| it.common != common) {
+            self.latest[row] = *self.places.entry(common).or_insert_with(|| {
+                self.series.push(Series { common, calls: 0, fields: 0 });
+                self.series.len() as u32 - 1
+            });
         }
-        let before = series.fields.len();
-        if !call.arguments.fields.0.is_empty() {
-            self.fields.add(call.arguments, &mut series.fields);
+        self.latest[row]
+    }
+
+    #[inline(never)]
+    pub(super) fn add(&mut self, record: &Record<'_>) {
+        let place = self.place_of(record.common);
+        let fields = self.fields.add(record.arguments);
+        let series = &mut self.series[place as usize];
+        (series.calls, series.fields) = (series.calls + 1, series.fields + fields);
+        if record.common.is_polled {
+            for (column, number) in
+                self.columns[Column::Busy as usize..].iter_mut().zip(record.polling)
+            {
+                column.resize(self.series_of[0].len(), NULL);
+                column.push(number);
+            }
         }
-        series.field_counts.push((series.fields.len() - before) as u32);
-        self.calls += 1;
+        self.columns
+            .iter_mut()
+            .zip(&record.numbers)
+            .for_each(|(column, number)| column.push(*number));
+        self.columns[Column::FieldCount as usize].push(fields as i64);
+        self.series_of[0].push(place);
+        self.series_of[1].resize(self.fields.entries.len(), place);
     }
 
     #[inline]
     pub(super) fn is_full(&self) -> bool {
-        let Fields { keys, values, count, .. } = &self.fields;
-        self.calls >= MAX_CALLS
+        self.series_of[0].len() >= MAX_CALLS
             || self.series.len() >= MAX_SERIES
-            || *count >= MAX_FIELDS
-            || keys.dictionary.bytes() + values.dictionary.bytes() >= MAX_TEXT_BYTES
+            || self.fields.entries.len() >= MAX_FIELDS
+            || self.fields.text_bytes() >= MAX_TEXT_BYTES
     }
+
+    /// The total of a row whose calls overlap is the plain sum of those that finished.
+    fn recount_overlaps(&mut self, catalog: &Catalog) {
+        let overlaps = |series: &Series| catalog[series.common.row].overlaps_itself;
+        if !self.series.iter().any(overlaps) {
+            return;
+        }
+        for (call, place) in self.series_of[0].iter().enumerate() {
+            let series = &self.series[*place as usize];
+            if overlaps(series) {
+                self.columns[Column::Uncounted as usize][call] = match series.common.ending {
+                    Ending::Unfinished => self.columns[Column::Duration as usize][call],
+                    Ending::Finished | Ending::Cancelled => 0,
+                };
+            }
+        }
+    }
+
+    /// Puts the calls in the order in which they are written, and drops those that only repeat others. Nothing can
+    /// be added after this, until [`Self::clear`].
+    pub(super) fn sort(&mut self, catalog: &Catalog) {
+        self.recount_overlaps(catalog);
+        let is_echo = |series: &Series| catalog[series.common.row].kind == Kind::Echo;
+        let mut order = Vec::from_iter(self.series.iter().copied().enumerate());
+        order.order_by_key(|(_, series)| (is_echo(series), series.common));
+        let [calls, fields] = &mut self.series_of;
+        find_positions(calls, &order, |series| series.calls);
+        find_positions(fields, &order, |series| series.fields);
+        self.series = order.into_iter().map(|(_, it)| it).filter(|it| !is_echo(it)).collect();
+
+        let kept = self.series.iter().map(|series| series.calls).sum();
+        for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
+            column.resize(calls.len(), NULL);
+            rearrange(column, calls, &mut self.spare.0);
+            column.truncate(kept);
+        }
+        rearrange(&mut self.fields.entries, fields, &mut self.spare.1);
+        self.fields.entries.truncate(self.series.iter().map(|series| series.fields).sum());
+    }
+
+    pub(super) fn column(&self, column: Column) -> &[i64] {
+        &self.columns[column as usize]
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.series.clear();
+        self.places.clear();
+        self.fields.clear();
+        self.columns.iter_mut().for_each(Vec::clear);
+        self.series_of.iter_mut().for_each(Vec::clear);
+    }
+}
+
+/// A counting sort: replaces the place of each item's series with the item's position in `order`.
+fn find_positions(items: &mut [u32], order: &[(usize, Series)], len_of: fn(&Series) -> usize) {
+    let (mut next, mut start) = (vec![0; order.len()], 0);
+    for (place, series) in order {
+        next[*place] = start;
+        start += len_of(series) as u32;
+    }
+    for item in items {
+        let next = &mut next[*item as usize];
+        (*item, *next) = (*next, *next + 1);
+    }
+}
+
+fn rearrange<T: Copy + Default>(values: &mut Vec<T>, positions: &[u32], spare: &mut Vec<T>) {
+    spare.resize(values.len(), T::default());
+    values.iter().zip(positions).for_each(|(value, position)| spare[*position as usize] = *value);
+    std::mem::swap(values, spare);
 }

@@ -4,6 +4,7 @@
 //! than all the rest of the readers and writers, for the three encodings that are used here.
 
 mod encoding;
+mod fields;
 mod file;
 mod group;
 mod thrift;
@@ -17,9 +18,8 @@ use super::Appender;
 use super::json::Json;
 use crate::files::Status;
 use crate::model::{Call, Catalog, Ending, Health, ProcessIndex};
-use crate::sort::by_key;
-use file::{Cell, File, Type};
-use group::{Common, Group, Series};
+use file::{Cell, File, Type, known};
+use group::{Column, Common, Group, Record};
 
 /// Where a column's values come from.
 #[derive(Clone, Copy)]
@@ -29,11 +29,7 @@ enum Source {
     /// A number that it has in common.
     Number(fn(&Catalog, &Common) -> Option<i64>),
     /// A number of each call.
-    Each(fn(&Series) -> &[u64]),
-    /// The same, where zero stands for none.
-    Id(fn(&Series) -> &[u64]),
-    /// The part of a call's duration that it does not add to its row's total.
-    Uncounted,
+    Each(Column),
     Fields,
 }
 
@@ -43,16 +39,16 @@ const COLUMNS: [(&str, Source); 22] = {
         ("name", Text(|catalog, calls| Some(&catalog[calls.row].name))),
         ("domain", Text(|catalog, calls| Some(&catalog[calls.row].domain))),
         ("kind", Text(|catalog, calls| Some(kind_of(catalog, calls).name()))),
-        ("start_ns", Each(|series| &series.start)),
-        ("duration_ns", Each(|series| &series.duration)),
-        ("self_ns", Each(|series| &series.own)),
-        ("uncounted_ns", Uncounted),
-        ("busy_ns", Each(|series| &series.busy)),
-        ("polls", Each(|series| &series.polls)),
+        ("start_ns", Each(Column::Start)),
+        ("duration_ns", Each(Column::Duration)),
+        ("self_ns", Each(Column::Own)),
+        ("uncounted_ns", Each(Column::Uncounted)),
+        ("busy_ns", Each(Column::Busy)),
+        ("polls", Each(Column::Polls)),
         ("ending", Text(|_, calls| Some(name_of(calls.ending)))),
         ("fields", Fields),
-        ("id", Id(|series| &series.id)),
-        ("parent_id", Id(|series| &series.parent)),
+        ("id", Each(Column::Id)),
+        ("parent_id", Each(Column::Parent)),
         ("thread", Text(|catalog, calls| Some(&catalog[calls.track?].name))),
         ("thread_id", Number(|catalog, calls| known(catalog[calls.track?].thread_id.into()))),
         ("program", Text(|catalog, calls| Some(&catalog[calls.process].program))),
@@ -91,82 +87,44 @@ fn epoch_of(catalog: &Catalog, calls: &Common) -> Option<i64> {
     known(catalog.epoch.filter(|_| catalog[calls.process].started > Nanos::ZERO)?.0)
 }
 
-/// Signed, since Spark takes an unsigned column for a decimal.
-#[inline]
-fn signed(value: u64) -> i64 {
-    value.min(i64::MAX as u64) as i64
-}
-
-#[inline]
-fn known(value: u64) -> Option<i64> {
-    (value > 0).then(|| signed(value))
-}
-
 impl Source {
     fn sort(self) -> Type {
         match self {
             Self::Text(_) => Type::Text,
             Self::Fields => Type::Map,
-            Self::Number(_) | Self::Each(_) | Self::Id(_) | Self::Uncounted => Type::Integer,
+            Self::Number(_) | Self::Each(_) => Type::Integer,
         }
     }
 }
 
-fn write_group(group: Group, catalog: &Catalog, file: &mut File) -> io::Result<()> {
-    let Group { mut series, fields, .. } = group;
-    series.retain(|common, _| catalog[common.row].kind != Kind::Echo);
-    let all = by_key(series);
-    if all.is_empty() {
+fn write_group(group: &Group, catalog: &Catalog, file: &mut File) -> io::Result<()> {
+    let calls = group.column(Column::Start).len();
+    if calls == 0 {
         return Ok(());
     }
-    let each = || all.iter().map(|(_, series)| &**series);
+    let series = || group.series.iter();
     for (name, source) in COLUMNS {
         match source {
             Source::Text(of) => {
-                let runs =
-                    all.iter().map(|(it, series)| (of(catalog, it).map(Cell::Text), series.len()));
+                let runs = series().map(|it| (of(catalog, &it.common).map(Cell::Text), it.calls));
                 file.add_runs((name, Type::Text), runs)
             }
             Source::Number(of) => {
-                let runs = all
-                    .iter()
-                    .map(|(it, series)| (of(catalog, it).map(Cell::Integer), series.len()));
+                let runs =
+                    series().map(|it| (of(catalog, &it.common).map(Cell::Integer), it.calls));
                 file.add_runs((name, Type::Integer), runs)
             }
-            Source::Each(of) => {
-                let values = each().flat_map(|series| {
-                    let nulls = std::iter::repeat_n(None, series.len() - of(series).len());
-                    of(series).iter().map(|value| Some(signed(*value))).chain(nulls)
-                });
-                file.add_integers(name, values)
+            Source::Each(column) => match group.column(column) {
+                [] => file.add_runs((name, Type::Integer), [(None, calls)].into_iter()),
+                values => file.add_integers(name, values),
+            },
+            Source::Fields => {
+                let (sizes, fields) = (group.column(Column::FieldCount), &group.fields);
+                file.add_maps(name, sizes, &fields.entries, fields.dictionaries())
             }
-            Source::Id(of) => file.add_integers(name, each().flat_map(of).map(|id| known(*id))),
-            Source::Uncounted => {
-                let values = all.iter().flat_map(|(common, series)| {
-                    // The total of a row whose calls overlap is the plain sum of those that finished.
-                    let totals = match (catalog[common.row].overlaps_itself, common.ending) {
-                        (false, _) => &series.total[..],
-                        (true, Ending::Unfinished) => &[],
-                        (true, _) => &series.duration,
-                    };
-                    let totals = totals.iter().chain(std::iter::repeat(&0));
-                    series
-                        .duration
-                        .iter()
-                        .zip(totals)
-                        .map(|(all, it)| Some(signed(*all) - signed(*it)))
-                });
-                file.add_integers(name, values)
-            }
-            Source::Fields => file.add_maps(
-                name,
-                each().flat_map(|series| &series.field_counts).map(|count| *count as usize),
-                each().flat_map(|series| &series.fields).copied(),
-                [&fields.keys.dictionary, &fields.values.dictionary],
-            ),
         }?;
     }
-    file.end_group(each().map(Series::len).sum())
+    file.end_group(calls)
 }
 
 fn health_as_json(health: &Health) -> Vec<u8> {
@@ -200,11 +158,9 @@ impl ParquetWriter {
         self.process = process;
     }
 
-    #[inline(never)]
-    pub(crate) fn call(&mut self, call: Call<'_>) {
-        if self.file.is_ok() {
-            self.group.add(&call, self.process);
-        }
+    #[inline(always)]
+    pub(crate) fn call(&mut self, call: &Call<'_>) {
+        self.group.add(&Record::new(call, self.process));
     }
 
     /// Writes a row group, if there are enough calls for one.
@@ -217,10 +173,13 @@ impl ParquetWriter {
 
     #[inline(never)]
     fn write(&mut self, catalog: &Catalog) {
-        let group = std::mem::take(&mut self.group);
-        if let Ok(Err(error)) = self.file.as_mut().map(|file| write_group(group, catalog, file)) {
+        self.group.sort(catalog);
+        if let Ok(Err(error)) =
+            self.file.as_mut().map(|file| write_group(&self.group, catalog, file))
+        {
             self.file = Err(error);
         }
+        self.group.clear();
     }
 
     pub(crate) fn finish(mut self, catalog: &Catalog, health: &Health) -> io::Result<Status> {

@@ -72,6 +72,39 @@ fn every_kind_of_call_sums_to_its_row() {
 }
 
 #[test]
+#[ignore = "needs DuckDB; see tests/fleets/install"]
+fn fields_and_polls_stay_with_their_calls_when_rows_take_turns() {
+    let run = profiled!(|| {
+        let runtime = runtime();
+        for turn in 0..100_000_u64 {
+            drop(guard!("bare"));
+            drop(guard!("pair", turn = turn, next = turn + 1));
+            scope!("outer", turn = turn);
+            if turn % 1000 == 500 {
+                runtime.block_on(yield_once().profiled(tickscope::site!("polled")));
+            }
+        }
+    })
+    .env("TICKSCOPE_WHEN_FULL", "wait")
+    .run();
+    let sql = "SELECT name, count(*) AS calls, count(polls) AS polled, count(parent_id) AS inner_calls, \
+                      count(*) FILTER (fields['turn'] = CAST(turn AS VARCHAR)) AS in_turn \
+               FROM (SELECT *, row_number() OVER (PARTITION BY name ORDER BY start_ns) - 1 AS turn FROM calls) \
+               GROUP BY name ORDER BY name";
+    let row = |name, [calls, polled, in_turn]: [u32; 3]| json!({"name": name, "calls": calls, "polled": polled, "inner_calls": polled, "in_turn": in_turn});
+    let all = 100_000;
+    assert_eq!(
+        query(&run, "run.ticks", sql),
+        json!([
+            row("bare", [all, 0, 0]),
+            row("outer", [all, 0, all]),
+            row("pair", [all, 0, all]),
+            row("polled", [100, 100, 0])
+        ])
+    );
+}
+
+#[test]
 #[ignore = "needs DuckDB, and the real traces in $SHARED_DATA/chrome"]
 fn shared_data_other_tools_calls_sum_to_their_rows() {
     let run = subject!(|| ()).run();
