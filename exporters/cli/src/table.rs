@@ -7,7 +7,8 @@ use tickscope_exporters::analysis::Statistics;
 use tickscope_exporters::output::render_table;
 use tickscope_exporters::replay::Model;
 use tickscope_exporters::text::escape::make_fit_for_terminal;
-use tickscope_exporters::write::tree::{self, Side};
+use tickscope_exporters::write::neighbours::{self, Side};
+use tickscope_exporters::write::tree;
 use tickscope_exporters::{Order, TableFormat};
 
 use crate::arguments::Table;
@@ -20,7 +21,7 @@ fn print_tree(arguments: &Table) -> Result<()> {
     let profile = summary.added_to(model.profile());
     let sides = [(callers, Side::Callers), (callees, Side::Callees)].into_iter();
     let listings =
-        sides.filter_map(|(name, side)| Some(tree::neighbours(profile, name.as_ref()?, side)));
+        sides.filter_map(|(name, side)| Some(neighbours::text(profile, name.as_ref()?, side)));
     let listings: Result<Vec<_>, _> =
         listings.chain(arguments.tree.then(|| Ok(tree::text(profile)))).collect();
     crate::console::print(listings.map_err(|cause| anyhow!(cause))?.join("\n").as_bytes())

@@ -4,6 +4,7 @@
 //! as well; see [`Pairing::is_shared`].
 
 mod batch;
+mod handed;
 mod interrupts;
 mod limit;
 mod observed;
@@ -25,16 +26,15 @@ use super::ended::{add_to_tree, count, draw, note_crossing, shape_of};
 use super::frames::Frames;
 use super::model::{AnyModel, Model};
 use super::moments::{self, Moments};
-use super::parents::Parents;
 use super::stack::batch::Batch;
 use super::stack::{Key, Open, Stack, Times};
 use super::states::States;
 use super::tasks::Tasks;
 use crate::model::{
-    Cause, Counted, Detail, Drawn, Ending, Heap, PathId, Point, Shape, Sink, SiteIndex, Slice,
-    TrackIndex,
+    Cause, Counted, Detail, Drawn, Ending, Heap, Point, Shape, Sink, SiteIndex, Slice, TrackIndex,
 };
 
+use handed::HandedParents;
 use queues::Observations;
 use span_pairs::SpanPairs;
 
@@ -128,8 +128,7 @@ pub(crate) struct Pairing {
     tasks: Tasks,
     moments: Moments,
     frames: Frames,
-    parents: Parents<PathId>,
-    parent_calls: Parents<u64>,
+    parents: HandedParents,
     /// Bytes of entries since the memory of open calls was last checked.
     unchecked_bytes: usize,
     /// The buffers of a batch, which are reused.
@@ -170,7 +169,8 @@ impl Pairing {
             Record::Fields { .. }
             | Record::EndOf { .. }
             | Record::ThreadExit
-            | Record::AdoptionEnd | Record::Iterator { .. }
+            | Record::AdoptionEnd
+            | Record::Iterator { .. }
             | Record::SpanIdsReset
             | Record::Allocated { .. }
             | Record::Interrupted { .. }
@@ -542,26 +542,14 @@ impl Pairing {
                 model.catalog.note_iterator(model.catalog[site].row);
             }
             Record::SpanWoken { span } => self.calls.wake(span, at.time),
-            Record::Parent { id } => {
-                if model.tree.is_some() {
-                    self.parents.add(id, thread.work().stack.current_path());
-                }
-                if model.numbers_calls() {
-                    self.parent_calls.add(id, thread.work().stack.current_call());
-                }
-            }
+            Record::Parent { id } => self.parents.add(id, &mut thread.work().stack, model),
             Record::Adoption { parent } => {
-                if let Some(tree) = &mut model.tree {
-                    thread.work().stack.adopt(self.parents.place(parent), tree);
-                }
-                if model.numbers_calls() {
-                    thread.work().stack.carry(self.parent_calls.place(parent));
-                }
+                self.parents.adopt(parent, &mut thread.work().stack, model)
             }
-            Record::AdoptionEnd => {
-                thread.work.iter_mut().for_each(|work| work.stack.end_carrying());
-                model.tree.iter_mut().for_each(|tree| thread.work().stack.end_adoption(tree))
-            }
+            Record::AdoptionEnd => thread
+                .work
+                .iter_mut()
+                .for_each(|work| HandedParents::end_adoption(&mut work.stack, model)),
             Record::SpanClose { span } => {
                 self.calls.end(Key::Span(span), at.time, Ending::Finished, model)
             }

@@ -10,6 +10,7 @@ pub mod graph;
 #[cfg(feature = "html")]
 pub(crate) mod html;
 pub(crate) mod json;
+pub mod neighbours;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 pub(crate) mod parquet;
 mod plain;

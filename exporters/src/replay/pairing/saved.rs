@@ -87,7 +87,7 @@ impl Pairing {
         self.tasks.save(saving, out);
         self.moments.save(saving, out);
         self.frames.save(saving, out);
-        self.parents.save(out);
+        self.parents.paths.save(out);
     }
 
     pub(crate) fn restore_shared(
@@ -98,7 +98,7 @@ impl Pairing {
         self.calls.restore(saved, restoring)?;
         self.tasks.restore(saved, restoring)?;
         self.moments.restore(saved, restoring)?;
-        self.parents.restore(saved, restoring)?;
+        self.parents.paths.restore(saved, restoring)?;
         self.frames.restore(saved, restoring)
     }
 }
