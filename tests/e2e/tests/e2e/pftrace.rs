@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
@@ -37,6 +38,7 @@ fn ours_gives_the_table_of_its_capture() {
     let run = subject.outputs("run.ticks,run.pftrace,run.pftrace.gz").run();
     assert_same(&run, &["run.ticks"], &["run.pftrace"]);
     assert_same(&run, &["run.ticks"], &["run.pftrace.gz"]);
+    #[cfg(target_os = "linux")]
     assert_eq!(run.path("run.pftrace").metadata().unwrap().permissions().mode() & 0o077, 0);
     run.cli(&["export", "run.pftrace", "-o", "again.ticks"]);
     assert!(fs::read(run.path("again.ticks")).unwrap() == fs::read(run.path("run.ticks")).unwrap());

@@ -29,6 +29,7 @@ fn top(run: &Run, options: &[&str]) -> BTreeMap<String, [u64; 2]> {
 }
 
 #[inline(never)]
+#[cfg(target_os = "linux")]
 fn unmarked() {
     let end = causes::cpu_time() + 200_000_000;
     while causes::cpu_time() < end {
@@ -69,6 +70,7 @@ fn flat_and_cum_are_the_self_times_and_totals_of_the_table() {
 
 #[test]
 #[ignore = "needs Go; see tests/fleets/install"]
+#[cfg(target_os = "linux")]
 fn samples_are_below_their_scope_and_gpu_work_is_apart() {
     let run = profiled!(|| {
         scope!("busy");

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::{Child, Command};
 
@@ -154,6 +155,7 @@ fn series_are_bounded_and_no_count_falls() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_file_is_replaced_whole_and_keeps_its_mode_and_its_lock() {
     let subject = profiled!(|| {
         while case() != "second" && !fs::exists("stop").unwrap() {
