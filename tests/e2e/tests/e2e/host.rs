@@ -148,7 +148,6 @@ fn emptying_every_visible_file_does_not_kill_the_program() {
     let subject = profiled!(|| {
         leaves(1000);
         tickscope::dump().unwrap();
-        // At once, since what the collector adds meanwhile is lost to the other outputs too.
         for entry in fs::read_dir(".").unwrap().map(Result::unwrap) {
             if !entry.file_name().to_string_lossy().starts_with('.') {
                 File::create(entry.path()).unwrap();
@@ -156,9 +155,13 @@ fn emptying_every_visible_file_does_not_kill_the_program() {
         }
         leaves(1_000_000);
     });
-    let run = subject.outputs("run.ticks,table-json:table.json").run();
-    run.said("cannot write run.ticks: something else has emptied or shortened it");
-    assert_eq!(Table::parse(&run.read("table.json")).counts(["leaf"]), [1_001_000]);
+    // If the collector adds to the capture just before it is emptied, the table is lost too, and the run says so.
+    let table = (0..5).find_map(|_| {
+        let run = subject.outputs("run.ticks,table-json:table.json").run();
+        run.said("cannot write run.ticks: something else has emptied or shortened it");
+        (!run.stderr().contains("cannot read the capture back")).then(|| run.read("table.json"))
+    });
+    assert_eq!(Table::parse(&table.unwrap()).counts(["leaf"]), [1_001_000]);
     let run = subject.env("TICKSCOPE_MODE", "flight").run();
     assert_eq!(run.table().assert_healthy().counts(["leaf"]), [1_001_000]);
 }

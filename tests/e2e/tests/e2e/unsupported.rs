@@ -26,7 +26,7 @@ fn each_of_our_outputs_and_other_tools_files_is_named() {
         ("a.folded", "folded stacks"),
         ("a.html", "a web page"),
         ("a.table", "a table of figures"),
-        (env!("CARGO_BIN_EXE_tickscope-under-test"), "a program"),
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/../data/format-1/firmware.elf"), "a program"),
     ] {
         fails(&run, &["table", file], what);
     }

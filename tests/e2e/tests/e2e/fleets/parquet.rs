@@ -216,5 +216,6 @@ fn a_program_leaves_parquet_to_the_command_that_it_prints() {
     run.cli(&["export", capture, "-o", "parquet:calls.parquet"]);
     let file = fs::read(run.path("calls.parquet")).unwrap();
     assert!(file.starts_with(b"PAR1") && file.ends_with(b"PAR1"));
+    #[cfg(target_os = "linux")]
     crate::cli::fails(&run, &["export", capture, "-o", "parquet:/dev/full"], "No space left");
 }
