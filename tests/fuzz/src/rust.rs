@@ -45,11 +45,12 @@ pub(crate) fn attribute(bytes: &[u8]) -> bool {
     })
 }
 
-/// With its attributes, a file must have as many lines and the same functions.
+/// Each function must have a place of its own. With its attributes, a file must have as many lines and the same functions.
 pub(crate) fn rewriter(bytes: &[u8]) -> bool {
     with_source(bytes, |source| {
         let cfg = Cfg::default();
         let functions = Scan::of(source, &cfg).ok()?.functions;
+        assert!(functions.windows(2).all(|two| two[0].attribute_place != two[1].attribute_place));
         let places = functions.iter().map(|function| (function.attribute_place, " #[marked] "));
         let rewritten = with_insertions(source, places.collect());
         let again = Scan::of(&rewritten, &cfg).unwrap().functions;

@@ -79,9 +79,3 @@ fn only_what_is_plainly_cheap_is_trivial() {
         "Id::new Id::next Id::raw first wrapper"
     );
 }
-
-#[test]
-fn a_second_byte_order_mark_is_refused() {
-    let error = Scan::of("\u{feff}\u{feff}fn a() {}", &Cfg::default()).err().unwrap();
-    assert_eq!(error.to_string(), "it has a second byte order mark");
-}

@@ -24,10 +24,6 @@ pub(super) struct Places {
 impl Places {
     pub(super) fn lex(source: &str) -> syn::Result<(Self, TokenStream)> {
         let mut code = source.strip_prefix('\u{feff}').unwrap_or(source);
-        // The compiler refuses this too. The lexer would skip it, and so misplace every token.
-        if code.starts_with('\u{feff}') {
-            return Err(syn::Error::new(Span::call_site(), "it has a second byte order mark"));
-        }
         if code.strip_prefix("#!").is_some_and(|rest| !rest.trim_start().starts_with('[')) {
             code = &code[code.find('\n').unwrap_or(code.len())..];
         }
