@@ -54,6 +54,8 @@ fn each_test_has_a_row_in_one_table() {
 ///
 /// ```
 /// app::work(4000);
+/// let start = std::time::Instant::now();
+/// while start.elapsed().as_millis() < 500 {}
 /// ```
 pub fn work(times: u32) { (0..times).for_each(|_| step()) }
 fn step() { std::hint::black_box(()); }
@@ -74,7 +76,10 @@ mod tests {
         .run("cargo tickscope test")
         .never_said("straggler")
         .never_said("by process")
-        .never_said("not here");
+        .never_said("not here")
+        .never_said("scope::begin ran for")
+        .never_said("scope::end ran for")
+        .said("sampled in doctests have no names");
     assert_eq!(
         project.table().counts(),
         "app/step=504325 app/tests::empty=1 app/tests::many=1 app/tests::panics=1 app/work=5 outer/few=1"

@@ -15,6 +15,9 @@ use crate::analysis::causes::functions_of;
 use crate::model::{Catalog, Frame, Module, NamedSample, ProcessIndex, StackSample};
 use crate::sort::by_key;
 
+/// What rustdoc calls the program of every doctest.
+const DOCTEST_PROGRAM: &str = "rust_out";
+
 /// The modules of one process that samples have led to.
 #[derive(Default)]
 struct AddressSpace {
@@ -119,6 +122,7 @@ impl<'a> Namer<'a> {
                     "has only its debug information here, so callers are missing"
                 }
                 (true, _) => "is stripped, so its functions have no names",
+                (false, _) if binary.name == DOCTEST_PROGRAM => return None,
                 (false, true) => "has been rebuilt since, so its functions have no names",
                 (false, false) => "is not here, so its functions have no names",
             };
@@ -127,7 +131,11 @@ impl<'a> Namer<'a> {
                 if id.is_empty() { "the same name".to_owned() } else { format!("build id {id}") };
             Some(format!("{path} {lack}; give --symbols a file with {which}"))
         };
-        by_key(&self.binaries).into_iter().filter_map(note).collect()
+        let lacks_doctest =
+            self.binaries.values().any(|it| it.name == DOCTEST_PROGRAM && !it.is_found);
+        let on_doctests = "rustdoc deletes a doctest's program, so functions that were sampled in doctests have no names";
+        let notes = by_key(&self.binaries).into_iter().filter_map(note);
+        notes.chain(lacks_doctest.then(|| on_doctests.to_owned())).collect()
     }
 }
 
