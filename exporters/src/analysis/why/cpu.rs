@@ -32,11 +32,14 @@ const ALLOCATORS: [&str; 12] = [
     "__rustc::__r",
 ];
 
+/// Whether the sample found its thread recording. Our futures are left out, since they call the program's code.
+fn is_recording(named: &&NamedSample) -> bool {
+    let modules = ["tickscope_layers::record::", "tickscope_layers::instrument::scope::"];
+    named.frames.iter().any(|frame| modules.iter().any(|module| frame.name.contains(module)))
+}
+
 pub(super) fn overhead(case: &mut Case<'_>) {
     // The estimate is a lower bound, and far too low where the fallback takes scopes off their fast path.
-    let is_recording = |named: &&NamedSample| {
-        named.frames.iter().any(|frame| frame.name.contains("tickscope_layers::record::"))
-    };
     let cost = |facts: &Facts<'_>| {
         facts
             .figures
@@ -179,7 +182,8 @@ pub(super) fn allocation(case: &mut Case<'_>) {
 /// Reports the functions that are hot by their samples, and gives the rows that they ran in.
 fn sampled_functions(case: &mut Case<'_>) -> Vec<Option<RowIndex>> {
     let rows = case.rows.iter().filter(|(row, _)| !case.explained.contains(row));
-    let samples: Vec<_> = rows.flat_map(|(_, facts)| facts.samples).chain(case.outside.0).collect();
+    let samples = rows.flat_map(|(_, facts)| facts.samples).chain(case.outside.0);
+    let samples = Vec::from_iter(samples.filter(|named| !is_recording(named)));
     let mut covered = Vec::new();
     let name_of =
         |named: &NamedSample| Some(named.frames[own_function(&named.frames)?].name.clone());
