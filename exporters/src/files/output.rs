@@ -59,7 +59,8 @@ impl OutputFile {
         self.with_file(|mut file| {
             if self.is_regular {
                 if file.metadata()?.len() < position {
-                    return Err(io::Error::other("something else has emptied or shortened it"));
+                    let cause = "something else has emptied or shortened it";
+                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
                 }
                 file.seek(SeekFrom::Start(position))?;
             }

@@ -161,6 +161,12 @@ impl CaptureReader {
         Ok(())
     }
 
+    /// Counts the next `len` bytes as lost. What is fed after this must start with a block.
+    pub fn skip(&mut self, len: u64, target: &mut dyn Replay) {
+        let torn = std::mem::take(&mut self.partial).len() as u64;
+        target.model().health.unreadable_bytes += torn + len;
+    }
+
     /// Deals with whatever `bytes` start with, and gives its length; `None` if more are needed.
     fn take_front(
         &mut self,

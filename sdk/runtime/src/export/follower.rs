@@ -1,5 +1,6 @@
 //! The export thread: it reads the capture as it grows, and makes every other output.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use tickscope_exporters::files::output::OutputFile;
@@ -38,9 +39,18 @@ impl Follower {
             while let Some(capture) = self.capture.as_ref().filter(|_| position < available.stored)
             {
                 buffer.resize((available.stored - position).min(READ_SIZE as u64) as usize, 0);
-                capture.read_at(position, &mut buffer)?;
-                reader.feed(&buffer, &mut model)?;
-                position += buffer.len() as u64;
+                match capture.read_at(position, &mut buffer) {
+                    // Something has truncated the file. The rest of the run comes through the queue.
+                    Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                        reader.skip(available.stored - position, &mut model);
+                        position = available.stored;
+                    }
+                    read => {
+                        read?;
+                        reader.feed(&buffer, &mut model)?;
+                        position += buffer.len() as u64;
+                    }
+                }
             }
             available.queued.iter().try_for_each(|bytes| reader.feed(bytes, &mut model))?;
             if available.is_complete {

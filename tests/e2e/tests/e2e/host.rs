@@ -155,15 +155,31 @@ fn emptying_every_visible_file_does_not_kill_the_program() {
         }
         leaves(1_000_000);
     });
-    // If the collector adds to the capture just before it is emptied, the table is lost too, and the run says so.
-    let table = (0..5).find_map(|_| {
-        let run = subject.outputs("run.ticks,table-json:table.json").run();
-        run.said("cannot write run.ticks: something else has emptied or shortened it");
-        (!run.stderr().contains("cannot read the capture back")).then(|| run.read("table.json"))
-    });
-    assert_eq!(Table::parse(&table.unwrap()).counts(["leaf"]), [1_001_000]);
+    let run = subject.outputs("run.ticks,table-json:table.json").run();
+    run.said("cannot write run.ticks: something else has emptied or shortened it");
+    assert_eq!(Table::parse(&run.read("table.json")).counts(["leaf"]), [1_001_000]);
     let run = subject.env("TICKSCOPE_MODE", "flight").run();
     assert_eq!(run.table().assert_healthy().counts(["leaf"]), [1_001_000]);
+}
+
+#[test]
+fn what_is_cut_from_a_capture_before_it_is_read_is_counted_and_the_rest_is_kept() {
+    let run = profiled!(|| {
+        leaves(10);
+        tickscope::dump().unwrap();
+        let len = || fs::metadata("run.ticks").unwrap().len();
+        let before = len();
+        (0..100_000).for_each(|_| drop(tickscope::guard!("cut")));
+        eventually("the collector", || (len() > before + 100_000).then_some(()));
+        File::create("run.ticks").unwrap();
+        leaves(5);
+    })
+    .outputs("run.ticks,table-json:table.json")
+    .env("TICKSCOPE_PERIOD", "off")
+    .run();
+    let table = Table::parse(&run.read("table.json"));
+    assert_eq!(table.counts(["leaf"]), [15]);
+    assert!(table.health("unreadable_bytes") > 100_000 && table.health("gaps") == 1);
 }
 
 #[test]
