@@ -94,10 +94,13 @@ fn captures_in(folder: &Path) -> Result<Vec<Input>> {
 fn wait_for_writers(folder: &Path) {
     let deadline = Instant::now() + Duration::from_secs(2);
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for file in entries.flat_map(|entry| fs::File::open(entry.path())) {
-        while matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock))
-            && Instant::now() < deadline
-        {
+    // The file is opened each time, since summary mode replaces its capture.
+    let is_locked = |path: &Path| {
+        fs::File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+    };
+    for entry in entries {
+        while is_locked(&entry.path()) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
     }

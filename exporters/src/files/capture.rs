@@ -49,10 +49,21 @@ pub fn part_path(path: &Path, number: u64) -> PathBuf {
     with_name(path, "", &format!("{PART_SUFFIX}{}", number % PARTS as u64))
 }
 
+/// Where the next version of a file is written, before it is renamed to `path`. The name is always the same, so
+/// that kills leave at most one. Prometheus's collectors pass over its ending.
+pub fn replacement_path(path: &Path) -> PathBuf {
+    let mut name = std::ffi::OsString::from(".");
+    name.extend([path.file_name().unwrap_or_default(), ".tmp".as_ref()]);
+    path.with_file_name(name)
+}
+
 /// Every file that may belong to the capture at `path`.
 pub fn companions(path: &Path) -> Vec<PathBuf> {
     let parts = (0..PARTS as u64).map(|number| part_path(path, number));
-    [pool_path(path), pool_note_path(path)].into_iter().chain(parts).collect()
+    [pool_path(path), pool_note_path(path), replacement_path(path)]
+        .into_iter()
+        .chain(parts)
+        .collect()
 }
 
 /// Removes the companions of the capture at `path`, and any file in `/dev/shm` that its pool links to.

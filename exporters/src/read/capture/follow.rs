@@ -250,7 +250,7 @@ impl Follower {
         };
         let bytes = read()?;
         let is_old = matches!(&self.place, Place::Whole(old) if *old == bytes);
-        // The program writes in place, so what is read meanwhile is torn, and waits for the next time.
+        // A program that cannot rename writes in place. What is read meanwhile is torn, and waits for the next time.
         if !is_old && bytes == read()? {
             let mut reading = Reading::new(self.grouping.clone());
             reading.feed(&bytes, on_round)?;

@@ -10,6 +10,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use tickscope_exporters::files::capture::replacement_path;
 use tickscope_exporters::files::output::{Storage, creating, is_private, is_stream};
 use tickscope_layers::os::{self, Descriptor};
 
@@ -32,6 +33,9 @@ pub(crate) struct Claim {
 #[derive(Debug)]
 struct Open {
     descriptor: Descriptor<File>,
+    /// The file that was at the path before the latest rename. It stays locked, or else a reader that has just
+    /// opened it would take the program for dead.
+    replaced: Option<Descriptor<File>>,
     is_private: bool,
     failed_to_return: Option<Instant>,
 }
@@ -88,10 +92,7 @@ impl Open {
 fn replace_by_rename(path: &Path, old: &Metadata, bytes: &[u8]) -> io::Result<File> {
     // Through any link, so that the link stays.
     let target = path.canonicalize()?;
-    // The name is always the same, so that kills leave at most one. Collectors pass over its ending.
-    let mut name = OsString::from(".");
-    name.extend([target.file_name().unwrap_or_default(), ".tmp".as_ref()]);
-    let beside = target.with_file_name(name);
+    let beside = replacement_path(&target);
     _ = fs::remove_file(&beside);
     let mut new = open_locked(&beside, true, true)?.ok_or(ErrorKind::ResourceBusy)?;
     _ = new.set_permissions(old.permissions());
@@ -108,7 +109,12 @@ impl Claim {
         was_created: bool,
     ) -> Self {
         let is_private = file.metadata().is_ok_and(|file| is_private(&file));
-        let open = Open { descriptor: Descriptor::new(file), is_private, failed_to_return: None };
+        let open = Open {
+            descriptor: Descriptor::new(file),
+            replaced: None,
+            is_private,
+            failed_to_return: None,
+        };
         Self { shown: shown.to_owned(), absolute, is_regular, was_created, open: open.into() }
     }
 
@@ -232,8 +238,11 @@ impl Storage for Claim {
         let Some(old) = open.descriptor.get().map(File::metadata).transpose()? else {
             return Ok(false);
         };
+        open.replaced = None;
         match replace_by_rename(&self.absolute, &old, bytes) {
-            Ok(new) => open.descriptor = Descriptor::new(new),
+            Ok(new) => {
+                open.replaced = Some(std::mem::replace(&mut open.descriptor, Descriptor::new(new)))
+            }
             // Writing in place would fail too, and spoil what is there.
             Err(error)
                 if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>

@@ -1,4 +1,4 @@
-//! Replacing a capture file, so that one on a full disk still has whole statistics.
+//! Replacing a capture file, so that it has whole statistics after a kill, and on a full disk.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
@@ -14,8 +14,17 @@ pub(super) fn overwrite(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
     file.end_here()
 }
 
+/// Replaces it in one step where it can, since a kill in the middle of a write would spoil the only checkpoint.
+pub(super) fn replace(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
+    match to.file.swap(&Vec::from_iter(capture.pieces()).concat()) {
+        Ok(true) => Ok(()),
+        // A disk with no room for a second copy may have room for this.
+        Ok(false) | Err(_) => overwrite_if_room(to, capture),
+    }
+}
+
 /// Leaves the file as it was if it cannot grow enough.
-pub(super) fn overwrite_if_room(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
+fn overwrite_if_room(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
     if to.file.is_regular() {
         let wanted: u64 = capture.pieces().map(|piece| piece.len() as u64).sum();
         to.file.with_file(|mut file| {

@@ -13,7 +13,7 @@ use tickscope_exporters::text::escape::shell_word;
 use tickscope_exporters::text::quantity::Time;
 use tickscope_exporters::{Destination, Export, ExportOptions, Exported, Status};
 
-use super::captures::{overwrite, overwrite_if_room, overwrite_with_less};
+use super::captures::{overwrite, overwrite_with_less, replace};
 use super::snapshots::Snapshots;
 use super::{Coverage, Excerpt, Flight, Overrun};
 
@@ -205,7 +205,7 @@ impl Writer {
             .filter(|capture| capture.file.is_regular() || occasion == Occasion::End)
         {
             if self.is_summary {
-                self.spool.set_failure(capture.place, overwrite_if_room(capture, whole).err());
+                self.spool.set_failure(capture.place, replace(capture, whole).err());
                 continue;
             }
             let mut written = overwrite(capture, whole);

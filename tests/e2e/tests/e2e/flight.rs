@@ -97,6 +97,27 @@ fn summary_mode_rewrites_its_tables_so_that_a_kill_leaves_the_latest() {
 }
 
 #[test]
+fn summary_mode_never_writes_over_its_only_checkpoint() {
+    let run = profiled!(|| {
+        leaves(1);
+        tickscope::dump().unwrap();
+        fs::hard_link("run.ticks", "first.ticks").unwrap();
+        leaves(1);
+        tickscope::dump().unwrap();
+        let first = fs::File::open("first.ticks").unwrap();
+        assert!(first.try_lock_shared().is_err(), "a reader would take the program for dead");
+    })
+    .env("TICKSCOPE_MODE", "summary")
+    .env("TICKSCOPE_PERIOD", "off")
+    .run();
+    assert_eq!(run.files(), ["first.ticks", "run.ticks"]);
+    assert_eq!(
+        ["first.ticks", "run.ticks"].map(|it| run.table_of(it).counts(["leaf"])),
+        [[1], [2]]
+    );
+}
+
+#[test]
 fn flight_mode_keeps_all_figures_and_only_the_recent_past_however_it_ends() {
     let subject = profiled!(long_run)
         .env("TICKSCOPE_MODE", "flight")
