@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 use tickscope_core::Kind;
 
+use super::chunk::{NULL, known, signed};
 use super::fields::Fields;
-use super::file::{NULL, known, signed};
 use crate::model::{Arguments, Call, Catalog, Ending, ProcessIndex, RowIndex, TrackIndex};
 use crate::sort::OrderBy;
 
@@ -16,7 +16,7 @@ use crate::sort::OrderBy;
 const MAX_CALLS: usize = 1 << 18;
 const MAX_SERIES: usize = 1 << 14;
 const MAX_FIELDS: usize = 1 << 20;
-const MAX_TEXT_BYTES: usize = 4 << 20;
+const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// What the calls of a [`Series`] have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,9 +82,22 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The series of a group as they are written, each with its place in the group.
+pub(super) struct Order {
+    series: Vec<(usize, Series)>,
+    /// The series after this many only repeat the calls of others, and are dropped.
+    kept: usize,
+}
+
+impl Order {
+    pub(super) fn kept(&self) -> impl Iterator<Item = &Series> {
+        self.series[..self.kept].iter().map(|(_, series)| series)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Group {
-    pub(super) series: Vec<Series>,
+    series: Vec<Series>,
     places: FxHashMap<Common, u32>,
     /// By the position of a row, the place of its latest series, which mostly saves a lookup.
     latest: Vec<u32>,
@@ -136,7 +149,7 @@ impl Group {
     pub(super) fn is_full(&self) -> bool {
         self.series_of[0].len() >= MAX_CALLS
             || self.series.len() >= MAX_SERIES
-            || self.fields.entries.len() >= MAX_FIELDS
+            || self.fields.count() >= MAX_FIELDS
             || self.fields.text_bytes() >= MAX_TEXT_BYTES
     }
 
@@ -157,26 +170,28 @@ impl Group {
         }
     }
 
-    /// Puts the calls in the order in which they are written, and drops those that only repeat others. Nothing can
-    /// be added after this, until [`Self::clear`].
-    pub(super) fn sort(&mut self, catalog: &Catalog) {
+    /// Does the part of sorting that needs the catalog. Nothing can be added after this, until [`Self::clear`].
+    pub(super) fn close(&mut self, catalog: &Catalog) -> Order {
         self.recount_overlaps(catalog);
         let is_echo = |series: &Series| catalog[series.common.row].kind == Kind::Echo;
-        let mut order = Vec::from_iter(self.series.iter().copied().enumerate());
-        order.order_by_key(|(_, series)| (is_echo(series), series.common));
-        let [calls, fields] = &mut self.series_of;
-        find_positions(calls, &order, |series| series.calls);
-        find_positions(fields, &order, |series| series.fields);
-        self.series = order.into_iter().map(|(_, it)| it).filter(|it| !is_echo(it)).collect();
+        let mut series = Vec::from_iter(self.series.iter().copied().enumerate());
+        series.order_by_key(|(_, series)| (is_echo(series), series.common));
+        Order { kept: series.partition_point(|(_, series)| !is_echo(series)), series }
+    }
 
-        let kept = self.series.iter().map(|series| series.calls).sum();
+    pub(super) fn sort(&mut self, order: &Order) {
+        let [calls, fields] = &mut self.series_of;
+        find_positions(calls, &order.series, |series| series.calls);
+        find_positions(fields, &order.series, |series| series.fields);
+
+        let kept = order.kept().map(|series| series.calls).sum();
         for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
             column.resize(calls.len(), NULL);
             rearrange(column, calls, &mut self.spare.0);
             column.truncate(kept);
         }
         rearrange(&mut self.fields.entries, fields, &mut self.spare.1);
-        self.fields.entries.truncate(self.series.iter().map(|series| series.fields).sum());
+        self.fields.entries.truncate(order.kept().map(|series| series.fields).sum());
     }
 
     pub(super) fn column(&self, column: Column) -> &[i64] {

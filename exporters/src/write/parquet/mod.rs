@@ -1,15 +1,19 @@
 //! `parquet`: one record for each call.
 //!
 //! The encoder is our own. It is the hot path of an export, and the `parquet` crate would take longer to build
-//! than all the rest of the readers and writers, for the three encodings that are used here.
+//! than all the rest of the readers and writers, for the three encodings that are used here. A second thread
+//! sorts and encodes each row group while the next is gathered.
 
+mod chunk;
 mod encoding;
 mod fields;
 mod file;
 mod group;
 mod thrift;
 
-use std::io;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::{io, mem, panic};
 
 use tickscope_core::capture::Timebase;
 use tickscope_core::{Kind, Nanos};
@@ -18,8 +22,9 @@ use super::Appender;
 use super::json::Json;
 use crate::files::Status;
 use crate::model::{Call, Catalog, Ending, Health, ProcessIndex};
-use file::{Cell, File, Type, known};
-use group::{Column, Common, Group, Record};
+use chunk::{Cell, Chunk, Type, known};
+use file::File;
+use group::{Column, Common, Group, Order, Record};
 
 /// Where a column's values come from.
 #[derive(Clone, Copy)]
@@ -97,34 +102,76 @@ impl Source {
     }
 }
 
-fn write_group(group: &Group, catalog: &Catalog, file: &mut File) -> io::Result<()> {
-    let calls = group.column(Column::Start).len();
-    if calls == 0 {
-        return Ok(());
-    }
-    let series = || group.series.iter();
-    for (name, source) in COLUMNS {
-        match source {
+/// A row group on its way to the encoding thread.
+struct Closed {
+    group: Group,
+    order: Order,
+    /// The columns that come from the catalog, which that thread cannot read.
+    common: Vec<Chunk>,
+}
+
+impl Closed {
+    fn new(mut group: Group, catalog: &Catalog) -> Self {
+        let order = group.close(catalog);
+        let encode = |(name, source)| match source {
             Source::Text(of) => {
-                let runs = series().map(|it| (of(catalog, &it.common).map(Cell::Text), it.calls));
-                file.add_runs((name, Type::Text), runs)
+                let runs =
+                    order.kept().map(|it| (of(catalog, &it.common).map(Cell::Text), it.calls));
+                Some(Chunk::of_runs((name, Type::Text), runs))
             }
             Source::Number(of) => {
                 let runs =
-                    series().map(|it| (of(catalog, &it.common).map(Cell::Integer), it.calls));
-                file.add_runs((name, Type::Integer), runs)
+                    order.kept().map(|it| (of(catalog, &it.common).map(Cell::Integer), it.calls));
+                Some(Chunk::of_runs((name, Type::Integer), runs))
             }
-            Source::Each(column) => match group.column(column) {
-                [] => file.add_runs((name, Type::Integer), [(None, calls)].into_iter()),
-                values => file.add_integers(name, values),
-            },
-            Source::Fields => {
-                let (sizes, fields) = (group.column(Column::FieldCount), &group.fields);
-                file.add_maps(name, sizes, &fields.entries, fields.dictionaries())
-            }
-        }?;
+            Source::Each(_) | Source::Fields => None,
+        };
+        Self { common: COLUMNS.into_iter().filter_map(encode).collect(), group, order }
     }
-    file.end_group(calls)
+
+    fn write(&mut self, file: &mut File, spare: &mut Vec<i64>) -> io::Result<()> {
+        let Self { group, order, common } = self;
+        group.fields.look_up_values();
+        group.sort(order);
+        let (calls, mut common) = (group.column(Column::Start).len(), common.iter());
+        if calls == 0 {
+            return Ok(());
+        }
+        for (name, source) in COLUMNS {
+            match source {
+                Source::Text(_) | Source::Number(_) => {
+                    common.next().map_or(Ok(()), |chunk| file.add_chunk(chunk))
+                }
+                Source::Each(column) => file.add_chunk(&match group.column(column) {
+                    [] => Chunk::of_runs((name, Type::Integer), [(None, calls)].into_iter()),
+                    values => Chunk::of_integers(name, values, spare),
+                }),
+                Source::Fields => {
+                    let dictionaries = group.fields.take_dictionaries();
+                    let (sizes, entries) =
+                        (group.column(Column::FieldCount), &group.fields.entries);
+                    let chunks = Chunk::of_maps(name, sizes, entries, dictionaries);
+                    chunks.iter().try_for_each(|chunk| file.add_chunk(chunk))
+                }
+            }?;
+        }
+        file.end_group(calls)
+    }
+}
+
+/// The encoding thread. It gives each group back, so that two sets of buffers serve the whole export.
+fn write_groups(
+    mut file: File,
+    full: Receiver<Closed>,
+    emptied: Sender<Group>,
+) -> io::Result<File> {
+    let mut spare = Vec::new();
+    for mut closed in full {
+        closed.write(&mut file, &mut spare)?;
+        closed.group.clear();
+        _ = emptied.send(closed.group);
+    }
+    Ok(file)
 }
 
 fn health_as_json(health: &Health) -> Vec<u8> {
@@ -139,15 +186,21 @@ fn health_as_json(health: &Health) -> Vec<u8> {
 }
 
 pub(crate) struct ParquetWriter {
-    file: io::Result<File>,
+    encoder: io::Result<JoinHandle<io::Result<File>>>,
+    full: SyncSender<Closed>,
+    emptied: Receiver<Group>,
     group: Group,
     process: ProcessIndex,
 }
 
 impl ParquetWriter {
     pub(crate) fn new(file: Appender) -> Self {
+        let ((full, to_write), (to_reuse, emptied)) = (mpsc::sync_channel(0), mpsc::channel());
         Self {
-            file: Ok(File::new(file)),
+            encoder: thread::Builder::new()
+                .spawn(|| write_groups(File::new(file), to_write, to_reuse)),
+            full,
+            emptied,
             group: Group::default(),
             process: ProcessIndex::default(),
         }
@@ -173,19 +226,17 @@ impl ParquetWriter {
 
     #[inline(never)]
     fn write(&mut self, catalog: &Catalog) {
-        self.group.sort(catalog);
-        if let Ok(Err(error)) =
-            self.file.as_mut().map(|file| write_group(&self.group, catalog, file))
-        {
-            self.file = Err(error);
-        }
-        self.group.clear();
+        // If the thread has failed, `finish` says why.
+        _ = self.full.send(Closed::new(mem::take(&mut self.group), catalog));
+        self.group = self.emptied.try_recv().unwrap_or_default();
     }
 
     pub(crate) fn finish(mut self, catalog: &Catalog, health: &Health) -> io::Result<Status> {
         self.write(catalog);
+        drop(self.full);
+        let file = self.encoder?.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
         let columns = COLUMNS.map(|(name, source)| (name, source.sort()));
-        self.file?.finish(&columns, &[("tickscope.health", &health_as_json(health))])?;
+        file.finish(&columns, &[("tickscope.health", &health_as_json(health))])?;
         Ok(Status::Written)
     }
 }
