@@ -6,9 +6,10 @@ const TRACY: &str = "a Tracy capture; `tracy-csvexport` gives its zones as a tab
                      or the `profiling` crate, record them with tickscope::layer() instead";
 const PPROF: &str = "a pprof profile, which holds sums and not calls; open it with `go tool pprof`, or give the \
                      capture that it was made from";
+const PROGRAM: &str = "a program; run it under `tickscope record`, and give the capture";
 
 /// The first bytes of each, and what it is.
-const SIGNATURES: [(&[u8], &str); 25] = [
+const SIGNATURES: [(&[u8], &str); 28] = [
     (
         b"PERFILE2",
         "a recording of `perf`, which holds samples and not calls; open it with `perf report` or `samply import`, or have tickscope take samples with TICKSCOPE_CAUSES=on",
@@ -59,6 +60,9 @@ const SIGNATURES: [(&[u8], &str); 25] = [
         b"\x7fELF",
         "a program; for a firmware stream, give the stream as the file and the program with --elf",
     ),
+    (b"MZ\x90\0", PROGRAM),
+    (b"MZx\0", PROGRAM),
+    (b"\xcf\xfa\xed\xfe", PROGRAM),
     (
         b"<!doctype html",
         "a web page; if it is tickscope's report, give the capture that it was made from",

@@ -33,6 +33,8 @@ fn each_of_our_outputs_and_other_tools_files_is_named() {
     for (content, way) in [
         (&b"PERFILE2h\0\0\0"[..], "perf report"),
         (b"tr\xfdP\x01\x04", "Tracy"),
+        (b"MZ\x90\0\x03\0", "a program"),
+        (b"\xcf\xfa\xed\xfe\x0c\0\0\x01", "a program"),
         (b"MMPD\x09\0\0\0", "crox"),
         (b"NVIDIA Tegra Profiler Report 2025", "nsys export"),
         (b"\x28\xb5\x2f\xfd\0\0", "unpack it first"),
