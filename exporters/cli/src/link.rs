@@ -141,6 +141,8 @@ impl Link {
             signal_hook::flag::register(signal, must_stop.clone())?;
         }
         let ((sender, arrivals), stops) = (mpsc::sync_channel(64), must_stop.clone());
+        // Any other reader ends by itself, after passing on what it has.
+        let may_block = matches!(self.source, Source::Pipe(_));
         thread::spawn(move || {
             while !stops.load(Ordering::Relaxed)
                 && let Some(bytes) = self.read().transpose()
@@ -164,7 +166,8 @@ impl Link {
                         Ok(copy.write_all(&bytes).map(|()| bytes.len() as u64)?)
                     })?
                 }
-                Err(RecvTimeoutError::Timeout) if !must_stop.load(Ordering::Relaxed) => {}
+                Err(RecvTimeoutError::Timeout)
+                    if !(may_block && must_stop.load(Ordering::Relaxed)) => {}
                 Err(_) => break,
             }
             if !is_announced && began.elapsed() > PATIENCE {

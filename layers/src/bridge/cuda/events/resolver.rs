@@ -239,8 +239,13 @@ impl Clock {
             }
         };
         let start = Instant::now();
-        while current.is_pending(next) {
-            if start.elapsed() > ANCHOR_WAIT {
+        loop {
+            // The clock is read first, so that a thread which was descheduled asks once more.
+            let is_late = start.elapsed() > ANCHOR_WAIT;
+            if !current.is_pending(next) {
+                break;
+            }
+            if is_late {
                 return Some(self.anchor.is_some_and(|(_, since)| since.elapsed() < ANCHOR_LIFE));
             }
             std::thread::sleep(ANCHOR_WAIT / 20);
