@@ -25,8 +25,18 @@ pub(crate) fn timer_runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(3).enable_time().build().unwrap()
 }
 
+/// Is pending at least once, even if the thread is descheduled until the time has passed.
 pub(crate) async fn pause(milliseconds: u64) {
-    tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+    let mut sleep = pin!(tokio::time::sleep(Duration::from_millis(milliseconds)));
+    let mut is_first = true;
+    poll_fn(|context| match (std::mem::take(&mut is_first), sleep.as_mut().poll(context)) {
+        (true, Poll::Ready(())) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        (_, poll) => poll,
+    })
+    .await;
 }
 
 /// Is pending once, on any executor.

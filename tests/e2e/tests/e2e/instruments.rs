@@ -73,7 +73,7 @@ fn frames_have_a_rate_and_their_slowest_and_may_overlap() {
         let frame = Domain::new("render").frame("batch");
         for number in 0..6 {
             let _frame = frame.start();
-            sleep_ms(if number == 4 { 300 } else { 1 });
+            sleep_ms(if number == 4 { 1000 } else { 1 });
         }
         let (first, second) = (frame.start(), frame.start());
         thread::spawn(|| drop((first, second))).join().unwrap();

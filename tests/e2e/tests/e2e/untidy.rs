@@ -7,7 +7,7 @@ use std::thread;
 use futures::{FutureExt as _, Stream, StreamExt as _, stream};
 use serde_json::{Value, json};
 use tickscope::{IteratorExt, Parent, profile, scope, site};
-use tickscope_e2e::{MODES, MS, Row, Table, eventually, profiled, sleep_ms};
+use tickscope_e2e::{MODES, MS, Row, Table, Trace, eventually, profiled, sleep_ms};
 use tracing::{info, info_span, instrument};
 
 use crate::futures::runtime;
@@ -384,10 +384,7 @@ fn dag_takes_the_last_frame_that_a_window_holds_whole() {
         }
     })
     .run();
-    let in_third = (run.table().row("step").0["slowest"][0]["start_ns"].as_u64().unwrap()
-        + 100 * MS)
-        .to_string()
-        + "ns";
+    let in_third = format!("{}ns", Trace::extent(run.trace().events("X", "step")[2]).0 + 100 * MS);
     assert_eq!(run.graph(&["run.ticks"]).names(), ["third"]);
     assert_eq!(run.graph(&["run.ticks", "--to", &in_third]).names(), ["second"]);
 }

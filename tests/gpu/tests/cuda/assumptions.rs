@@ -123,7 +123,8 @@ fn code_built_for_per_thread_streams_is_timed_by_that_handle_and_not_by_null() {
         let gpu = Gpu::new(0);
         // SAFETY: nothing reads it.
         let memory = unsafe { gpu.stream.alloc::<u8>(BYTES) }.unwrap();
-        for (name, handle) in [("null", 0), ("per thread", 2)] {
+        // The shorter of two counts, in case the thread is descheduled in one.
+        for (name, handle) in [("null", 0), ("null", 0), ("per thread", 2)] {
             // SAFETY: both are handles of default streams, the context is never dropped, and the signature is
             // that of `cuda.h`.
             unsafe {
@@ -140,7 +141,6 @@ fn code_built_for_per_thread_streams_is_timed_by_that_handle_and_not_by_null() {
     .env("TICKSCOPE_KINDS", "gpu")
     .run();
     // The double fills ten bytes a nanosecond.
-    let [null, per_thread] =
-        ["null", "per thread"].map(|name| table(&run).row(name).get("total_ns"));
+    let [null, per_thread] = ["null", "per thread"].map(|name| table(&run).row(name).get("min_ns"));
     assert!(per_thread >= BYTES as u64 / 10 && null < per_thread / 2, "{null} {per_thread}");
 }

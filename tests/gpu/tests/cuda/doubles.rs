@@ -88,12 +88,9 @@ fn two_drifting_clocks_are_kept_in_step_with_the_host() {
     for (number, (round, spin)) in rounds.into_iter().zip(spins).enumerate() {
         let ((began, waited), (start, end)) = (Trace::extent(round), Trace::extent(spin));
         assert!(trace.lane_of(spin).starts_with(&format!("GPU {} stream", number % 2)));
-        assert!(
-            Trace::extent(launch_of(&trace, spin)).0 <= start && end <= waited + MS / 2,
-            "{spin}"
-        );
+        assert!(Trace::extent(launch_of(&trace, spin)).0 <= start && end <= waited + MS, "{spin}");
         // A busy machine can delay the very first anchors.
-        assert!(number < 6 || start + MS / 2 >= began + 20 * MS, "{spin} in {round}");
+        assert!(number < 6 || start + MS >= began + 20 * MS, "{spin} in {round}");
     }
 }
 

@@ -7,7 +7,7 @@ use tickscope::{profile, scope};
 use tickscope_e2e::tools::repository;
 use tickscope_e2e::{case, eventually, sleep_ms, subject};
 
-use super::{assert_has, finding, spin, start, why};
+use super::{assert_has, finding, spin, start, why, with_each_source};
 use crate::cli::fails;
 use crate::outputs::AWKWARD;
 
@@ -105,10 +105,9 @@ fn diff_tells_cpu_from_blocking_and_can_gate_on_cpu_alone() {
     });
     let run = subject.outputs("plain.ticks").run();
     for case in ["before", "computes", "waits"] {
-        run.then_start(
-            &subject.case(case).env("TICKSCOPE_CAUSES", "on").outputs(&format!("{case}.ticks")),
-        )
-        .succeeded();
+        // Switch records count the time that a hypervisor takes as CPU time, and the fallback does not.
+        let [_, fallback] = with_each_source(&subject.case(case));
+        run.then_start(&fallback.outputs(&format!("{case}.ticks"))).succeeded();
     }
     let diff = |after: &str, name: &str, more: &[&str]| {
         let words = [

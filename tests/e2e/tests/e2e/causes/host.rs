@@ -4,7 +4,7 @@ use std::sync::Barrier;
 use std::{fs, process, thread};
 
 use tickscope::scope;
-use tickscope_e2e::{MODES, MS, sleep_ms, subject};
+use tickscope_e2e::{MODES, MS, eventually, sleep_ms, subject};
 
 use super::{spin, start, with_each_source};
 
@@ -62,9 +62,9 @@ fn two_thousand_threads_are_observed_with_few_descriptors() {
                 };
                 thread::Builder::new().stack_size(128 << 10).spawn_scoped(threads, work).unwrap();
             }
-            assert!(
-                descriptors() < before + 20 + 2 * thread::available_parallelism().unwrap().get()
-            );
+            // A thread that is starting has a file open for a moment.
+            let limit = before + 20 + 2 * thread::available_parallelism().unwrap().get();
+            eventually("few descriptors", || (descriptors() < limit).then_some(()));
             all.wait();
         });
     });

@@ -7,13 +7,19 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tickscope::{guard, scope};
-use tickscope_e2e::{MODES, MS, Row, Table, case, sleep_ms, subject};
+use tickscope_e2e::{MODES, MS, Row, Table, case, eventually, sleep_ms, subject};
 
 use super::{assert_has, finding, spin, start, why, with_each_source};
 use crate::die_of;
 
 fn parts(row: &Row<'_>) -> [u64; 3] {
     ["cpu_ns", "blocked_ns", "preempted_ns"].map(|key| row.get(key))
+}
+
+/// The nanoseconds that a hypervisor has taken from this machine. A thread's own counts have them nowhere.
+fn stolen() -> u64 {
+    let counts = std::fs::read_to_string("/proc/stat").unwrap();
+    counts.split_whitespace().nth(8).unwrap().parse::<u64>().unwrap() * 10 * MS
 }
 
 #[test]
@@ -34,8 +40,10 @@ fn the_parts_sum_to_the_total_and_agree_with_the_kernel_in_every_mode() {
     for (subject, mode) in
         with_each_source(&subject).iter().flat_map(|it| MODES.map(|mode| (it, mode)))
     {
+        let before = stolen();
         let run =
             subject.env("TICKSCOPE_MODE", mode).outputs("run.ticks,table-json:own.json").run();
+        let stolen = stolen() - before;
         let (table, own) = (run.table(), Table::parse(&run.read("own.json")));
         let (call, [cpu, queued]): (_, [u64; 2]) =
             (table.row("call"), serde_json::from_str(&run.stdout()).unwrap());
@@ -45,7 +53,11 @@ fn the_parts_sum_to_the_total_and_agree_with_the_kernel_in_every_mode() {
         for (found, truth) in
             parts(&call).into_iter().zip([cpu, total.saturating_sub(cpu + queued), queued])
         {
-            assert!(found.abs_diff(truth) < total / 5, "{mode}: {found} for {truth} in {}", call.0);
+            assert!(
+                found.abs_diff(truth) < total / 5 + stolen,
+                "{mode}: {found} for {truth} in {}",
+                call.0
+            );
         }
         let slowest = Row(&call.0["slowest"][0]);
         assert_eq!(parts(&slowest).iter().sum::<u64>(), slowest.get("duration_ns"));
@@ -106,7 +118,7 @@ fn block(name: &str, wait: impl FnOnce() + Send, release: impl FnOnce()) {
             wait();
         });
         has_begun.recv().unwrap();
-        sleep_ms(250);
+        sleep_ms(500);
         release();
     });
 }
@@ -130,7 +142,7 @@ fn waits_are_named_and_drawn_under_their_scopes() {
             || drop(changed.wait_while(is_set.lock().unwrap(), |is_set| !*is_set)),
             set,
         );
-        block("sleep", || thread::sleep(Duration::from_millis(250)), || ());
+        block("sleep", || thread::sleep(Duration::from_millis(500)), || ());
         let (mut reader, mut writer) = std::io::pipe().unwrap();
         block("read", || reader.read_exact(&mut [0]).unwrap(), || writer.write_all(&[0]).unwrap());
         block("write", || _ = writer.write_all(&vec![0; 4 << 20]), || drop(reader));
@@ -165,6 +177,14 @@ fn waits_and_samples_survive_a_kill() {
             sleep_ms(20);
         }
         sleep_ms(1500);
+        // Summary mode keeps what it last wrote, and writes less often on a slow machine.
+        if std::env::var("TICKSCOPE_MODE").unwrap() == "summary" {
+            let written = || std::fs::metadata("run.ticks").unwrap().modified().unwrap();
+            for _ in 0..3 {
+                let before = written();
+                eventually("a rewrite", || (written() != before).then_some(()));
+            }
+        }
         die_of(libc::SIGKILL);
     });
     let runs = with_each_source(&subject).map(|it| {

@@ -225,6 +225,7 @@ fn counts_stay_exact_while_a_flight_recording_drops_its_oldest_parts() {
         sleep_ms(600_000);
     })
     .env("TICKSCOPE_MODE", "flight")
+    .env("TICKSCOPE_BUFFER", "32MiB")
     .env("TICKSCOPE_HISTORY", "256KiB")
     .start();
     let top = Terminal::start(run.wait_for("ready"), &["run.ticks"]);
