@@ -12,8 +12,8 @@ pub trait Storage: Debug + Send + Sync {
     /// Runs `use_file`, with nothing else moving the file's position meanwhile.
     fn access(&self, use_file: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()>;
 
-    /// Puts a new file with `bytes` in this one's place, in one step; false if it must be written in place.
-    fn swap(&self, _bytes: &[u8]) -> io::Result<bool> {
+    /// Puts a new file with these pieces in this one's place, in one step; false if it must be written in place.
+    fn swap(&self, _pieces: &[&[u8]]) -> io::Result<bool> {
         Ok(false)
     }
 }
@@ -79,8 +79,8 @@ impl OutputFile {
     }
 
     /// As [`Storage::swap`].
-    pub fn swap(&self, bytes: &[u8]) -> io::Result<bool> {
-        if self.is_regular { self.storage.swap(bytes) } else { Ok(false) }
+    pub fn swap(&self, pieces: &[&[u8]]) -> io::Result<bool> {
+        if self.is_regular { self.storage.swap(pieces) } else { Ok(false) }
     }
 
     /// Drops what lies past `len` in a regular file.

@@ -249,7 +249,7 @@ fn replace(to: &Destination, mut bytes: Vec<u8>) -> io::Result<()> {
     // A scraper may read these at any moment, and drops all of a file that is torn.
     if to.format.class == Class::Table(TableFormat::Prometheus)
         && !to.gzip
-        && to.file.swap(&bytes)?
+        && to.file.swap(&[&bytes])?
     {
         return Ok(());
     }

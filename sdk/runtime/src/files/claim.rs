@@ -89,14 +89,15 @@ impl Open {
 }
 
 /// Writes a locked file beside `path`, and renames it over that.
-fn replace_by_rename(path: &Path, old: &Metadata, bytes: &[u8]) -> io::Result<File> {
+fn replace_by_rename(path: &Path, old: &Metadata, pieces: &[&[u8]]) -> io::Result<File> {
     // Through any link, so that the link stays.
     let target = path.canonicalize()?;
     let beside = replacement_path(&target);
     _ = fs::remove_file(&beside);
     let mut new = open_locked(&beside, true, true)?.ok_or(ErrorKind::ResourceBusy)?;
     _ = new.set_permissions(old.permissions());
-    let moved = new.write_all(bytes).and_then(|()| fs::rename(&beside, &target));
+    let written = pieces.iter().try_for_each(|piece| new.write_all(piece));
+    let moved = written.and_then(|()| fs::rename(&beside, &target));
     moved.map(|()| new).inspect_err(|_| _ = fs::remove_file(&beside))
 }
 
@@ -230,7 +231,7 @@ impl Storage for Claim {
         )
     }
 
-    fn swap(&self, bytes: &[u8]) -> io::Result<bool> {
+    fn swap(&self, pieces: &[&[u8]]) -> io::Result<bool> {
         let mut open = self.lock();
         if open.return_to(&self.absolute).is_err() {
             return Ok(false);
@@ -239,7 +240,7 @@ impl Storage for Claim {
             return Ok(false);
         };
         open.replaced = None;
-        match replace_by_rename(&self.absolute, &old, bytes) {
+        match replace_by_rename(&self.absolute, &old, pieces) {
             Ok(new) => {
                 open.replaced = Some(std::mem::replace(&mut open.descriptor, Descriptor::new(new)))
             }

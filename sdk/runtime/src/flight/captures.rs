@@ -16,7 +16,7 @@ pub(super) fn overwrite(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
 
 /// Replaces it in one step where it can, since a kill in the middle of a write would spoil the only checkpoint.
 pub(super) fn replace(to: &CaptureFile, capture: &Excerpt) -> io::Result<()> {
-    match to.file.swap(&Vec::from_iter(capture.pieces()).concat()) {
+    match to.file.swap(&Vec::from_iter(capture.pieces())) {
         Ok(true) => Ok(()),
         // A disk with no room for a second copy may have room for this.
         Ok(false) | Err(_) => overwrite_if_room(to, capture),
