@@ -34,7 +34,7 @@ impl TrackWriter {
         pool: &Pool,
         entry: UntimedEntry<'_>,
         admission: Admission,
-        now: impl Fn() -> Ticks,
+        mut now: impl FnMut() -> Ticks,
         waited: &mut Nanos,
     ) -> bool {
         let mut time = now();

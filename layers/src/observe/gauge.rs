@@ -86,13 +86,18 @@ impl Gauge {
         short_waits: (0, 0),
     };
 
-    /// Call it before each entry. `threshold` is in ticks.
+    /// Call it just before each entry is timed. `threshold` is in ticks.
     #[inline]
     pub(crate) fn before_entry(&mut self, threshold: u64) {
-        let tick = clock::now().0;
-        let gap = tick.wrapping_sub(std::mem::replace(&mut self.entry, tick));
-        let is_long = gap >= threshold;
-        if is_long || tick.wrapping_sub(self.reading.0) / THRESHOLDS_PER_READING >= threshold {
+        // The kernel often switches threads during a reading. The second finds that wait, which would otherwise be
+        // counted after the entry.
+        for _ in 0..2 {
+            let tick = clock::now().0;
+            let gap = tick.wrapping_sub(std::mem::replace(&mut self.entry, tick));
+            let is_long = gap >= threshold;
+            if !is_long && tick.wrapping_sub(self.reading.0) / THRESHOLDS_PER_READING < threshold {
+                break;
+            }
             self.read(tick, if is_long { gap } else { 0 });
         }
     }

@@ -73,11 +73,15 @@ impl Attachment {
         if *session != recorder.session {
             return false;
         }
-        if let Some(threshold) = recorder.gauge_threshold {
-            self.gauge.before_entry(threshold);
-        }
+        // An opening entry is timed again after a wait for a chunk, and that wait is no part of its scope.
+        let now = || {
+            if let Some(threshold) = recorder.gauge_threshold {
+                self.gauge.before_entry(threshold);
+            }
+            clock::now()
+        };
         let mut waited = Nanos::ZERO;
-        let written = writer.write(&recorder.pool, entry, admission, clock::now, &mut waited);
+        let written = writer.write(&recorder.pool, entry, admission, now, &mut waited);
         recorder.header.add(Losses { waited, ..Losses::default() });
         written
     }
