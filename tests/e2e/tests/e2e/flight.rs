@@ -97,6 +97,7 @@ fn summary_mode_rewrites_its_tables_so_that_a_kill_leaves_the_latest() {
 }
 
 #[test]
+#[cfg(unix)]
 fn summary_mode_never_writes_over_its_only_checkpoint() {
     let run = profiled!(|| {
         leaves(1);
