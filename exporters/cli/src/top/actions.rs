@@ -45,7 +45,9 @@ fn switch(status: &Status) -> Result<String> {
 /// In flight mode the program saves one itself, if it has a socket. Otherwise it is a copy of what the
 /// program has kept so far.
 fn snapshot(status: &Status) -> Result<PathBuf> {
-    let controlled = status.pid.filter(|_| status.switch.is_some());
+    // The first figures are on the screen before the socket has been tried.
+    let controlled =
+        status.pid.filter(|pid| status.switch.is_some() || ask(*pid, "status").is_ok());
     match controlled.map(|pid| ask(pid, "snapshot")) {
         Some(Ok(path)) => {
             let path = Path::new(path.trim_end_matches('\n'));

@@ -29,12 +29,16 @@ pub(super) fn capture_of(pid: u32) -> Option<PathBuf> {
     let descriptors = fs::read_dir(entry(pid, "fd")).into_iter().flatten().flatten();
     let mut captures = descriptors.filter_map(|descriptor| {
         let path = fs::read_link(descriptor.path()).ok().filter(|path| path.is_absolute())?;
+        // Summary mode may have replaced its capture just now, or be writing the next.
+        let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        let path = replaced.map_or(path.clone(), PathBuf::from);
         // A session locks the files that it writes. Any other file of the program is left unopened.
         let details = entry(pid, "fdinfo").join(descriptor.file_name());
         fs::read_to_string(details).ok().filter(|details| details.contains("FLOCK"))?;
-        let is_part =
-            path.extension().is_some_and(|end| end.as_encoded_bytes().starts_with(b"part"));
-        let recorded = Identity::of_capture(&descriptor.path()).filter(|_| !is_part)?;
+        let is_companion = path
+            .extension()
+            .is_some_and(|end| end == "tmp" || end.as_encoded_bytes().starts_with(b"part"));
+        let recorded = Identity::of_capture(&descriptor.path()).filter(|_| !is_companion)?;
         Identity::of_capture(&path).filter(|found| found.started == recorded.started).map(|_| path)
     });
     captures.next().or_else(|| {

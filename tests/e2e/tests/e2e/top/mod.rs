@@ -177,7 +177,8 @@ fn a_key_saves_a_snapshot_in_every_mode() {
             ("flight", "on") => "run.snapshot-1.ticks".to_owned(),
             _ => format!("top-{pid}.snapshot-1.ticks"),
         };
-        top.press("s").shows(&["saved", &name]);
+        let notice = top.press("s").shows(&["saved"]).screen();
+        assert!(notice.contains(&format!("saved {name}")), "{notice}");
         let table = run.table_of(&name);
         assert_eq!(table.counts(["step", "batch"]), [20, 20], "{mode} {control}");
         assert_eq!(
