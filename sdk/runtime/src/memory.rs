@@ -21,9 +21,9 @@ pub(crate) fn name_quota(settings: &Settings) -> usize {
     share(
         settings,
         match settings.mode {
-            Mode::Flight => 28,
-            Mode::Summary => 15,
-            _ => 8,
+            Mode::Flight => 35,
+            Mode::Summary => 17,
+            _ => 9,
         },
     )
 }

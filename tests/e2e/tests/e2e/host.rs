@@ -337,7 +337,7 @@ fn names_past_the_memory_limit_share_a_row_and_every_use_is_counted() {
             .run();
         let table = tickscope_e2e::Table::parse(&run.read("t.json"));
         let own_rows = table.names().iter().filter(|name| name.starts_with("host ")).count() as u64;
-        assert!((3500..35_000).contains(&own_rows), "{mode}: {own_rows}");
+        assert!((2800..35_000).contains(&own_rows), "{mode}: {own_rows}");
         assert_eq!(own_rows + table.health("folded"), 40_000, "{mode}");
     }
 }
